@@ -1,0 +1,231 @@
+// What a user writes in pipeline.ts. schema/ checks it; the compiler turns it into a Plan.
+
+export type ColumnType =
+  | 'string'
+  | 'boolean'
+  | 'integer'
+  | 'bigint'
+  | 'double'
+  | `decimal(${number},${number})`
+  | 'date'
+  | 'timestamp'
+  | 'json';
+
+export interface ColumnOptions {
+  readonly type: ColumnType;
+  /** Where the value is: a header, or a path such as `customer.tags[0]`. @default the name */
+  readonly path?: string;
+}
+
+export type Columns = Readonly<Record<string, ColumnType | ColumnOptions>>;
+export type Row = Record<string, unknown>;
+export type Names = string | readonly string[];
+
+export interface RetryOptions {
+  /** All attempts, the first included. @default 1 */
+  readonly attempts?: number;
+  /** The first wait. Each later one is twice the last. @default 30 */
+  readonly baseWaitSeconds?: number;
+  /** @default a day */
+  readonly maxWaitSeconds?: number;
+  /** Draws each wait at random between zero and its full length. @default false */
+  readonly jitter?: boolean;
+}
+
+/** `warn` reports a breach and lets the rows through. */
+export type Severity = 'error' | 'warn';
+
+/** SQL that must be true of each row. */
+export type Rule = string | { readonly sql: string; readonly severity?: Severity };
+
+/** Must hold of the whole table before it is published. */
+export type TableRule = { readonly severity?: Severity } & (
+  | { readonly unique: Names }
+  | { readonly rowCount: { readonly min?: number; readonly max?: number } }
+  | { readonly nullRatio: { readonly column: string; readonly max: number } }
+  | {
+      readonly references: {
+        readonly column: Names;
+        /** As in SQL: `silver.customers`. */
+        readonly table: string;
+        /** That table's column. @default the same name */
+        readonly to?: Names;
+      };
+    }
+  | {
+      /** A query for the offending rows. The entity's own name stands for the table to be. */
+      readonly sql: string;
+    }
+);
+
+interface DeletingWrite {
+  /** Fails a write that would remove more than this share of the rows, 0 to 1. @default none */
+  readonly maxDeleteRatio?: number;
+}
+
+interface KeyedWrite extends DeletingWrite {
+  readonly key: Names;
+  /** SQL that is true of a row that reports its key's deletion. */
+  readonly deleteWhen?: string;
+}
+
+export interface MergeWrite extends KeyedWrite {
+  readonly mode: 'merge';
+  /** Of a key's rows, the greatest by these columns wins. @default the later batch wins */
+  readonly orderBy?: Names;
+  /** What becomes of a key that a complete input no longer holds. @default 'keep' */
+  readonly whenMissing?: 'keep' | 'delete';
+}
+
+export interface Scd2Write extends KeyedWrite {
+  readonly mode: 'scd2';
+  /** When the row became true. It gives `valid_from`. @default `_snapshot_date` with `snapshot` */
+  readonly orderBy?: string;
+  /** What becomes of a key that a complete input no longer holds. @default 'keep' */
+  readonly whenMissing?: 'keep' | 'close';
+}
+
+export type Write = { readonly partitionBy?: Names } & (
+  | { readonly mode: 'append' }
+  | ({ readonly mode: 'overwrite' } & DeletingWrite)
+  | MergeWrite
+  | Scd2Write
+);
+
+/** Where a big input is cut. One step is one worker call and one commit. */
+export interface StepLimits {
+  /** Of files, or of an incremental input. @default 256 MiB */
+  readonly maxBytes?: number;
+  /** @default 1,000 */
+  readonly maxFiles?: number;
+  /** Of an extractor that yields cursors. @default 100,000 */
+  readonly maxRows?: number;
+  /** Of an extractor that yields cursors. @default 100 */
+  readonly maxPages?: number;
+}
+
+export interface EntityOptions {
+  /** By name. A row that breaks one is quarantined. `'unchecked'` lets every row through. */
+  readonly rules: Readonly<Record<string, Rule>> | 'unchecked';
+  readonly tableRules?: Readonly<Record<string, TableRule>>;
+  /** The percentage of a step's rows that must pass. @default the layer's threshold */
+  readonly threshold?: number;
+  /** @default append in bronze, overwrite elsewhere */
+  readonly write?: Write;
+  /** What to do when the incoming columns differ from the table's. @default 'fail' */
+  readonly schemaDrift?: 'fail' | 'evolve' | 'ignore';
+  /** The date or timestamp column that `--from` and `--to` select on. */
+  readonly timeColumn?: string;
+  /** Overrides the pipeline's policy, field by field. */
+  readonly retry?: RetryOptions;
+  /** Per attempt. @default the pipeline's `entityTimeoutMinutes` */
+  readonly timeoutMinutes?: number;
+  /** `continue` runs the entity on the last good data of a failed upstream. @default 'skip' */
+  readonly onUpstreamFailure?: 'skip' | 'continue';
+  readonly step?: StepLimits;
+}
+
+/** Settles how text is read where its spelling leaves a doubt. */
+export interface SpellingOptions {
+  /** Such as `DD/MM/YYYY` or `%m/%d/%y`. ISO dates are always read. */
+  readonly dateFormat?: string;
+  readonly decimalSeparator?: '.' | ',';
+  /** The IANA zone of timestamps that carry no offset. @default 'UTC' */
+  readonly timeZone?: string;
+  /** Texts that stand for null, such as `N/A`. */
+  readonly nullValues?: readonly string[];
+}
+
+export type FileFormat = 'csv' | 'tsv' | 'json' | 'jsonl' | 'parquet';
+
+export interface FileEntity extends EntityOptions, SpellingOptions {
+  /** A glob under the landing folder or bucket prefix. */
+  readonly files: string;
+  readonly columns: Columns;
+  /** @default taken from each file's extension, else csv */
+  readonly format?: FileFormat;
+  /** @default 'utf-8' */
+  readonly encoding?: string;
+  /** Each file is a full copy as of the date in its path, which becomes `_snapshot_date`. */
+  readonly snapshot?: boolean;
+  /** `quarantine` sets an unreadable file aside and goes on. @default 'fail' */
+  readonly onBadFile?: 'fail' | 'quarantine';
+  /** `replace` retracts the rows of a file's earlier content. @default 'append' */
+  readonly onReplacedFile?: 'append' | 'replace';
+}
+
+/** Any JSON value that tells an extractor where to go on. */
+export type Cursor = string | number | boolean | null | object;
+
+export interface CodeContext {
+  /** Aborts just before the attempt's deadline. */
+  readonly signal: AbortSignal;
+  /** Counts from 1 in each pass. */
+  readonly attempt: number;
+  /** The run's logical time. */
+  readonly asOf: Date;
+}
+
+export interface ExtractContext<Position extends Cursor = Cursor> extends CodeContext {
+  /** The last committed cursor. It is undefined at first, and in each overwrite or refresh. */
+  readonly cursor: Position | undefined;
+  /** In a backfill, the start of the range to fetch. */
+  readonly from?: Date;
+  /** In a backfill, the first instant after the range. */
+  readonly to?: Date;
+}
+
+/** Rows, or rows with the cursor that follows them. */
+export type Page = readonly object[] | { readonly rows: readonly object[]; cursor?: Cursor };
+
+export interface ExtractEntity extends EntityOptions, SpellingOptions {
+  extract(context: ExtractContext): AsyncIterable<Page> | Iterable<Page>;
+  readonly columns: Columns;
+}
+
+interface DerivedOptions extends EntityOptions {
+  /** An input, as in SQL, of which the entity sees only the new rows. */
+  readonly incremental?: string;
+}
+
+export interface SqlEntity extends DerivedOptions {
+  /** One DuckDB query. The tables that it names are the entity's dependencies. */
+  readonly sql: string;
+}
+
+export interface TransformContext extends CodeContext {
+  /** Streams one of the tables in `reads`, in batches. */
+  read(table: string, options?: { readonly orderBy?: Names }): AsyncIterable<Row[]>;
+}
+
+export interface TransformEntity extends DerivedOptions {
+  transform(context: TransformContext): AsyncIterable<readonly object[]>;
+  /** Its inputs, as in SQL: `silver.orders`. */
+  readonly reads: readonly string[];
+  readonly columns: Columns;
+}
+
+export type BronzeEntity = FileEntity | ExtractEntity;
+export type DerivedEntity = SqlEntity | TransformEntity;
+
+export type Thresholds =
+  | 'default'
+  | 'strict'
+  | 'loose'
+  | { readonly bronze?: number; readonly silver?: number; readonly gold?: number };
+
+export interface PipelineDefinition {
+  readonly name: string;
+  readonly retry?: RetryOptions;
+  /** Per attempt. Fractions are allowed. @default none */
+  readonly entityTimeoutMinutes?: number;
+  /** This many entities in a row that exhaust their attempts open the breaker. @default 0: off */
+  readonly maxConsecutiveFailures?: number;
+  /** @default 8 */
+  readonly maxConcurrency?: number;
+  /** The percentage of a step's rows that must pass, per layer. @default 95, 98 and 99 */
+  readonly thresholds?: Thresholds;
+  readonly bronze?: Readonly<Record<string, BronzeEntity>>;
+  readonly silver?: Readonly<Record<string, DerivedEntity>>;
+  readonly gold?: Readonly<Record<string, DerivedEntity>>;
+}

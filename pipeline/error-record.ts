@@ -1,0 +1,43 @@
+import { inspect } from 'node:util';
+
+/** An error as plain JSON, for logs, the ledger and the summary. */
+export interface ErrorRecord {
+  readonly name: string;
+  readonly message: string;
+  readonly stack: string;
+  readonly cause?: ErrorRecord;
+}
+
+// Together these keep a record far below DynamoDB's 400 KB, and end a cycle of causes.
+const MAX_TEXT_LENGTH = 8000;
+const MAX_CAUSES = 4;
+
+export function truncate(text: string, maxLength: number): string {
+  return text.length > maxLength ? `${text.slice(0, maxLength - 1).toWellFormed()}…` : text;
+}
+
+export function toErrorRecord(thrown: unknown, causesLeft: number = MAX_CAUSES): ErrorRecord {
+  const error: Partial<AggregateError> = thrown instanceof Object ? thrown : {};
+  const fallback = (): string => (typeof thrown === 'string' ? thrown : inspect(thrown));
+  // A refused connection is an AggregateError with no message and no cause of its own.
+  const cause: unknown = error.cause ?? error.errors?.[0];
+  return {
+    name: truncate(String(error.name ?? 'Error'), 200),
+    message: truncate(String(error.message ?? fallback()), MAX_TEXT_LENGTH),
+    stack: truncate(String(error.stack ?? ''), MAX_TEXT_LENGTH),
+    ...(cause !== undefined && causesLeft > 0 && { cause: toErrorRecord(cause, causesLeft - 1) }),
+  };
+}
+
+/** The stack frames of an error, followed by each of its causes in full. */
+export function formatTrace(error: ErrorRecord): string {
+  const lines = error.stack.split('\n').filter((line) => /^\s+at /.test(line));
+  if (error.cause) {
+    lines.push(`Caused by ${error.cause.name}: ${error.cause.message}`, formatTrace(error.cause));
+  }
+  return lines.filter(Boolean).join('\n');
+}
+
+export function messageOf(thrown: unknown): string {
+  return toErrorRecord(thrown, 0).message;
+}

@@ -1,0 +1,53 @@
+import { type ErrorRecord, formatTrace } from './error-record.ts';
+
+export interface LogEntry {
+  readonly level: 'info' | 'warn' | 'error';
+  readonly message: string;
+  readonly runId?: string;
+  readonly entity?: string;
+  readonly attempt?: number;
+  readonly waitSeconds?: number;
+  readonly error?: ErrorRecord;
+}
+
+export type Log = (entry: LogEntry) => void;
+
+export function formatLogEntry({ entity, message, error }: LogEntry): string {
+  const trace = error ? formatTrace(error) : '';
+  return `${entity ? `${entity}: ` : ''}${message}${trace ? `\n${trace}` : ''}`;
+}
+
+export interface Attempt {
+  readonly attempt: number;
+  readonly attempts: number;
+}
+
+/** What follows a failed attempt: a wait, or the reason why there is no further attempt. */
+export type AfterFailure =
+  | { readonly waitSeconds: number; readonly atMost?: boolean }
+  | { readonly stop: keyof typeof STOP_REASONS };
+
+const STOP_REASONS = {
+  exhausted: 'attempts exhausted',
+  permanent: 'not retried, as another attempt cannot mend this error',
+  breaker: 'not retried, as the breaker is open',
+} as const;
+
+export function attemptSucceeded({ attempt, attempts }: Attempt): LogEntry {
+  return { level: 'info', message: `succeeded on attempt ${attempt}/${attempts}`, attempt };
+}
+
+export function attemptFailed(
+  { attempt, attempts }: Attempt,
+  error: ErrorRecord,
+  after: AfterFailure,
+): LogEntry {
+  const describe = (next: string): string =>
+    `attempt ${attempt}/${attempts} failed (${next}): ${error.name}: ${error.message}`;
+  if ('stop' in after) {
+    return { level: 'error', message: describe(STOP_REASONS[after.stop]), attempt, error };
+  }
+  const waitSeconds = Number(after.waitSeconds.toFixed(3));
+  const message = describe(`retrying in ${after.atMost ? 'up to ' : ''}${waitSeconds} s`);
+  return { level: 'warn', message, attempt, waitSeconds, error };
+}

@@ -1,0 +1,35 @@
+export const LAYERS = ['bronze', 'silver', 'gold'] as const;
+export type Layer = (typeof LAYERS)[number];
+
+/** `layer:name`, as in commands, logs and summaries. */
+export type EntityKey = `${Layer}:${string}`;
+
+export function splitKey(key: EntityKey): { layer: Layer; name: string } {
+  const [layer, name] = key.split(':') as [Layer, string];
+  return { layer, name };
+}
+
+/** `layer.name`, as in SQL. */
+export function tableName(key: EntityKey): string {
+  return key.replace(':', '.');
+}
+
+export function keyOfTable(table: string): EntityKey {
+  return table.toLowerCase().replace('.', ':') as EntityKey;
+}
+
+/** The entity's table in the `quarantine` schema. */
+export function quarantineName(key: EntityKey): string {
+  return key.replace(':', '_');
+}
+
+/** The commit sequence that inserted or last changed a row. */
+export const SEQ = '_seq';
+export const RUN_ID = '_run_id';
+export const SOURCE_FILE = '_source_file';
+/** The date that a `snapshot` entity takes from a file's path. */
+export const SNAPSHOT_DATE = '_snapshot_date';
+
+/** Columns that say where a row came from. They never make two rows differ. */
+export const LINEAGE_COLUMNS: readonly string[] = [SOURCE_FILE, RUN_ID, SEQ];
+export const SCD2_COLUMNS: readonly string[] = ['valid_from', 'valid_to', 'is_current'];

@@ -1,0 +1,66 @@
+// What travels between states. It is names and counts only: never rows, file lists or stacks.
+import type { EntityKey } from './names.ts';
+
+/** The Task states, each served by the handler of the same name. */
+export const HANDLER_NAMES = ['StartRun', 'PlanWave', 'Process', 'Settle', 'Report', 'Gate'] as const;
+export type HandlerName = (typeof HANDLER_NAMES)[number];
+
+/** The error with which Process asks its state's retrier for the next attempt. */
+export const ATTEMPT_FAILED = 'EntityAttemptFailed';
+
+/** Lambda's own ceiling on one call. */
+export const LAMBDA_TIMEOUT_SECONDS = 900;
+
+/** The part of `$$.Execution` that identifies a pass. */
+export interface Execution {
+  readonly Id: string;
+  readonly Name: string;
+  /** Absent on Step Functions Local. */
+  readonly RedriveCount?: number;
+}
+
+/** What every handler receives: its execution, and its state's input. */
+export interface TaskEvent<State> {
+  readonly execution: Execution;
+  readonly state: State;
+}
+
+export interface RunState {
+  readonly runId: string;
+}
+
+/** A pass that meets state planned by an earlier pass drops it and plans again. */
+export interface PlannedState extends RunState {
+  readonly pass: number;
+}
+
+export interface WaveState extends PlannedState {
+  readonly workLeft: boolean;
+  readonly items: readonly WorkItem[];
+}
+
+export interface WorkItem extends PlannedState {
+  readonly kind: 'entity';
+  readonly entity: EntityKey;
+  /** Picks the Process state whose retrier matches the entity's policy. */
+  readonly policy: string;
+  /** The attempt during which the Process state was entered. */
+  readonly attempt: number;
+  /** The Task's own timeout: a backstop behind the worker's deadline. */
+  readonly timeoutSeconds: number;
+  readonly next: 'more' | 'wait' | 'done';
+  readonly waitSeconds: number;
+}
+
+export interface ProcessEvent extends TaskEvent<WorkItem> {
+  /** The policy of this state's retrier, if it has one. */
+  readonly retrier?: string;
+}
+
+export interface CaughtItem extends WorkItem {
+  readonly caught: { readonly Error: string; readonly Cause?: string | null };
+}
+
+export interface GateState extends RunState {
+  readonly again: boolean;
+}

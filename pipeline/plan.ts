@@ -1,0 +1,130 @@
+// The compiled pipeline. It is plain JSON, so the light handlers need none of the user's code.
+import type { RetryPolicy } from './backoff.ts';
+import type {
+  ColumnType,
+  FileFormat,
+  Severity,
+  SpellingOptions,
+  StepLimits,
+} from './definition.ts';
+import { PipelineConfigurationError } from './errors.ts';
+import type { EntityKey } from './names.ts';
+
+export interface DeclaredColumn {
+  readonly name: string;
+  readonly type: ColumnType;
+  readonly path?: string;
+}
+
+/** How text becomes typed rows. */
+export interface Reading extends SpellingOptions {
+  readonly columns: readonly DeclaredColumn[];
+}
+
+export interface FileSourcePlan {
+  readonly kind: 'files';
+  readonly reading: Reading;
+  readonly glob: string;
+  readonly format?: FileFormat;
+  readonly encoding: string;
+  readonly snapshot: boolean;
+  readonly onBadFile: 'fail' | 'quarantine';
+  readonly onReplacedFile: 'append' | 'replace';
+}
+
+export interface ExtractSourcePlan {
+  readonly kind: 'extract';
+  readonly reading: Reading;
+}
+
+interface DerivedSourcePlan {
+  readonly reads: readonly EntityKey[];
+  readonly incremental?: EntityKey;
+  /** The lineage columns that the entity sees in its inputs. */
+  readonly lineage: readonly string[];
+}
+
+export interface SqlSourcePlan extends DerivedSourcePlan {
+  readonly kind: 'sql';
+  readonly sql: string;
+}
+
+export interface TransformSourcePlan extends DerivedSourcePlan {
+  readonly kind: 'transform';
+  readonly reading: Reading;
+}
+
+export type SourcePlan = FileSourcePlan | ExtractSourcePlan | SqlSourcePlan | TransformSourcePlan;
+
+export interface RulePlan {
+  readonly name: string;
+  readonly sql: string;
+  readonly severity: Severity;
+  /** Whether `try()` can hold it. DuckDB refuses subqueries, windows and volatile calls there. */
+  readonly guarded: boolean;
+}
+
+/** Every kind of table rule compiles to a query for the rows that offend it. */
+export interface TableRulePlan {
+  readonly name: string;
+  readonly sql: string;
+  readonly severity: Severity;
+}
+
+interface CommonWritePlan {
+  readonly partitionBy: readonly string[];
+  readonly maxDeleteRatio?: number;
+}
+
+export interface KeyedWritePlan extends CommonWritePlan {
+  readonly mode: 'merge' | 'scd2';
+  readonly key: readonly string[];
+  readonly orderBy: readonly string[];
+  readonly deleteWhen?: string;
+  readonly whenMissing: 'keep' | 'delete' | 'close';
+}
+
+export type WritePlan = KeyedWritePlan | (CommonWritePlan & { mode: 'append' | 'overwrite' });
+
+export interface EntityPlan {
+  readonly key: EntityKey;
+  /** Counts from 1. Everything upstream is in an earlier wave. */
+  readonly wave: number;
+  /** The tables that its source and its rules read. */
+  readonly upstream: readonly EntityKey[];
+  /** The other tables that its rules read. They see these whole, also when it is incremental. */
+  readonly ruleReads: readonly EntityKey[];
+  readonly source: SourcePlan;
+  readonly write: WritePlan;
+  readonly rules: readonly RulePlan[];
+  readonly tableRules: readonly TableRulePlan[];
+  readonly threshold: number;
+  readonly schemaDrift: 'fail' | 'evolve' | 'ignore';
+  readonly timeColumn?: string;
+  /** How finely its result depends on the run's logical time, if at all. */
+  readonly clock?: 'date' | 'time';
+  readonly retry: RetryPolicy;
+  readonly timeoutMinutes?: number;
+  readonly onUpstreamFailure: 'skip' | 'continue';
+  readonly step: Required<StepLimits>;
+  /** Covers all that decides the table's rows, and nothing that only decides how it is run. */
+  readonly definitionHash: string;
+}
+
+export interface Plan {
+  readonly name: string;
+  readonly maxConcurrency: number;
+  readonly maxConsecutiveFailures: number;
+  /** By wave, then in declaration order. */
+  readonly entities: readonly EntityPlan[];
+}
+
+export function isKeyed(write: WritePlan): write is KeyedWritePlan {
+  return write.mode === 'merge' || write.mode === 'scd2';
+}
+
+export function entityOf(plan: Plan, key: EntityKey): EntityPlan {
+  const entity = plan.entities.find((candidate) => candidate.key === key);
+  if (entity) return entity;
+  throw new PipelineConfigurationError(`Pipeline ${plan.name} no longer declares ${key}.`);
+}

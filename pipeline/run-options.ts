@@ -1,0 +1,109 @@
+import { z } from 'zod';
+import { LAYERS, type Layer } from './names.ts';
+import { validate } from './schema/validate.ts';
+import {
+  attempts,
+  choose,
+  consecutiveFailures,
+  text,
+  timeoutMinutes,
+  waitSeconds,
+} from './schema/values.ts';
+
+export const RUN_MODES = ['incremental', 'initial', 'full-refresh', 'validate'] as const;
+export type RunMode = (typeof RUN_MODES)[number];
+
+/** What a run is about. It holds for every pass of the run. */
+export interface RunScope {
+  readonly layers?: readonly Layer[];
+  /** `name`, `layer:name`, `+name` with all upstream, or `name+` with all downstream. */
+  readonly select?: readonly string[];
+  /** @default 'incremental' */
+  readonly mode?: RunMode;
+  /** The logical time, which SQL's clock functions give. @default the start of the run */
+  readonly asOf?: string;
+  /** The start of a range to reprocess. */
+  readonly from?: string;
+  /** The end of that range: a date is its last day, and a time is the first instant after it. */
+  readonly to?: string;
+}
+
+/** How one execution goes about it. A resume chooses these anew. */
+export interface PassOptions {
+  readonly retryAttempts?: number;
+  readonly retryBaseWaitSeconds?: number;
+  readonly entityTimeoutMinutes?: number;
+  readonly maxConsecutiveFailures?: number;
+  /** Entities that publish their passing rows however few they are. */
+  readonly acceptBelowThreshold?: readonly string[];
+  /** Allows a rebuild that loses the rows of vanished files, or exceeds `maxDeleteRatio`. */
+  readonly force?: boolean;
+}
+
+/** The options of `steplake run`, which are also the state machine's input. */
+export interface RunOptions extends RunScope, PassOptions {
+  /** The id of a run to go on with, or `last`. */
+  readonly resume?: string;
+}
+
+const DAY_MS = 86_400_000;
+const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;
+
+/** Reads an ISO date or time as UTC unless it has an offset, so that every machine agrees. */
+function toInstant(input: string, dateMeans: 'start' | 'end'): string | undefined {
+  const [, date, time, offset = 'Z'] = ISO_TIME.exec(input) ?? [];
+  const instant = Date.parse(`${date}T${time ?? '00:00'}${offset}`);
+  // Date.parse rolls 30 February over into March.
+  if (Number.isNaN(instant) || !z.iso.date().safeParse(date).success) return undefined;
+  return new Date(instant + (!time && dateMeans === 'end' ? DAY_MS : 0)).toISOString();
+}
+
+export function instant(dateMeans: 'start' | 'end' = 'start') {
+  return choose((value) => {
+    const parsed = toInstant(value instanceof Date ? value.toJSON() : String(value), dateMeans);
+    if (parsed) return z.unknown().transform(() => parsed);
+    return `is ${JSON.stringify(value)}; write it like 2026-01-31 or 2026-01-31T06:00:00Z`;
+  });
+}
+
+function listOf<Item extends z.ZodType>(item: Item) {
+  const list = z.array(item).min(1, { error: 'name at least one' });
+  return z.preprocess((value) => (typeof value === 'string' ? value.split(',') : value), list);
+}
+
+const runOptionsSchema = z
+  .strictObject({
+    resume: text,
+    layers: listOf(z.enum(LAYERS)),
+    select: listOf(text),
+    mode: z.enum(RUN_MODES),
+    asOf: instant(),
+    from: instant(),
+    to: instant('end'),
+    retryAttempts: attempts,
+    retryBaseWaitSeconds: waitSeconds,
+    entityTimeoutMinutes: timeoutMinutes,
+    maxConsecutiveFailures: consecutiveFailures,
+    acceptBelowThreshold: listOf(text),
+    force: z.boolean(),
+  })
+  .partial()
+  .superRefine(({ from, to, mode = 'incremental' }, context) => {
+    if (from && to && from >= to) context.addIssue('has an empty range; put from before to');
+    if ((from || to) && mode !== 'incremental') {
+      context.addIssue(`has a range and the mode ${mode}; drop one of them`);
+    }
+  });
+
+export function parseRunOptions(input: unknown): RunOptions {
+  return validate(runOptionsSchema, input, 'run options');
+}
+
+export function splitRunOptions(options: RunOptions): { scope: RunScope; pass: PassOptions } {
+  const { resume: _resume, layers, select, mode, asOf, from, to, ...pass } = options;
+  return { scope: { layers, select, mode, asOf, from, to }, pass };
+}
+
+export function isBackfill(scope: RunScope): boolean {
+  return scope.from !== undefined || scope.to !== undefined;
+}

@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import type { ColumnType } from '../definition.ts';
+import { choose, text } from './values.ts';
+
+export const MAX_COLUMNS = 2000;
+
+const PLAIN_TYPES = 'string, boolean, integer, bigint, double, date, timestamp, json'.split(', ');
+
+function isColumnType(type: unknown): boolean {
+  const decimal = /^decimal\((\d+), ?(\d+)\)$/.exec(String(type));
+  if (!decimal) return PLAIN_TYPES.includes(type as string);
+  const [precision, scale] = [Number(decimal[1]), Number(decimal[2])];
+  return precision >= 1 && precision <= 38 && scale <= precision;
+}
+
+const columnType = z
+  .custom<ColumnType>(isColumnType, {
+    error: ({ input }) =>
+      `is ${JSON.stringify(input)}; choose ${PLAIN_TYPES.join(', ')} or decimal(p,s) with p up to 38`,
+  })
+  .transform((type) => type.replace(' ', '') as ColumnType);
+
+const column = choose((value) =>
+  typeof value === 'object'
+    ? z.strictObject({ type: columnType, path: text.optional() })
+    : columnType.transform((type) => ({ type, path: undefined })),
+);
+
+const columnName = z.string().regex(/^[^_\0][^\0]*$/, {
+  error: "names that begin with _ are reserved; write id: { type, path: '_id' } to read such a field",
+});
+
+/** Headers and fields find their column by this form of its name, whatever their case and spacing. */
+export function looseName(name: string): string {
+  return name
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[\s_-]+/g, '');
+}
+
+export const columnsSchema = z
+  .record(columnName, column)
+  .transform((columns) => Object.entries(columns).map(([name, rest]) => ({ name, ...rest })))
+  .superRefine((columns, context) => {
+    if (columns.length === 0 || columns.length > MAX_COLUMNS) {
+      context.addIssue(`holds ${columns.length} columns; declare 1 to ${MAX_COLUMNS}`);
+    }
+    const seen = new Map<string, string>();
+    for (const { name } of columns) {
+      const twin = seen.get(looseName(name));
+      if (twin) context.addIssue(`holds ${twin} and ${name}, which read alike; rename one`);
+      seen.set(looseName(name), name);
+    }
+  });
+
+const DATE_FORMAT_FIELD = /%[deYymbB]|Y{2,4}|y{2,4}|M{1,4}|[Dd]{1,2}|m{2}/g;
+
+/** The order in which a format gives the day, month and year, such as `dmy`. */
+export function dateOrder(format: string): string {
+  const letters: Record<string, string> = { e: 'd', b: 'm' };
+  return (format.match(DATE_FORMAT_FIELD) ?? [])
+    .slice(0, 3)
+    .map((token) => token.toLowerCase().slice(-1))
+    .map((letter) => letters[letter] ?? letter)
+    .join('');
+}
+
+function isTimeZone(timeZone: string): boolean {
+  try {
+    new Intl.DateTimeFormat('en', { timeZone });
+    return /^[A-Za-z]/.test(timeZone);
+  } catch {
+    return false;
+  }
+}
+
+export const spellingShape = {
+  dateFormat: text
+    .refine((format) => ['dmy', 'mdy', 'ymd'].includes(dateOrder(format)), {
+      error: 'does not give a day, a month and a year; write it like DD/MM/YYYY or %m/%d/%y',
+    })
+    .optional(),
+  decimalSeparator: z.enum(['.', ',']).optional(),
+  timeZone: text
+    .refine(isTimeZone, { error: 'is no IANA time zone; write it like Europe/Berlin' })
+    .optional(),
+  nullValues: z.array(z.string()).optional(),
+};

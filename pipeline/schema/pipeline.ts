@@ -1,0 +1,137 @@
+import { z } from 'zod';
+import type { ExtractEntity, TransformEntity } from '../definition.ts';
+import { columnsSchema, spellingShape } from './columns.ts';
+import { rulesSchema, tableRulesSchema } from './rules.ts';
+import { validate } from './validate.ts';
+import {
+  callable,
+  choose,
+  consecutiveFailures,
+  field,
+  retrySchema,
+  text,
+  threshold,
+  timeoutMinutes,
+  wholeNumber,
+} from './values.ts';
+import { writeSchema } from './write.ts';
+
+const limit = (max: number, initial: number) => wholeNumber(1, max).default(initial);
+
+const entityShape = {
+  rules: rulesSchema,
+  tableRules: tableRulesSchema,
+  threshold: threshold.optional(),
+  write: writeSchema.optional(),
+  schemaDrift: z.enum(['fail', 'evolve', 'ignore']).default('fail'),
+  timeColumn: text.optional(),
+  retry: retrySchema.optional(),
+  timeoutMinutes: timeoutMinutes.optional(),
+  onUpstreamFailure: z.enum(['skip', 'continue']).default('skip'),
+  step: z
+    .strictObject({
+      maxBytes: limit(2 ** 40, 256 * 2 ** 20),
+      maxFiles: limit(100_000, 1000),
+      maxRows: limit(1e9, 100_000),
+      maxPages: limit(1e6, 100),
+    })
+    .prefault({}),
+};
+
+const fileEntity = z.strictObject({
+  ...entityShape,
+  ...spellingShape,
+  files: text
+    .transform((glob) => glob.replace(/^\.\//, ''))
+    .refine((glob) => !glob.startsWith('/') && !glob.split('/').includes('..'), {
+      error: 'points outside the landing folder; write it like orders/*.csv',
+    }),
+  columns: columnsSchema,
+  format: z.enum(['csv', 'tsv', 'json', 'jsonl', 'parquet']).optional(),
+  encoding: text.default('utf-8'),
+  snapshot: z.boolean().default(false),
+  onBadFile: z.enum(['fail', 'quarantine']).default('fail'),
+  onReplacedFile: z.enum(['append', 'replace']).default('append'),
+});
+
+const extractEntity = z.strictObject({
+  ...entityShape,
+  ...spellingShape,
+  extract: callable<ExtractEntity['extract']>(),
+  columns: columnsSchema,
+});
+
+const derivedShape = { ...entityShape, incremental: text.optional() };
+
+// Not trimmed, so that the lines of an SQL error are the user's own.
+const query = z.string().regex(/\S/, { error: 'give a query' });
+const sqlEntity = z.strictObject({ ...derivedShape, sql: query });
+
+const transformEntity = z.strictObject({
+  ...derivedShape,
+  transform: callable<TransformEntity['transform']>(),
+  reads: z.array(text).min(1, { error: 'name at least one table' }),
+  columns: columnsSchema,
+});
+
+function oneSourceOf<Schema extends z.ZodType>(kinds: Record<string, Schema>) {
+  return choose((value) => {
+    const [kind, second] = Object.entries(kinds).filter(([name]) => field(value, name) !== undefined);
+    if (kind && second) return `has both ${kind[0]} and ${second[0]}; keep one`;
+    const given = Object.keys(Object(value)).join(', ') || 'nothing';
+    return kind?.[1] ?? `needs ${Object.keys(kinds).join(' or ')} in this layer, but has ${given}`;
+  });
+}
+
+// Lower case only: SQL and Athena ignore case, and so do some file systems.
+const entityName = z.string().regex(/^[a-z][a-z0-9_]{0,99}$/, {
+  error: 'use up to 100 lower-case letters, digits and _, beginning with a letter',
+});
+
+type BronzeSchema = typeof fileEntity | typeof extractEntity;
+type DerivedSchema = typeof sqlEntity | typeof transformEntity;
+const bronze = oneSourceOf<BronzeSchema>({ files: fileEntity, extract: extractEntity });
+const derived = oneSourceOf<DerivedSchema>({ sql: sqlEntity, transform: transformEntity });
+
+const THRESHOLDS = {
+  default: { bronze: 95, silver: 98, gold: 99 },
+  strict: { bronze: 99, silver: 99.5, gold: 99.9 },
+  loose: { bronze: 80, silver: 85, gold: 90 },
+};
+
+const thresholds = choose((value) =>
+  typeof value === 'object'
+    ? z.strictObject({
+        bronze: threshold.default(THRESHOLDS.default.bronze),
+        silver: threshold.default(THRESHOLDS.default.silver),
+        gold: threshold.default(THRESHOLDS.default.gold),
+      })
+    : z.enum(['default', 'strict', 'loose']).transform((preset) => THRESHOLDS[preset]),
+);
+
+const pipelineSchema = z
+  .strictObject({
+    name: z.string().regex(/^[A-Za-z][\w-]{0,49}$/, {
+      error: 'use up to 50 letters, digits, _ and -, beginning with a letter',
+    }),
+    retry: retrySchema.optional(),
+    entityTimeoutMinutes: timeoutMinutes.optional(),
+    maxConsecutiveFailures: consecutiveFailures.default(0),
+    maxConcurrency: limit(200, 8),
+    thresholds: thresholds.default(THRESHOLDS.default),
+    bronze: z.record(entityName, bronze).default({}),
+    silver: z.record(entityName, derived).default({}),
+    gold: z.record(entityName, derived).default({}),
+  })
+  .refine(({ bronze, silver, gold }) => Object.keys({ ...bronze, ...silver, ...gold }).length > 0, {
+    error: 'declares no entity; add one under bronze',
+  });
+
+/** A definition that has passed every check, with its defaults filled in. */
+export type ParsedPipeline = z.output<typeof pipelineSchema>;
+export type ParsedEntity = z.output<BronzeSchema | DerivedSchema>;
+
+export function parsePipeline(definition: unknown): ParsedPipeline {
+  const name = field(definition, 'name');
+  return validate(pipelineSchema, definition, `pipeline ${name ?? 'without a name'}`);
+}

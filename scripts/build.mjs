@@ -1,0 +1,8 @@
+// Type-checks the source and compiles it into a clean dist/.
+import { spawnSync } from 'node:child_process';
+import { chmodSync, rmSync } from 'node:fs';
+
+rmSync('dist', { recursive: true, force: true });
+const { status } = spawnSync('tsc', { stdio: 'inherit', shell: true });
+if (status !== 0) process.exit(status ?? 1);
+chmodSync('dist/cli/main.js', 0o755);
