@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { PipelineConfigurationError, RunInProgressError } from './errors.ts';
 
 /** An error as plain JSON, for logs, the ledger and the summary. */
 export interface ErrorRecord {
@@ -40,4 +41,29 @@ export function formatTrace(error: ErrorRecord): string {
 
 export function messageOf(thrown: unknown): string {
   return toErrorRecord(thrown, 0).message;
+}
+
+const REVIVED = [PipelineConfigurationError, RunInProgressError];
+
+/** An error that crossed from another process. Those that callers tell apart get their class back. */
+export function toError({
+  name,
+  message,
+  stack,
+}: Omit<ErrorRecord, 'stack'> & { stack?: string }): Error {
+  const Type = REVIVED.find((type) => type.name === name) ?? Error;
+  return Object.assign(new Type(message), { name }, stack && { stack });
+}
+
+/** An error as Step Functions reports it. A Lambda's cause is JSON text; others are prose, or missing. */
+export function lambdaError(name: string, cause: string | null | undefined): ErrorRecord {
+  try {
+    const { errorMessage, trace = [] } = JSON.parse(cause ?? '') as {
+      errorMessage?: string;
+      trace?: string[];
+    };
+    return toErrorRecord({ name, message: errorMessage ?? cause, stack: trace.join('\n') });
+  } catch {
+    return toErrorRecord({ name, message: cause || 'Step Functions gave no cause.' });
+  }
 }

@@ -17,6 +17,8 @@ export function formatLogEntry({ entity, message, error }: LogEntry): string {
   return `${entity ? `${entity}: ` : ''}${message}${trace ? `\n${trace}` : ''}`;
 }
 
+export const logToConsole: Log = (entry) => console.error(formatLogEntry(entry));
+
 export interface Attempt {
   readonly attempt: number;
   readonly attempts: number;

@@ -2,7 +2,14 @@
 import type { EntityKey } from './names.ts';
 
 /** The Task states, each served by the handler of the same name. */
-export const HANDLER_NAMES = ['StartRun', 'PlanWave', 'Process', 'Settle', 'Report', 'Gate'] as const;
+export const HANDLER_NAMES = [
+  'StartRun',
+  'PlanWave',
+  'Process',
+  'Settle',
+  'Report',
+  'Gate',
+] as const;
 export type HandlerName = (typeof HANDLER_NAMES)[number];
 
 /** The error with which Process asks its state's retrier for the next attempt. */
@@ -42,6 +49,8 @@ export interface WaveState extends PlannedState {
 export interface WorkItem extends PlannedState {
   readonly kind: 'entity';
   readonly entity: EntityKey;
+  /** A hash of what it is being built from, which a later pass checks its checkpoint against. */
+  readonly basis: string;
   /** Picks the Process state whose retrier matches the entity's policy. */
   readonly policy: string;
   /** The attempt during which the Process state was entered. */

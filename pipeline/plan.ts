@@ -8,7 +8,7 @@ import type {
   StepLimits,
 } from './definition.ts';
 import { PipelineConfigurationError } from './errors.ts';
-import type { EntityKey } from './names.ts';
+import { type EntityKey, SNAPSHOT_DATE } from './names.ts';
 
 export interface DeclaredColumn {
   readonly name: string;
@@ -127,4 +127,9 @@ export function entityOf(plan: Plan, key: EntityKey): EntityPlan {
   const entity = plan.entities.find((candidate) => candidate.key === key);
   if (entity) return entity;
   throw new PipelineConfigurationError(`Pipeline ${plan.name} no longer declares ${key}.`);
+}
+
+/** Whether keys vanish between dated snapshots, as against from an input that is read whole. */
+export function isDated(write: KeyedWritePlan): boolean {
+  return write.whenMissing !== 'keep' && write.orderBy[0] === SNAPSHOT_DATE;
 }

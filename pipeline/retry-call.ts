@@ -2,9 +2,9 @@ import { DEFAULT_RETRY, drawWaitSeconds, type RetryPolicy } from './backoff.ts';
 import type { RetryOptions } from './definition.ts';
 import { toErrorRecord } from './error-record.ts';
 import { isPermanent } from './errors.ts';
-import { attemptFailed, attemptSucceeded, formatLogEntry, type Log } from './log.ts';
-import { retrySchema } from './schema/values.ts';
+import { attemptFailed, attemptSucceeded, type Log, logToConsole } from './log.ts';
 import { validate } from './schema/validate.ts';
+import { retrySchema } from './schema/values.ts';
 
 type ErrorClass = abstract new (...args: never[]) => Error;
 
@@ -21,8 +21,6 @@ export interface RetryCallOptions extends RetryOptions {
   /** @default lines on standard error, which inside a pipeline join the run's log */
   readonly log?: Log;
 }
-
-const logToConsole: Log = (entry) => console.error(formatLogEntry(entry));
 
 /**
  * Calls a function with the backoff and logs of an entity, and rethrows its last error as it is.

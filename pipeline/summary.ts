@@ -41,9 +41,11 @@ export type EntityStatus = 'succeeded' | 'failed' | 'skipped' | 'pending' | 'run
 /**
  * - `checkpoint`: an earlier pass of this run did the work.
  * - `superseded`: a run with a later logical time has already pulled this source.
+ * - `removed`: a deployment during the pass took it out of the pipeline.
  * - `upstream`, `breaker`, `aborted`: the work is still to do.
  */
-export type SkipReason = 'checkpoint' | 'superseded' | 'upstream' | 'breaker' | 'aborted';
+export type SkipReason =
+  'checkpoint' | 'superseded' | 'removed' | 'upstream' | 'breaker' | 'aborted';
 
 export type Quality = 'passed' | 'warning' | 'failed';
 
@@ -100,5 +102,10 @@ export interface RunSummary {
 
 /** Whether the run owes nothing more to this entity. */
 export function isComplete({ status, reason }: Pick<EntitySummary, 'status' | 'reason'>): boolean {
-  return status === 'succeeded' || reason === 'checkpoint' || reason === 'superseded';
+  return (
+    status === 'succeeded' ||
+    reason === 'checkpoint' ||
+    reason === 'superseded' ||
+    reason === 'removed'
+  );
 }

@@ -27,7 +27,8 @@ const column = choose((value) =>
 );
 
 const columnName = z.string().regex(/^[^_\0][^\0]*$/, {
-  error: "names that begin with _ are reserved; write id: { type, path: '_id' } to read such a field",
+  error:
+    "names that begin with _ are reserved; write id: { type, path: '_id' } to read such a field",
 });
 
 /** Headers and fields find their column by this form of its name, whatever their case and spacing. */

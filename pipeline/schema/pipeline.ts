@@ -76,7 +76,9 @@ const transformEntity = z.strictObject({
 
 function oneSourceOf<Schema extends z.ZodType>(kinds: Record<string, Schema>) {
   return choose((value) => {
-    const [kind, second] = Object.entries(kinds).filter(([name]) => field(value, name) !== undefined);
+    const [kind, second] = Object.entries(kinds).filter(
+      ([name]) => field(value, name) !== undefined,
+    );
     if (kind && second) return `has both ${kind[0]} and ${second[0]}; keep one`;
     const given = Object.keys(Object(value)).join(', ') || 'nothing';
     return kind?.[1] ?? `needs ${Object.keys(kinds).join(' or ')} in this layer, but has ${given}`;

@@ -19,7 +19,8 @@ export function validate<Output>(
 
 export function refusal(subject: string, problems: readonly string[]): PipelineConfigurationError {
   const shown = problems.slice(0, MAX_PROBLEMS_SHOWN).map((problem) => `\n  - ${problem}`);
-  const detail = problems.length === 1 ? problems[0] : `${problems.length} problems${shown.join('')}`;
+  const detail =
+    problems.length === 1 ? problems[0] : `${problems.length} problems${shown.join('')}`;
   return new PipelineConfigurationError(`${subject}: ${detail}`, { context: { problems } });
 }
 
@@ -27,7 +28,9 @@ export function defaultRemedy(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case 'unrecognized_keys': {
       const known = Object.keys((issue.inst as z.ZodObject).shape);
-      return issue.keys.map((key) => `the unknown option ${key}. ${didYouMean(key, known)}`).join(' ');
+      return issue.keys
+        .map((key) => `the unknown option ${key}. ${didYouMean(key, known)}`)
+        .join(' ');
     }
     case 'invalid_value':
       return `choose ${issue.values.map((value) => inspect(value)).join(' or ')}`;

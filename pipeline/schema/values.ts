@@ -50,7 +50,7 @@ export function callable<Fn>() {
 
 export const attempts = wholeNumber(1, 100);
 export const waitSeconds = numberBetween(0, LONGEST_WAIT_SECONDS, 'number of seconds');
-export const consecutiveFailures = wholeNumber(0, 100_000);
+export const consecutiveFailures = wholeNumber(0, 1000);
 export const timeoutMinutes = numberBetween(0.0001, 10_080, 'number of minutes');
 
 export const retrySchema = z.strictObject({

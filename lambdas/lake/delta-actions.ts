@@ -1,0 +1,102 @@
+// The part of the Delta protocol (reader 1, writer 2) that steplake reads and writes.
+
+export type DeltaType =
+  | string
+  | { readonly type: 'array'; readonly elementType: DeltaType; readonly containsNull: true }
+  | {
+      readonly type: 'map';
+      readonly keyType: DeltaType;
+      readonly valueType: DeltaType;
+      readonly valueContainsNull: true;
+    }
+  | { readonly type: 'struct'; readonly fields: readonly Column[] };
+
+export interface Column {
+  readonly name: string;
+  readonly type: DeltaType;
+}
+
+export interface DataFile {
+  /** Relative to the table, and URI-encoded. */
+  readonly path: string;
+  readonly partitionValues: Readonly<Record<string, string | null>>;
+  readonly size: number;
+  readonly modificationTime: number;
+  /** JSON text, in which numbers may be longer than a double holds. */
+  readonly stats?: string;
+}
+
+export interface RemovedFile {
+  readonly path: string;
+  readonly deletionTimestamp?: number;
+}
+
+export interface Metadata {
+  readonly id: string;
+  readonly format: { readonly provider: 'parquet'; readonly options: Record<string, string> };
+  readonly schemaString: string;
+  readonly partitionColumns: readonly string[];
+  readonly configuration: Readonly<Record<string, string>>;
+  readonly createdTime?: number;
+}
+
+export interface Protocol {
+  readonly minReaderVersion: number;
+  readonly minWriterVersion: number;
+}
+
+export interface Transaction {
+  readonly appId: string;
+  readonly version: number;
+}
+
+export interface CommitInfo {
+  readonly timestamp: number;
+  readonly operation: string;
+  readonly [detail: string]: unknown;
+}
+
+export interface Action {
+  readonly commitInfo?: CommitInfo;
+  readonly protocol?: Protocol;
+  readonly metaData?: Metadata;
+  readonly txn?: Transaction;
+  readonly add?: DataFile & { readonly dataChange: boolean };
+  readonly remove?: RemovedFile & { readonly dataChange: boolean };
+}
+
+export const PROTOCOL: Protocol = { minReaderVersion: 1, minWriterVersion: 2 };
+
+export function keyOfFile({ path }: { readonly path: string }): string {
+  return decodeURIComponent(path);
+}
+
+export function pathOfKey(key: string): string {
+  return encodeURI(key);
+}
+
+export function rowCountOf({ stats }: DataFile): number | undefined {
+  return (JSON.parse(stats ?? '{}') as { numRecords?: number }).numRecords;
+}
+
+/** The least and greatest value of a column in a file, if they are known and fit a double. */
+export function numericBounds(file: DataFile, column: string): { min?: number; max?: number } {
+  type Values = Record<string, number | undefined> | undefined;
+  const stats = JSON.parse(file.stats ?? '{}') as { minValues: Values; maxValues: Values };
+  return { min: stats.minValues?.[column], max: stats.maxValues?.[column] };
+}
+
+export function toSchemaString(columns: readonly Column[]): string {
+  return JSON.stringify({ type: 'struct', fields: columns }, (key, value: unknown) =>
+    key === 'fields'
+      ? (value as Column[]).map((column) => ({ ...column, nullable: true, metadata: {} }))
+      : value,
+  );
+}
+
+export function fromSchemaString(schema: string): Column[] {
+  const struct = JSON.parse(schema, (key, value: unknown) =>
+    key === 'fields' ? (value as Column[]).map(({ name, type }) => ({ name, type })) : value,
+  ) as { fields: Column[] };
+  return struct.fields;
+}

@@ -1,0 +1,113 @@
+import pMap from 'p-map';
+import { PermanentError } from '../../pipeline/errors.ts';
+import { claim, type ObjectStore, PARALLEL_TRANSFERS } from '../store/object-store.ts';
+import { decodeCheckpoint, encodeCheckpoint } from './checkpoint.ts';
+import { type Action, PROTOCOL } from './delta-actions.ts';
+import { NO_TABLE, replay, type Snapshot, toActions } from './snapshot.ts';
+
+export const LOG_FOLDER = '_delta_log/';
+const LAST_CHECKPOINT = `${LOG_FOLDER}_last_checkpoint`;
+const COMMITS_PER_CHECKPOINT = 10;
+const LOG_FILE = /^_delta_log\/(\d{20})\.(json|checkpoint\.parquet)$/;
+
+const stem = (version: number): string => LOG_FOLDER + String(version).padStart(20, '0');
+
+/** The `_delta_log` of the table at the root of a store. */
+export class DeltaLog {
+  constructor(private readonly store: ObjectStore) {}
+
+  /** Reads the latest version, or an earlier one. */
+  async snapshot(version?: number): Promise<Snapshot> {
+    const { commits, checkpoints } = await this.listFrom(await this.checkpointHint(version));
+    const target = version ?? Math.max(commits.at(-1) ?? -1, checkpoints.at(-1) ?? -1);
+    const checkpoint = checkpoints.findLast((candidate) => candidate <= target) ?? -1;
+    const later = Array.from({ length: target - checkpoint }, (_, index) => checkpoint + 1 + index);
+
+    const [base, entries] = await Promise.all([
+      checkpoint < 0
+        ? []
+        : this.read(`${stem(checkpoint)}.checkpoint.parquet`).then(decodeCheckpoint),
+      pMap(later, (next) => this.entry(next), { concurrency: PARALLEL_TRANSFERS }),
+    ]);
+    const snapshot = replay(NO_TABLE, [...base, ...entries.flat()], target);
+    this.requireProtocol(snapshot, 'minReaderVersion');
+    return snapshot;
+  }
+
+  async entry(version: number): Promise<Action[]> {
+    const lines = (await this.read(`${stem(version)}.json`)).toString().split('\n');
+    return lines.filter((line) => line.trim()).map((line) => JSON.parse(line) as Action);
+  }
+
+  /** The version that stood at a time, or -1 if the table is younger. */
+  async versionAt(time: Date, latest: number): Promise<number> {
+    let [low, high] = [-1, latest];
+    while (low < high) {
+      const middle = Math.ceil((low + high) / 2);
+      if (timeOf(await this.entry(middle)) <= time.getTime()) low = middle;
+      else high = middle - 1;
+    }
+    return low;
+  }
+
+  /** Publishes the version after a snapshot, unless another writer has. */
+  async append(base: Snapshot, actions: readonly Action[]): Promise<Snapshot | 'conflict'> {
+    this.requireProtocol(base, 'minWriterVersion');
+    const version = base.version + 1;
+    const body = actions.map((action) => `${JSON.stringify(action)}\n`).join('');
+    if (!(await claim(this.store, `${stem(version)}.json`, body))) return 'conflict';
+
+    const snapshot = replay(base, actions, version);
+    if (version > 0 && version % COMMITS_PER_CHECKPOINT === 0) {
+      // The commit stands either way: without this checkpoint readers replay ten more entries.
+      await this.writeCheckpoint(snapshot).catch((error: unknown) => {
+        console.warn(`Could not checkpoint ${this.store.locate(stem(version))}: ${error}`);
+      });
+    }
+    return snapshot;
+  }
+
+  private async writeCheckpoint(snapshot: Snapshot): Promise<void> {
+    const actions = toActions(snapshot);
+    const { version } = snapshot;
+    await this.store.create(`${stem(version)}.checkpoint.parquet`, encodeCheckpoint(actions));
+    await this.store.put(LAST_CHECKPOINT, JSON.stringify({ version, size: actions.length }));
+  }
+
+  /** Where to start listing, so that a long log is not listed whole. */
+  private async checkpointHint(wanted: number = Infinity): Promise<number | undefined> {
+    const hint = await this.store.get(LAST_CHECKPOINT);
+    if (!hint) return undefined;
+    const { version, parts } = JSON.parse(hint.toString()) as { version: number; parts?: number };
+    // Another tool's checkpoint in several parts is passed over for the entries that it sums up.
+    return version <= wanted && !parts ? version : undefined;
+  }
+
+  private async listFrom(version?: number): Promise<{ commits: number[]; checkpoints: number[] }> {
+    const objects = await this.store.list(LOG_FOLDER, version ? stem(version) : undefined);
+    const matches = objects.map(({ key }) => LOG_FILE.exec(key));
+    const versionsOf = (kind: string): number[] =>
+      matches.flatMap((match) => (match?.[2] === kind ? [Number(match[1])] : []));
+    return { commits: versionsOf('json'), checkpoints: versionsOf('checkpoint.parquet') };
+  }
+
+  private async read(key: string): Promise<Buffer> {
+    const bytes = await this.store.get(key);
+    if (bytes) return bytes;
+    throw new PermanentError(`The log entry ${this.store.locate(key)} is missing.`, {
+      suggestion: 'steplake never deletes these; restore it from a backup.',
+    });
+  }
+
+  private requireProtocol({ protocol = PROTOCOL }: Snapshot, role: keyof typeof PROTOCOL): void {
+    if (protocol[role] <= PROTOCOL[role]) return;
+    throw new PermanentError(
+      `Another tool raised ${role} of ${this.store.locate('')} to ${protocol[role]}, and steplake supports ${PROTOCOL[role]}.`,
+      { suggestion: 'Drop the table feature that needs it, or move the table away and run again.' },
+    );
+  }
+}
+
+export function timeOf(entry: readonly Action[]): number {
+  return entry.find((action) => action.commitInfo)?.commitInfo?.timestamp ?? 0;
+}

@@ -1,0 +1,66 @@
+import { truncate } from '../../pipeline/error-record.ts';
+import { NO_ROWS } from '../../pipeline/summary.ts';
+import type { LoadReport, RunRecord } from '../ledger/records.ts';
+import { readState, type Table } from './table.ts';
+import type { Receipt, TableState } from './table-state.ts';
+
+// An attempt outlives its end by minutes at most, so far fewer than this can still be running.
+const ABANDONED_REMEMBERED = 100;
+const CLOCK_SKEW_MS = 5000;
+// The log has them all. These go into ledger records, which are small.
+const MAX_WARNINGS = 20;
+
+/** What a run has committed to a table, also when other runs have committed since. */
+export async function receiptOf(table: Table, run: RunRecord): Promise<Receipt | undefined> {
+  const earliest = Date.parse(run.startedAt) - CLOCK_SKEW_MS;
+  let state: TableState | undefined = table.state;
+  while (state) {
+    if (state.receipt?.runId === run.runId) return state.receipt;
+    if (state.previous === undefined || Date.parse(state.committedAt) < earliest) break;
+    state = await readState(table.store, state.previous);
+  }
+  return undefined;
+}
+
+export function loadReport(
+  table: Table,
+  receipt: Receipt | undefined,
+  warnings: Iterable<string> = [],
+): LoadReport {
+  const { position, state } = table;
+  const skippedFiles = state.skippedFiles.slice(-100).map(({ key }) => key);
+  return {
+    counts: receipt?.counts ?? NO_ROWS,
+    dataVersion: position && `${position.tableId}/${position.seq}`,
+    quality: receipt?.quality,
+    warnings: withWarnings(receipt, warnings),
+    acceptedBelowThreshold: receipt?.acceptedBelowThreshold,
+    skippedFiles: skippedFiles.length > 0 ? skippedFiles : undefined,
+  };
+}
+
+export function withWarnings(receipt: Receipt | undefined, added: Iterable<string>): string[] {
+  const all = [...(receipt?.warnings ?? []), ...added].map((warning) => truncate(warning, 1000));
+  return [...new Set(all)].slice(0, MAX_WARNINGS);
+}
+
+/** Names an attempt in the commits that it makes, and in the one that bars it. */
+export function writerId(runId: string, pass: number, attempt: number): string {
+  return `${runId}/${pass}/${attempt}`;
+}
+
+/**
+ * Bars an attempt whose end is unconfirmed. This commit takes the version that the attempt may be
+ * about to write, and whenever the attempt reads the table again it finds its own name.
+ */
+export function abandon(table: Table, writer: string): Promise<Table> {
+  return table.untilCommitted(async (latest) => {
+    if (latest.state.abandoned.includes(writer)) return latest;
+    const abandoned = [...latest.state.abandoned, writer].slice(-ABANDONED_REMEMBERED);
+    return latest.commit({
+      operation: 'ABANDON ATTEMPT',
+      details: { writer },
+      state: { abandoned },
+    });
+  });
+}

@@ -1,0 +1,129 @@
+// What steplake knows about a table beyond its Delta log. Each commit names one such state file.
+import type { Cursor } from '../../pipeline/definition.ts';
+import type { ErrorRecord } from '../../pipeline/error-record.ts';
+import type { EntityKey } from '../../pipeline/names.ts';
+import type { WritePlan } from '../../pipeline/plan.ts';
+import type { Quality, RowCounts } from '../../pipeline/summary.ts';
+import type { Column, DataFile } from './delta-actions.ts';
+
+/** How far a dependant has read a table. */
+export interface Position {
+  readonly tableId: string;
+  readonly generation: number;
+  readonly seq: number;
+}
+
+/** The inputs that have been consumed. */
+export interface Progress {
+  /** Keys of the lists of consumed landing files, the oldest first. */
+  readonly manifests?: readonly string[];
+  readonly cursor?: Cursor;
+  readonly positions?: Readonly<Partial<Record<EntityKey, Position>>>;
+  /** The logical time that an entity which reads the clock was computed for. */
+  readonly clock?: string;
+}
+
+/** The part of a table's content that its Delta log holds. */
+export interface DeltaContent {
+  readonly columns: readonly Column[];
+  readonly partitionBy: readonly string[];
+  readonly files: readonly DataFile[];
+}
+
+/** The write options that the stored rows are arranged by. Changing one takes a rebuild. */
+export interface Layout {
+  readonly mode: WritePlan['mode'];
+  readonly key?: readonly string[];
+  /** Of scd2, whose history is laid out by it. */
+  readonly orderBy?: readonly string[];
+  readonly partitionBy: readonly string[];
+}
+
+/** The part of a table's content that only the state file holds. */
+export interface PrivateContent {
+  /** A merge's tombstones, or the observations behind an scd2 table. */
+  readonly sideFiles: readonly DataFile[];
+  readonly quarantine: readonly DataFile[];
+  /** The dates applied so far, for an entity whose keys vanish between snapshots. */
+  readonly snapshotDates?: readonly string[];
+  readonly progress: Progress;
+  /** The definition that the oldest rows were written under. */
+  readonly definitionHash: string;
+  readonly layout: Layout;
+  /** The latest logical time that wrote it. */
+  readonly asOf: string;
+  /** Rises when rows are removed, which tells incremental dependants to rebuild. */
+  readonly generation: number;
+  /** The sequence number of the last commit that changed the rows. */
+  readonly dataSeq: number;
+  /** The run whose backfill caused this generation, when it removed rows in its range alone. */
+  readonly backfilledBy?: string;
+}
+
+export interface Content extends DeltaContent, PrivateContent {}
+
+/** A load that takes several steps and is published once, by its last. */
+export interface Draft {
+  readonly content: Content;
+  /** Becomes the table's receipt when the draft is published. */
+  readonly receipt: Receipt;
+  /** In a backfill, how far the second reading of the inputs has come. */
+  readonly rereading?: Progress;
+  /** Whether a backfill removed rows outside its range. */
+  readonly deletedBeyondRange?: boolean;
+}
+
+/** What one run has done to the table so far. A crash before the ledger is mended from it. */
+export interface Receipt {
+  readonly runId: string;
+  readonly definitionHash: string;
+  /** The pass that made the latest step. */
+  readonly pass: number;
+  readonly steps: number;
+  readonly done: boolean;
+  /** The table's version before the run first wrote to it. */
+  readonly baseVersion: number;
+  readonly counts: RowCounts;
+  readonly quality: Quality;
+  readonly warnings: readonly string[];
+  readonly acceptedBelowThreshold?: boolean;
+  /** In validate mode, what would have stopped a real run. */
+  readonly violation?: ErrorRecord;
+}
+
+export interface SkippedFile {
+  readonly key: string;
+  readonly sha256: string;
+  readonly etag: string;
+  readonly skippedAt: string;
+}
+
+export interface TableState {
+  /** Counts steplake's commits. Rows carry it as `_seq`. */
+  readonly seq: number;
+  readonly committedAt: string;
+  /** The id of the state before this one. */
+  readonly previous?: number;
+  /** Absent until the first publish. */
+  readonly content?: PrivateContent;
+  readonly draft?: Draft;
+  readonly receipt?: Receipt;
+  /** Attempts that were given up while they might still be running. They may not commit. */
+  readonly abandoned: readonly string[];
+  readonly skippedFiles: readonly SkippedFile[];
+}
+
+export const NO_STATE: TableState = {
+  seq: 0,
+  committedAt: new Date(0).toISOString(),
+  abandoned: [],
+  skippedFiles: [],
+};
+
+/** The `appId` of the `txn` action, whose `version` is the id of the state file. */
+export const STATE_APP_ID = 'steplake';
+export const PRIVATE_FOLDER = '_steplake/';
+
+export function stateKey(id: number): string {
+  return `${PRIVATE_FOLDER}state/${id}.json`;
+}

@@ -1,0 +1,60 @@
+import type { EntityKey } from '../../pipeline/names.ts';
+import { type LedgerKey, update } from './ledger.ts';
+import type { PassRecord } from './records.ts';
+import type { RunBook } from './run-book.ts';
+
+interface BreakerRecord {
+  /** The entities that have exhausted their attempts since the last success. */
+  readonly streak: readonly EntityKey[];
+  /** The latest entities to be counted, so that a repeated call counts none of them twice. */
+  readonly counted: readonly EntityKey[];
+}
+
+// A repeat comes from an iteration that is still running, and a Map holds at most 200.
+const ENTITIES_REMEMBERED = 400;
+
+/** Stops a pass whose failures point to something systemic. Each pass starts with it closed. */
+export class Breaker {
+  private readonly key: LedgerKey;
+  private readonly limit: number;
+
+  constructor(
+    private readonly book: RunBook,
+    pass: PassRecord,
+  ) {
+    this.key = book.key(`breaker#${pass.number}`);
+    this.limit = pass.maxConsecutiveFailures;
+  }
+
+  /** The entities that opened it, if it is open. */
+  async openedBy(): Promise<readonly EntityKey[] | undefined> {
+    if (this.limit === 0) return undefined;
+    return this.streakIfOpen((await this.book.ledger.get<BreakerRecord>(this.key))?.value);
+  }
+
+  /** Returns the streak if this entity is the one that opened the breaker. */
+  async countFailure(entity: EntityKey): Promise<readonly EntityKey[] | undefined> {
+    const streak = this.streakIfOpen(await this.count(entity, (before) => [...before, entity]));
+    return streak?.at(-1) === entity ? streak : undefined;
+  }
+
+  async countSuccess(entity: EntityKey): Promise<void> {
+    await this.count(entity, () => []);
+  }
+
+  private async count(
+    entity: EntityKey,
+    change: (streak: readonly EntityKey[]) => readonly EntityKey[],
+  ): Promise<BreakerRecord | undefined> {
+    if (this.limit === 0) return undefined;
+    return update<BreakerRecord>(this.book.ledger, this.key, (record) => {
+      const { streak = [], counted = [] } = record ?? {};
+      if (this.streakIfOpen(record) || counted.includes(entity)) return undefined;
+      return { streak: change(streak), counted: [...counted, entity].slice(-ENTITIES_REMEMBERED) };
+    });
+  }
+
+  private streakIfOpen(record: BreakerRecord | undefined): readonly EntityKey[] | undefined {
+    return record && record.streak.length >= this.limit ? record.streak : undefined;
+  }
+}

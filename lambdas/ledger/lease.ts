@@ -1,0 +1,63 @@
+import { RunInProgressError } from '../../pipeline/errors.ts';
+import type { EntityKey } from '../../pipeline/names.ts';
+import { type Ledger, type LedgerKey, PIPELINE_PARTITION, update } from './ledger.ts';
+import type { PassOwner } from './records.ts';
+
+export interface LeaseHolder extends PassOwner {
+  readonly runId: string;
+}
+
+interface LeaseRecord {
+  readonly holder?: LeaseHolder;
+  /** Entities that have failed and not succeeded since, the most recent failure last. */
+  readonly failing: readonly EntityKey[];
+}
+
+const MAX_FAILING_REMEMBERED = 2000;
+
+export function isSameOwner(a: PassOwner | undefined, b: PassOwner): boolean {
+  return a?.executionId === b.executionId && a.redriveCount === b.redriveCount;
+}
+
+/**
+ * Lets one run of a pipeline work at a time. It spares wasted work and muddled reports; the
+ * tables stay right without it. It has no expiry, because an execution can wait for hours with no
+ * handler awake to renew it. Instead a claimant asks whether the holder is still running.
+ */
+export class Lease {
+  private readonly key: LedgerKey = { partition: PIPELINE_PARTITION, id: 'lease' };
+
+  constructor(private readonly ledger: Ledger) {}
+
+  async take(
+    claimant: LeaseHolder,
+    isAlive: (owner: PassOwner) => Promise<boolean>,
+  ): Promise<void> {
+    await update<LeaseRecord>(this.ledger, this.key, async (lease = { failing: [] }) => {
+      const { holder } = lease;
+      if (isSameOwner(holder, claimant)) return undefined;
+      if (holder && (await isAlive(holder))) {
+        throw new RunInProgressError(`Run ${holder.runId} is still running.`, {
+          suggestion: `Wait for it to end; steplake show ${holder.runId} shows its progress.`,
+        });
+      }
+      return { ...lease, holder: claimant };
+    });
+  }
+
+  async failing(): Promise<readonly EntityKey[]> {
+    return (await this.ledger.get<LeaseRecord>(this.key))?.value.failing ?? [];
+  }
+
+  async release(
+    owner: PassOwner,
+    results: { succeeded: readonly EntityKey[]; failed: readonly EntityKey[] },
+  ): Promise<void> {
+    const tried = new Set([...results.succeeded, ...results.failed]);
+    await update<LeaseRecord>(this.ledger, this.key, (lease) => {
+      if (!lease || !isSameOwner(lease.holder, owner)) return undefined;
+      const failing = [...lease.failing.filter((key) => !tried.has(key)), ...results.failed];
+      return { ...lease, holder: undefined, failing: failing.slice(-MAX_FAILING_REMEMBERED) };
+    });
+  }
+}

@@ -1,0 +1,79 @@
+// What the ledger holds about a run. Each of these is created once and never rewritten.
+import type { ErrorRecord } from '../../pipeline/error-record.ts';
+import type { EntityKey } from '../../pipeline/names.ts';
+import type { WritePlan } from '../../pipeline/plan.ts';
+import type { PassOptions, RunMode, RunScope } from '../../pipeline/run-options.ts';
+import type { Quality, RowCounts, SkipReason } from '../../pipeline/summary.ts';
+
+export interface RunRecord extends RunScope {
+  readonly runId: string;
+  readonly pipeline: string;
+  readonly startedAt: string;
+  readonly mode: RunMode;
+  readonly asOf: string;
+}
+
+/** One execution at one `RedriveCount`. */
+export interface PassOwner {
+  readonly executionId: string;
+  readonly redriveCount: number;
+}
+
+export interface PassRecord extends PassOwner {
+  readonly number: number;
+  readonly startedAt: string;
+  readonly options: PassOptions;
+  readonly maxConsecutiveFailures: number;
+}
+
+export interface RosterEntry {
+  readonly entity: EntityKey;
+  readonly writeMode: WritePlan['mode'];
+}
+
+export interface ReportRecord {
+  readonly finishedAt: string;
+  readonly status: 'succeeded' | 'failed';
+}
+
+export interface AttemptStart {
+  readonly entity: EntityKey;
+  readonly attempt: number;
+  readonly startedAt: string;
+}
+
+export interface AttemptFailure {
+  readonly entity: EntityKey;
+  readonly attempt: number;
+  readonly finishedAt: string;
+  readonly error: ErrorRecord;
+  readonly permanent: boolean;
+  /** The rows of the step that was refused, when it got as far as the rules. */
+  readonly refused?: { readonly rowsRead: number; readonly rowsFailed: number };
+}
+
+/** What a run has done to a table, according to the table. */
+export interface LoadReport {
+  readonly counts: RowCounts;
+  /** Changes whenever the table's rows do. Absent while there is no table. */
+  readonly dataVersion?: string;
+  readonly quality?: Quality;
+  readonly warnings: readonly string[];
+  readonly acceptedBelowThreshold?: boolean;
+  readonly skippedFiles?: readonly string[];
+}
+
+export interface Outcome extends LoadReport {
+  readonly entity: EntityKey;
+  readonly pass: number;
+  readonly status: 'succeeded' | 'failed' | 'skipped';
+  readonly reason?: SkipReason;
+  readonly cause?: string;
+  readonly attempts: number;
+  readonly startedAt?: string;
+  readonly finishedAt: string;
+  readonly error?: ErrorRecord;
+  readonly refused?: AttemptFailure['refused'];
+  /** What it was built from: its definition and its upstream's data versions, hashed. */
+  readonly basis?: string;
+}

@@ -1,0 +1,152 @@
+import { PipelineConfigurationError } from '../../pipeline/errors.ts';
+import type { EntityKey } from '../../pipeline/names.ts';
+import {
+  createOnce,
+  type Ledger,
+  type LedgerKey,
+  type ListOptions,
+  PIPELINE_PARTITION,
+} from './ledger.ts';
+import type {
+  AttemptFailure,
+  AttemptStart,
+  Outcome,
+  PassRecord,
+  ReportRecord,
+  RosterEntry,
+  RunRecord,
+} from './records.ts';
+
+// An entry takes at most 150 bytes, and an item 400 KB.
+const ROSTER_ENTRIES_PER_RECORD = 2000;
+
+const sortable = (number: number): string => String(number).padStart(5, '0');
+
+/** The records of one run, which share a partition. */
+export class RunBook {
+  private readonly partition: string;
+
+  constructor(
+    readonly ledger: Ledger,
+    readonly runId: string,
+  ) {
+    this.partition = `run#${runId}`;
+  }
+
+  /** Opens the run with this id, or the latest one for `last`. */
+  static async find(ledger: Ledger, idOrLast: string): Promise<RunBook> {
+    const runId = idOrLast === 'last' ? (await listRuns(ledger, 1))[0] : idOrLast;
+    if (runId === undefined) {
+      throw new PipelineConfigurationError('The pipeline has not run yet.', {
+        suggestion: 'Start with steplake run.',
+      });
+    }
+    // An id is an execution's name, and a longer text would not fit a key.
+    const book = new RunBook(ledger, runId.slice(0, 100));
+    await book.run();
+    return book;
+  }
+
+  key(id: string): LedgerKey {
+    return { partition: this.partition, id };
+  }
+
+  async run(): Promise<RunRecord> {
+    const record = await this.ledger.get<RunRecord>(this.key('run'));
+    if (record) return record.value;
+    throw new PipelineConfigurationError(`There is no run ${this.runId}.`, {
+      suggestion: 'steplake runs lists them.',
+    });
+  }
+
+  async createRun(proposed: RunRecord): Promise<RunRecord> {
+    const { value: run } = await this.create('run', proposed);
+    const index = { partition: PIPELINE_PARTITION, id: `run#${run.startedAt}#${run.runId}` };
+    await createOnce(this.ledger, index, { runId: run.runId });
+    return run;
+  }
+
+  passes(options?: ListOptions): Promise<PassRecord[]> {
+    return this.list('pass#', options);
+  }
+
+  async createPass(pass: PassRecord): Promise<{ value: PassRecord; created: boolean }> {
+    return this.create(`pass#${sortable(pass.number)}`, pass);
+  }
+
+  /** The entities that a pass covers. History needs them when the plan has long since changed. */
+  async roster(pass: number): Promise<RosterEntry[]> {
+    const parts = await this.list<{ entries: RosterEntry[] }>(`roster#${sortable(pass)}#`);
+    return parts.flatMap(({ entries }) => entries);
+  }
+
+  async createRoster(pass: number, roster: readonly RosterEntry[]): Promise<void> {
+    for (let start = 0; start < roster.length; start += ROSTER_ENTRIES_PER_RECORD) {
+      const entries = roster.slice(start, start + ROSTER_ENTRIES_PER_RECORD);
+      await this.create(`roster#${sortable(pass)}#${sortable(start)}`, { entries });
+    }
+  }
+
+  async report(pass: number): Promise<ReportRecord | undefined> {
+    return (await this.ledger.get<ReportRecord>(this.key(`report#${sortable(pass)}`)))?.value;
+  }
+
+  createReport(pass: number, report: ReportRecord): Promise<{ created: boolean }> {
+    return this.create(`report#${sortable(pass)}`, report);
+  }
+
+  attemptStarts(pass: number, entity?: EntityKey): Promise<AttemptStart[]> {
+    return this.list(`start#${sortable(pass)}#${entity ? `${entity}#` : ''}`);
+  }
+
+  createAttemptStart(
+    pass: number,
+    start: AttemptStart,
+  ): Promise<{ value: AttemptStart; created: boolean }> {
+    return this.create(`start#${sortable(pass)}#${start.entity}#${sortable(start.attempt)}`, start);
+  }
+
+  attemptFailures(pass: number, entity?: EntityKey): Promise<AttemptFailure[]> {
+    return this.list(`failure#${sortable(pass)}#${entity ? `${entity}#` : ''}`);
+  }
+
+  async createAttemptFailure(pass: number, failure: AttemptFailure): Promise<AttemptFailure> {
+    const id = `failure#${sortable(pass)}#${failure.entity}#${sortable(failure.attempt)}`;
+    return (await this.create(id, failure)).value;
+  }
+
+  async outcome(pass: number, entity: EntityKey): Promise<Outcome | undefined> {
+    const key = this.key(`outcome#${sortable(pass)}#${entity}`);
+    return (await this.ledger.get<Outcome>(key))?.value;
+  }
+
+  /** The outcomes of one pass, or of all of them with the oldest first. */
+  outcomes(pass?: number): Promise<Outcome[]> {
+    return this.list(pass === undefined ? 'outcome#' : `outcome#${sortable(pass)}#`);
+  }
+
+  createOutcome(outcome: Outcome): Promise<{ value: Outcome; created: boolean }> {
+    return this.create(`outcome#${sortable(outcome.pass)}#${outcome.entity}`, outcome);
+  }
+
+  private create<Value extends object>(
+    id: string,
+    value: Value,
+  ): Promise<{ value: Value; created: boolean }> {
+    return createOnce(this.ledger, this.key(id), value);
+  }
+
+  private async list<Value>(prefix: string, options?: ListOptions): Promise<Value[]> {
+    const records = await this.ledger.list<Value>(this.partition, prefix, options);
+    return records.map(({ value }) => value);
+  }
+}
+
+/** The ids of the runs, the latest first. */
+export async function listRuns(ledger: Ledger, limit?: number): Promise<string[]> {
+  const records = await ledger.list<RunRecord>(PIPELINE_PARTITION, 'run#', {
+    descending: true,
+    limit,
+  });
+  return records.map(({ value }) => value.runId);
+}

@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import { type BigIntStats, createReadStream } from 'node:fs';
+import * as fs from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { Readable } from 'node:stream';
+import { PipelineExecutionError } from '../../pipeline/errors.ts';
+import { compareKeys, type ObjectStore, type StoredObject } from './object-store.ts';
+
+const UNFINISHED = '.steplake-unfinished';
+
+export class FolderStore implements ObjectStore {
+  constructor(private readonly root: string) {}
+
+  locate(key: string): string {
+    return join(this.root, key);
+  }
+
+  async list(prefix: string, startAfter: string = ''): Promise<StoredObject[]> {
+    const found: StoredObject[] = [];
+    const visit = async (folder: string): Promise<void> => {
+      const entries = await unlessMissing(fs.readdir(this.locate(folder), { withFileTypes: true }));
+      const visits = (entries ?? []).map(async (entry) => {
+        const key = folder + entry.name;
+        if (!key.startsWith(prefix) || key.endsWith(UNFINISHED)) return;
+        if (entry.isFile() && compareKeys(key, startAfter) <= 0) return;
+        const stats = await unlessMissing(fs.stat(this.locate(key), { bigint: true }));
+        if (stats?.isDirectory()) await visit(`${key}/`);
+        if (stats?.isFile()) found.push({ key, size: Number(stats.size), etag: etagOf(stats) });
+      });
+      await Promise.all(visits);
+    };
+    await visit(prefix.slice(0, prefix.lastIndexOf('/') + 1));
+    return found.sort((a, b) => compareKeys(a.key, b.key));
+  }
+
+  get(key: string): Promise<Buffer | undefined> {
+    return unlessMissing(fs.readFile(this.locate(key)));
+  }
+
+  async open(object: StoredObject): Promise<Readable> {
+    const path = this.locate(object.key);
+    async function* readUnchanged(): AsyncIterable<Buffer> {
+      yield* createReadStream(path, { highWaterMark: 2 ** 20 });
+      if (etagOf(await fs.stat(path, { bigint: true })) !== object.etag) {
+        throw new PipelineExecutionError(`${object.key} changed while it was being read.`, {
+          suggestion: 'Run again once it is complete.',
+        });
+      }
+    }
+    return Readable.from(readUnchanged(), { objectMode: false });
+  }
+
+  async create(key: string, body: string | Uint8Array): Promise<'created' | 'exists'> {
+    const unfinished = await this.writeUnfinished(key, body);
+    try {
+      // Unlike a rename, a link refuses a name that is taken.
+      await fs.link(unfinished, this.locate(key));
+      return 'created';
+    } catch (error) {
+      if (codeOf(error) === 'EEXIST') return 'exists';
+      throw error;
+    } finally {
+      await fs.rm(unfinished);
+    }
+  }
+
+  async put(key: string, body: string | Uint8Array): Promise<void> {
+    await fs.rename(await this.writeUnfinished(key, body), this.locate(key));
+  }
+
+  async upload(key: string, path: string): Promise<void> {
+    const target = this.locate(key);
+    await fs.mkdir(dirname(target), { recursive: true });
+    await linkOrCopy(path, target);
+    const file = await fs.open(target, 'r+');
+    await file.sync().finally(() => file.close());
+  }
+
+  download(key: string, path: string): Promise<void> {
+    return linkOrCopy(this.locate(key), path);
+  }
+
+  async delete(keys: readonly string[]): Promise<void> {
+    for (const key of keys) await fs.rm(this.locate(key), { force: true });
+  }
+
+  private async writeUnfinished(key: string, body: string | Uint8Array): Promise<string> {
+    const folder = dirname(this.locate(key));
+    const path = join(folder, `.${basename(key)}.${randomUUID()}${UNFINISHED}`);
+    await fs.mkdir(folder, { recursive: true });
+    await fs.writeFile(path, body, { flush: true });
+    return path;
+  }
+}
+
+// The change time is included because `cp -p` and `touch` can set the modification time back.
+function etagOf({ size, mtimeNs, ctimeNs }: BigIntStats): string {
+  return [size, mtimeNs, ctimeNs].map((part) => part.toString(36)).join('-');
+}
+
+async function linkOrCopy(source: string, target: string): Promise<void> {
+  try {
+    await fs.link(source, target);
+  } catch (error) {
+    if (codeOf(error) !== 'EXDEV' && codeOf(error) !== 'EPERM') throw error;
+    await fs.copyFile(source, target);
+  }
+}
+
+async function unlessMissing<Result>(operation: Promise<Result>): Promise<Result | undefined> {
+  try {
+    return await operation;
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
+    throw error;
+  }
+}
+
+function codeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException).code;
+}

@@ -1,0 +1,43 @@
+import type { Readable } from 'node:stream';
+
+export interface StoredObject {
+  readonly key: string;
+  readonly size: number;
+  /** Changes whenever the content may have. It is no hash of the content. */
+  readonly etag: string;
+}
+
+/** The little that steplake asks of S3. A folder does the same on a laptop. */
+export interface ObjectStore {
+  /** Where a key lives, as a path or an `s3://` URL. */
+  locate(key: string): string;
+  /** The objects under a prefix, at any depth, in the byte order of their keys. */
+  list(prefix: string, startAfter?: string): Promise<StoredObject[]>;
+  get(key: string): Promise<Buffer | undefined>;
+  /** Streams an object, and fails if it is no longer the one that was listed. */
+  open(object: StoredObject): Promise<Readable>;
+  /** Writes the object only if the key is free, all at once or not at all. */
+  create(key: string, body: string | Uint8Array): Promise<'created' | 'exists'>;
+  put(key: string, body: string | Uint8Array): Promise<void>;
+  /** Stores a local file, which must not be changed afterwards. */
+  upload(key: string, path: string): Promise<void>;
+  /** Makes an object available as a local file, which must not be changed. */
+  download(key: string, path: string): Promise<void>;
+  delete(keys: readonly string[]): Promise<void>;
+}
+
+/** How many objects move at once. It stays below the SDK's 50 sockets, multipart included. */
+export const PARALLEL_TRANSFERS = 8;
+
+export function compareKeys(a: string, b: string): number {
+  return Buffer.compare(Buffer.from(a), Buffer.from(b));
+}
+
+/**
+ * Like `create`, for a body that no other writer would produce. When a reply is lost the SDK
+ * sends the request again, and that finds the key taken by its own first try.
+ */
+export async function claim(store: ObjectStore, key: string, body: string): Promise<boolean> {
+  if ((await store.create(key, body)) === 'created') return true;
+  return (await store.get(key))?.toString() === body;
+}

@@ -1,0 +1,120 @@
+import { createReadStream, createWriteStream } from 'node:fs';
+import type { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  DeleteObjectsCommand,
+  GetObjectCommand,
+  ListObjectsV2Command,
+  PutObjectCommand,
+  type S3Client,
+  type S3ServiceException,
+} from '@aws-sdk/client-s3';
+import { Upload } from '@aws-sdk/lib-storage';
+import { PipelineExecutionError } from '../../pipeline/errors.ts';
+import type { ObjectStore, StoredObject } from './object-store.ts';
+
+const KEYS_PER_DELETE = 1000;
+const PART_BYTES = 16 * 2 ** 20;
+const TRIES_ON_CONFLICT = 6;
+
+export class S3Store implements ObjectStore {
+  constructor(
+    private readonly client: S3Client,
+    private readonly bucket: string,
+    /** Empty, or ends with a slash. */
+    private readonly root: string = '',
+  ) {}
+
+  locate(key: string): string {
+    return `s3://${this.bucket}/${this.root}${key}`;
+  }
+
+  async list(prefix: string, startAfter?: string): Promise<StoredObject[]> {
+    const found: StoredObject[] = [];
+    let token: string | undefined;
+    do {
+      const page = await this.client.send(
+        new ListObjectsV2Command({
+          Bucket: this.bucket,
+          Prefix: this.root + prefix,
+          StartAfter: startAfter && this.root + startAfter,
+          ContinuationToken: token,
+        }),
+      );
+      for (const { Key = '', Size = 0, ETag = '' } of page.Contents ?? []) {
+        // The console makes an empty object for each folder.
+        if (Key.endsWith('/')) continue;
+        found.push({ key: Key.slice(this.root.length), size: Size, etag: ETag });
+      }
+      token = page.NextContinuationToken;
+    } while (token);
+    return found;
+  }
+
+  async get(key: string): Promise<Buffer | undefined> {
+    try {
+      return Buffer.concat(await (await this.stream(key)).toArray());
+    } catch (error) {
+      if ((error as Error).name === 'NoSuchKey') return undefined;
+      throw error;
+    }
+  }
+
+  open({ key, etag }: StoredObject): Promise<Readable> {
+    return this.stream(key, etag);
+  }
+
+  async create(key: string, body: string | Uint8Array): Promise<'created' | 'exists'> {
+    for (let tries = 1; ; tries++) {
+      try {
+        await this.client.send(
+          new PutObjectCommand({ ...this.address(key), Body: body, IfNoneMatch: '*' }),
+        );
+        return 'created';
+      } catch (error) {
+        const status = (error as S3ServiceException).$metadata?.httpStatusCode;
+        if (status === 412) return 'exists';
+        // 409 means that another write of the key is under way, and it may yet fail.
+        if (status !== 409 || tries === TRIES_ON_CONFLICT) throw error;
+        await sleep(Math.random() * 25 * 2 ** tries);
+      }
+    }
+  }
+
+  async put(key: string, body: string | Uint8Array): Promise<void> {
+    await this.client.send(new PutObjectCommand({ ...this.address(key), Body: body }));
+  }
+
+  async upload(key: string, path: string): Promise<void> {
+    const params = { ...this.address(key), Body: createReadStream(path) };
+    await new Upload({ client: this.client, params, partSize: PART_BYTES }).done();
+  }
+
+  async download(key: string, path: string): Promise<void> {
+    await pipeline(await this.stream(key), createWriteStream(path));
+  }
+
+  async delete(keys: readonly string[]): Promise<void> {
+    for (let start = 0; start < keys.length; start += KEYS_PER_DELETE) {
+      const batch = keys.slice(start, start + KEYS_PER_DELETE);
+      const Objects = batch.map((key) => ({ Key: this.root + key }));
+      const { Errors: [refused] = [] } = await this.client.send(
+        new DeleteObjectsCommand({ Bucket: this.bucket, Delete: { Objects, Quiet: true } }),
+      );
+      // S3 answers 200 even when it refuses every key.
+      if (refused) {
+        throw new PipelineExecutionError(`S3 did not delete ${refused.Key}: ${refused.Code}.`);
+      }
+    }
+  }
+
+  private async stream(key: string, etag?: string): Promise<Readable> {
+    const command = new GetObjectCommand({ ...this.address(key), IfMatch: etag });
+    return (await this.client.send(command)).Body as Readable;
+  }
+
+  private address(key: string): { Bucket: string; Key: string } {
+    return { Bucket: this.bucket, Key: this.root + key };
+  }
+}

@@ -1,0 +1,9 @@
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+
+const root = dirname(createRequire(import.meta.url).resolve('steplake/package.json'));
+
+/** A file of the installed package. A child process needs the compiled one, whoever starts it. */
+export function packageFile(path: string): string {
+  return join(root, path);
+}
