@@ -1,0 +1,128 @@
+import { join, sep } from 'node:path';
+import {
+  type DuckDBConnection,
+  DuckDBInstance,
+  type DuckDBScalarFunction,
+  type DuckDBType,
+} from '@duckdb/node-api';
+import type { Row } from '../../pipeline/definition.ts';
+import { messageOf } from '../../pipeline/error-record.ts';
+import { PipelineExecutionError, SqlError } from '../../pipeline/errors.ts';
+import { LAYERS } from '../../pipeline/names.ts';
+import { literal } from '../../pipeline/sql.ts';
+import { pinClockSql } from './clock.ts';
+import { toJsonValue } from './values.ts';
+
+export interface DatabaseOptions {
+  /** The only folder that SQL can read or write. Large queries spill into it. */
+  readonly folder: string;
+  /** What the clock functions give. @default the real time */
+  readonly asOf?: string;
+  readonly memoryLimitMiB?: number;
+}
+
+export interface ResultColumn {
+  readonly name: string;
+  readonly type: DuckDBType;
+}
+
+const SYSTEMIC_ERROR = /^(IO|Out of Memory|INTERNAL|FATAL|INTERRUPT) Error/i;
+
+/** An in-memory DuckDB in UTC, confined to one folder. */
+export class Database {
+  private constructor(
+    private readonly instance: DuckDBInstance,
+    private readonly connection: DuckDBConnection,
+  ) {}
+
+  static async open({ folder, asOf, memoryLimitMiB }: DatabaseOptions): Promise<Database> {
+    const instance = await DuckDBInstance.create(':memory:', {
+      autoinstall_known_extensions: 'false',
+      autoload_known_extensions: 'false',
+      temp_directory: join(folder, 'spill'),
+      ...(memoryLimitMiB && { memory_limit: `${memoryLimitMiB}MiB` }),
+    });
+    const database = new Database(instance, await instance.connect());
+    await database.run(`
+      set global TimeZone = 'UTC';
+      set global Calendar = 'gregorian';
+      ${[...LAYERS, 'quarantine', 'ops'].map((name) => `create schema ${name};`).join('\n')}
+      ${asOf ? pinClockSql(asOf) : ''}
+      set allowed_directories = [${literal(folder + sep)}];
+      set enable_external_access = false;
+      set lock_configuration = true;`);
+    return database;
+  }
+
+  async run(sql: string): Promise<void> {
+    await classified(this.connection.run(sql));
+  }
+
+  async result(sql: string): Promise<{ columns: string[]; rows: Row[] }> {
+    const reader = await classified(this.connection.runAndReadAll(sql));
+    return {
+      columns: reader.deduplicatedColumnNames(),
+      rows: reader.convertRowObjects(toJsonValue),
+    };
+  }
+
+  async rows<Result = Row>(sql: string): Promise<Result[]> {
+    return (await this.result(sql)).rows as Result[];
+  }
+
+  /** The only row of a query, such as one of aggregates. */
+  async row<Result>(sql: string): Promise<Result> {
+    return (await this.rows<Result>(sql))[0] as Result;
+  }
+
+  async count(relation: string): Promise<number> {
+    return (await this.row<{ rows: number }>(`select count(*) as rows from ${relation}`)).rows;
+  }
+
+  /** Streams a query on a connection of its own, so that several can be open at once. */
+  async *batches(sql: string): AsyncIterable<Row[]> {
+    const connection = await this.instance.connect();
+    try {
+      const result = await classified(connection.stream(sql));
+      yield* result.yieldConvertedRowObjects(toJsonValue);
+    } finally {
+      connection.closeSync();
+    }
+  }
+
+  /** Binds a query without running it. */
+  async columnsOf(sql: string): Promise<ResultColumn[]> {
+    const statement = await classified(this.connection.prepare(sql));
+    try {
+      return Array.from({ length: statement.columnCount }, (_, index) => ({
+        name: statement.columnName(index),
+        type: statement.columnType(index),
+      }));
+    } finally {
+      statement.destroySync();
+    }
+  }
+
+  register(fn: DuckDBScalarFunction): void {
+    this.connection.registerScalarFunction(fn);
+  }
+
+  close(): void {
+    this.connection.closeSync();
+    this.instance.closeSync();
+  }
+}
+
+/** A query that DuckDB refuses will be refused again; one that ran out of room may not be. */
+async function classified<Result>(operation: Promise<Result>): Promise<Result> {
+  try {
+    return await operation;
+  } catch (error) {
+    const message = messageOf(error).replace(/^Failed to extract statements: /, '');
+    if (!SYSTEMIC_ERROR.test(message)) throw new SqlError(message);
+    if (!/^Out of Memory|No space left/i.test(message)) throw error;
+    throw new PipelineExecutionError(message, {
+      suggestion: "Raise the worker's memorySize or ephemeralStorageSize, or lower step.maxBytes.",
+    });
+  }
+}

@@ -1,0 +1,92 @@
+import { type DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
+import type { ColumnType } from '../../pipeline/definition.ts';
+import { identifier } from '../../pipeline/sql.ts';
+import type { Column, DeltaType } from '../lake/delta-actions.ts';
+
+const DELTA_TYPES: Partial<Record<DuckDBTypeId, string>> = {
+  [DuckDBTypeId.BOOLEAN]: 'boolean',
+  [DuckDBTypeId.TINYINT]: 'byte',
+  [DuckDBTypeId.SMALLINT]: 'short',
+  [DuckDBTypeId.INTEGER]: 'integer',
+  [DuckDBTypeId.BIGINT]: 'long',
+  [DuckDBTypeId.UTINYINT]: 'short',
+  [DuckDBTypeId.USMALLINT]: 'integer',
+  [DuckDBTypeId.UINTEGER]: 'long',
+  [DuckDBTypeId.UBIGINT]: 'decimal(20,0)',
+  // Any sum of integers is a HUGEINT, which DuckDB would write to Parquet as a double.
+  [DuckDBTypeId.HUGEINT]: 'decimal(38,0)',
+  [DuckDBTypeId.UHUGEINT]: 'decimal(38,0)',
+  [DuckDBTypeId.FLOAT]: 'float',
+  [DuckDBTypeId.DOUBLE]: 'double',
+  [DuckDBTypeId.DATE]: 'date',
+  [DuckDBTypeId.TIMESTAMP]: 'timestamp',
+  [DuckDBTypeId.TIMESTAMP_S]: 'timestamp',
+  [DuckDBTypeId.TIMESTAMP_MS]: 'timestamp',
+  [DuckDBTypeId.TIMESTAMP_NS]: 'timestamp',
+  [DuckDBTypeId.TIMESTAMP_TZ]: 'timestamp',
+  [DuckDBTypeId.BLOB]: 'binary',
+};
+
+/** The Delta type that stores a DuckDB type. What Delta lacks, such as UUID or TIME, is text. */
+export function toDeltaType(type: DuckDBType): DeltaType {
+  switch (type.typeId) {
+    case DuckDBTypeId.DECIMAL:
+      return `decimal(${type.width},${type.scale})`;
+    case DuckDBTypeId.LIST:
+    case DuckDBTypeId.ARRAY:
+      return { type: 'array', elementType: toDeltaType(type.valueType), containsNull: true };
+    case DuckDBTypeId.MAP:
+      return {
+        type: 'map',
+        keyType: toDeltaType(type.keyType),
+        valueType: toDeltaType(type.valueType),
+        valueContainsNull: true,
+      };
+    case DuckDBTypeId.STRUCT:
+      return {
+        type: 'struct',
+        fields: type.entryTypes.map((entry, index) => ({
+          name: type.entryNames[index] || `_${index + 1}`,
+          type: toDeltaType(entry),
+        })),
+      };
+    default:
+      return DELTA_TYPES[type.typeId] ?? 'string';
+  }
+}
+
+export function deltaTypeOfDeclared(type: ColumnType): DeltaType {
+  if (type === 'bigint') return 'long';
+  return type === 'json' ? 'string' : type;
+}
+
+const SQL_TYPES: Record<string, string> = {
+  string: 'varchar',
+  byte: 'tinyint',
+  short: 'smallint',
+  long: 'bigint',
+  timestamp: 'timestamptz',
+  binary: 'blob',
+};
+
+export function toSqlType(type: DeltaType): string {
+  if (typeof type === 'string') return SQL_TYPES[type] ?? type;
+  if (type.type === 'array') return `${toSqlType(type.elementType)}[]`;
+  if (type.type === 'map') return `map(${toSqlType(type.keyType)}, ${toSqlType(type.valueType)})`;
+  const fields = type.fields.map((field) => `${identifier(field.name)} ${toSqlType(field.type)}`);
+  return `struct(${fields.join(', ')})`;
+}
+
+/** A select-list item that gives an expression a column's type and name. */
+export function castTo(column: Column, expression: string = identifier(column.name)): string {
+  return `cast(${expression} as ${toSqlType(column.type)}) as ${identifier(column.name)}`;
+}
+
+export function emptyRelation(columns: readonly Column[]): string {
+  return `(select ${columns.map((column) => castTo(column, 'null')).join(', ')} limit 0)`;
+}
+
+/** Finds a column as SQL does, whatever its case. */
+export function findColumn(columns: readonly Column[], name: string): Column | undefined {
+  return columns.find((column) => column.name.toLowerCase() === name.toLowerCase());
+}

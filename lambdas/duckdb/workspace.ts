@@ -1,0 +1,68 @@
+import { mkdir, mkdtemp, realpath, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { ObjectStore } from '../store/object-store.ts';
+import { Database, type DatabaseOptions } from './database.ts';
+
+/** A database and the scratch folder that it is confined to, for one step or one query. */
+export class Workspace {
+  private readonly fetched = new Map<string, Promise<string>>();
+  private names = 0;
+
+  private constructor(
+    readonly db: Database,
+    private readonly folder: string,
+  ) {}
+
+  /** Makes a workspace inside `options.folder`, and removes it when the work ends. */
+  static async use<Result>(
+    options: DatabaseOptions,
+    work: (workspace: Workspace) => Promise<Result>,
+  ): Promise<Result> {
+    await mkdir(options.folder, { recursive: true });
+    const folder = await realpath(await mkdtemp(join(options.folder, 'work-')));
+    let db: Database | undefined;
+    try {
+      db = await Database.open({ ...options, folder });
+      return await work(new Workspace(db, folder));
+    } finally {
+      db?.close();
+      await rm(folder, { recursive: true, force: true });
+    }
+  }
+
+  /** Does some work in another database, which leaves this one's views as they are. */
+  beside<Result>(work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
+    return Workspace.use({ folder: this.folder }, work);
+  }
+
+  /** Scratch files are numbered, so that no user's file name reaches DuckDB's globbing. */
+  newPath(): string {
+    return join(this.folder, String(++this.names));
+  }
+
+  /** Runs a query into a new table, and returns the table's name. */
+  async table(purpose: string, query: string): Promise<string> {
+    const name = this.newName(purpose);
+    await this.db.run(`create table ${name} as ${query}`);
+    return name;
+  }
+
+  newName(purpose: string): string {
+    return `__${purpose}_${++this.names}`;
+  }
+
+  /** The local path of an immutable object, downloaded at most once. */
+  fetch(store: ObjectStore, key: string): Promise<string> {
+    const known = this.fetched.get(store.locate(key));
+    if (known) return known;
+    const path = this.newPath();
+    const fetching = store.download(key, path).then(() => path);
+    this.fetched.set(store.locate(key), fetching);
+    return fetching;
+  }
+
+  async upload(store: ObjectStore, key: string, path: string): Promise<void> {
+    await store.upload(key, path);
+    this.fetched.set(store.locate(key), Promise.resolve(path));
+  }
+}

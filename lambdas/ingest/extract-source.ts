@@ -1,0 +1,161 @@
+import { inspect, isDeepStrictEqual } from 'node:util';
+import type { Cursor, ExtractEntity, Page } from '../../pipeline/definition.ts';
+import { truncate } from '../../pipeline/error-record.ts';
+import { PermanentError } from '../../pipeline/errors.ts';
+import { isKeyed, type Reading } from '../../pipeline/plan.ts';
+import { isBackfill } from '../../pipeline/run-options.ts';
+import type { Progress } from '../lake/table-state.ts';
+import { type Batch, declarationOf, type Source, type SourceContext } from './source.ts';
+import { RecordSpool } from './text/record-spool.ts';
+import { TextRows } from './text/text-rows.ts';
+
+const MAX_CURSOR_LENGTH = 65_536;
+
+type Extract = ExtractEntity['extract'];
+
+/** Rows from the user's `extract` function. A step ends only at a cursor, where it can go on. */
+export class ExtractSource implements Source {
+  constructor(
+    private readonly context: SourceContext,
+    private readonly reading: Reading,
+    /** Stands in for the declared function, as when a test gives the rows. */
+    private readonly replacement?: Extract,
+  ) {}
+
+  async hasNew(): Promise<boolean> {
+    return true;
+  }
+
+  async reasonToRebuild(): Promise<undefined> {}
+
+  async lostInputs(): Promise<string[]> {
+    return [];
+  }
+
+  async next(consumed: Progress, upTo?: Progress): Promise<Batch> {
+    const { entity, workspace, warn } = this.context;
+    const rows = await TextRows.create(workspace, this.reading, entity.schemaDrift, warn);
+    const spool = new RecordSpool(rows);
+    const start = consumed.cursor;
+    let cursor = start;
+    let [rowCount, pageCount, rowsAfterCursor] = [0, 0, 0];
+    let done = true;
+
+    for await (const page of await this.pages(start, upTo !== undefined)) {
+      const { rows: records, cursor: next } = unpack(page);
+      for (const record of records) await spool.add(record, { origin: 'A row from extract' });
+      rowCount += records.length;
+      pageCount++;
+      rowsAfterCursor = next === undefined ? rowsAfterCursor + records.length : 0;
+      if (next === undefined) continue;
+
+      cursor = storable(next);
+      const full = rowCount >= entity.step.maxRows || pageCount >= entity.step.maxPages;
+      if (full && cursor !== null && !isDeepStrictEqual(cursor, start)) {
+        done = false;
+        break;
+      }
+    }
+    const hasCursor = cursor !== undefined && !this.replacement;
+    if (hasCursor) this.requireCursorFits(rowsAfterCursor);
+    await spool.finish();
+
+    return {
+      incoming: rows.toIncoming(),
+      progress: { ...consumed, cursor },
+      done,
+      idle: rowCount === 0 && isDeepStrictEqual(cursor, start) && !this.dropsMissingKeys(),
+      origin:
+        start === undefined ? 'extract' : `extract after ${truncate(JSON.stringify(start), 200)}`,
+      ties: 'arriving',
+      whole: !hasCursor,
+    };
+  }
+
+  private async pages(
+    cursor: Cursor | undefined,
+    rereading: boolean,
+  ): Promise<ReturnType<Extract>> {
+    const { run, table, signal, attempt, asOf } = this.context;
+    // A backfill first catches up from the stored cursor. Without one it has only its range to fetch.
+    if (
+      isBackfill(run) &&
+      this.context.entity.timeColumn &&
+      !rereading &&
+      table.content &&
+      cursor === undefined
+    ) {
+      return [];
+    }
+    const range = rereading && { from: toDate(run.from), to: toDate(run.to) };
+    const owner = this.replacement
+      ? { extract: this.replacement }
+      : await declarationOf<ExtractEntity>(this.context);
+    const context = {
+      cursor: cursor ?? undefined,
+      signal,
+      attempt,
+      asOf: new Date(asOf),
+      ...range,
+    };
+    return requireIterable(await owner.extract(context), 'extract');
+  }
+
+  private dropsMissingKeys(): boolean {
+    const { write } = this.context.entity;
+    return isKeyed(write) && write.whenMissing !== 'keep';
+  }
+
+  private requireCursorFits(rowsAfterCursor: number): void {
+    if (this.dropsMissingKeys()) {
+      throw new PermanentError(
+        'whenMissing needs the whole input each time, but extract yields cursors.',
+        {
+          suggestion: 'Yield plain arrays, or use deleteWhen.',
+        },
+      );
+    }
+    if (rowsAfterCursor > 0 && this.context.entity.write.mode === 'append') {
+      throw new PermanentError(
+        `extract yielded ${rowsAfterCursor} rows after its last cursor, so the next run would append them again.`,
+        {
+          suggestion:
+            'Yield the last page too as { rows, cursor }, with a cursor that lies past it.',
+        },
+      );
+    }
+  }
+}
+
+export function requireIterable<Iterated>(value: Iterated, name: string): Iterated {
+  if (value instanceof Object && (Symbol.asyncIterator in value || Symbol.iterator in value))
+    return value;
+  throw new PermanentError(`${name} returned ${truncate(inspect(value), 200)}.`, {
+    suggestion: `Write it as a generator that yields arrays of rows: async *${name}() { yield rows; }`,
+  });
+}
+
+export function unpack(page: Page): { rows: readonly object[]; cursor?: Cursor } {
+  if (Array.isArray(page)) return { rows: page };
+  if (page instanceof Object && 'rows' in page && Array.isArray(page.rows)) return page;
+  throw new PermanentError(`The function yielded ${truncate(inspect(page), 200)}.`, {
+    suggestion: 'Yield an array of rows, or from extract { rows, cursor }.',
+  });
+}
+
+/** A cursor must come back from the state file exactly as it went in. */
+function storable(cursor: Cursor): Cursor {
+  const json = JSON.stringify(cursor, (_key, value: unknown) =>
+    typeof value === 'bigint' ? String(value) : value,
+  );
+  const stored = JSON.parse(json) as Cursor;
+  const survives = typeof cursor === 'object' ? !(cursor instanceof Date) : stored === cursor;
+  if (survives && json.length <= MAX_CURSOR_LENGTH) return stored;
+  throw new PermanentError(`extract yielded the cursor ${truncate(inspect(cursor), 200)}.`, {
+    suggestion: `Make it plain JSON, such as a string, of at most ${MAX_CURSOR_LENGTH} characters.`,
+  });
+}
+
+function toDate(iso: string | undefined): Date | undefined {
+  return iso === undefined ? undefined : new Date(iso);
+}

@@ -1,0 +1,96 @@
+import { createReadStream } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { truncate } from '../../../pipeline/error-record.ts';
+import { looseName, MAX_COLUMNS } from '../../../pipeline/schema/columns.ts';
+import { count, listSome } from '../../../pipeline/text.ts';
+import type { TextRows } from '../text/text-rows.ts';
+import { bestHeader, type Header, headerCandidates, MAX_LINES_ABOVE_HEADER } from './csv-header.ts';
+import { type LandedFile, textOf, unreadable } from './landed-file.ts';
+
+/** The rows of a CSV file, in a UTF-8 file of their own with nothing above them. */
+export interface CsvBody {
+  readonly file: LandedFile;
+  readonly path: string;
+  readonly header: Header;
+  /** How many lines of the original come before the body. */
+  readonly linesAbove: number;
+}
+
+export const HEADER_SEARCH_CHARACTERS = 2 ** 20;
+
+/** Finds the header by the declared columns, and cuts it off. An empty file has no body. */
+export async function extractBody(
+  file: LandedFile,
+  rows: TextRows,
+  encoding: string,
+  info: (message: string) => void,
+): Promise<CsvBody | undefined> {
+  const chunks = textOf(file, encoding)[Symbol.asyncIterator]();
+  const path = rows.workspace.newPath();
+  const output = await open(path, 'w');
+  try {
+    let top = '';
+    let chunk = await chunks.next();
+    for (; !chunk.done && top.length < HEADER_SEARCH_CHARACTERS; chunk = await chunks.next())
+      top += chunk.value;
+    if (chunk.done && /^[\s,;|]*$/.test(top)) return undefined;
+
+    const header = findHeader(file, top, rows);
+    const titles = top.slice(0, header.start).match(/^.*[^\s,;|].*$/gm) ?? [];
+    if (titles.length > 0)
+      info(`passed over ${count(titles.length, 'line')} above the header of ${file.key}`);
+
+    await output.writeFile(top.slice(header.end));
+    for (; !chunk.done; chunk = await chunks.next()) await output.writeFile(chunk.value);
+    return { file, path, header, linesAbove: top.slice(0, header.end).split('\n').length - 1 };
+  } finally {
+    await chunks.return?.();
+    await output.close();
+  }
+}
+
+function findHeader(file: LandedFile, top: string, rows: TextRows): Header {
+  const declared = rows.reading.columns.map(({ name, path = name }) => path);
+  const wanted = new Set(declared.map(looseName));
+  const matches = ({ fields }: Header): number =>
+    new Set(fields.map(looseName).filter((name) => wanted.has(name))).size;
+  const best = bestHeader(headerCandidates(top), matches, wanted.size);
+
+  if (!best || best.score * 2 < wanted.size) {
+    const first = JSON.stringify(truncate(top.trimStart().split('\n', 1)[0] ?? '', 200));
+    throw unreadable(
+      file,
+      `none of its first ${MAX_LINES_ABOVE_HEADER} lines is a header with the columns ${listSome(declared, 20)}; it begins ${first}`,
+      top.includes('\0')
+        ? "If it is text, set encoding, such as 'utf-16le'."
+        : "Give it that header, or mend the entity's columns or format.",
+    );
+  }
+  const { fields } = best.header;
+  if (fields.length > MAX_COLUMNS) {
+    throw unreadable(
+      file,
+      `it has ${fields.length} columns, and the limit is ${MAX_COLUMNS}`,
+      'Split it.',
+    );
+  }
+  const names = fields.map(looseName);
+  const twice = fields.find((field, index) => field && names.indexOf(looseName(field)) < index);
+  if (twice) throw unreadable(file, `its header has ${twice} twice`, 'Rename or remove one.');
+  return best.header;
+}
+
+/** The line of the original file at each byte offset of its body. The offsets are in order. */
+export async function linesAt(body: CsvBody, offsets: readonly number[]): Promise<number[]> {
+  const lines: number[] = [];
+  let [line, chunkStart] = [body.linesAbove + 1, 0];
+  for await (const chunk of createReadStream(body.path) as AsyncIterable<Buffer>) {
+    for (let at = chunk.indexOf(10); at >= 0; at = chunk.indexOf(10, at + 1)) {
+      while ((offsets[lines.length] ?? Infinity) <= chunkStart + at) lines.push(line);
+      line++;
+    }
+    chunkStart += chunk.length;
+    if (lines.length === offsets.length) break;
+  }
+  return offsets.map((_, index) => lines[index] ?? line);
+}

@@ -1,0 +1,100 @@
+import pMap from 'p-map';
+import type { FileSourcePlan } from '../../../pipeline/plan.ts';
+import type { Table } from '../../lake/table.ts';
+import type { Progress } from '../../lake/table-state.ts';
+import {
+  type ObjectStore,
+  PARALLEL_TRANSFERS,
+  type StoredObject,
+} from '../../store/object-store.ts';
+import { hashFile, listLanding, snapshotDateOf } from './landing.ts';
+import { type ConsumedFile, Manifest } from './manifest.ts';
+
+export interface Survey {
+  readonly manifest: Manifest;
+  /** New files, and files with new content, in the order in which to load them. */
+  readonly pending: readonly StoredObject[];
+  /** The pending keys that gave rows before, with other content. */
+  readonly replaced: ReadonlySet<string>;
+  /** Files that were only touched. Recording their new ETag spares the next rehash. */
+  readonly touched: readonly ConsumedFile[];
+  /** Keys that gave rows and are no longer in the landing area. */
+  readonly gone: readonly string[];
+}
+
+/** Compares the landing area with what a table has consumed: by key and content, never by time. */
+export class FileSurveyor {
+  private listing: Promise<StoredObject[]> | undefined;
+  private readonly surveys = new Map<string, Promise<Survey>>();
+
+  constructor(
+    private readonly landing: ObjectStore,
+    private readonly table: Table,
+    private readonly plan: FileSourcePlan,
+  ) {}
+
+  survey({ manifests = [] }: Progress): Promise<Survey> {
+    const survey = this.surveys.get(manifests.join()) ?? this.compare(manifests);
+    this.surveys.set(manifests.join(), survey);
+    return survey;
+  }
+
+  files(): Promise<StoredObject[]> {
+    this.listing ??= listLanding(this.landing, this.plan.glob).then((files) =>
+      this.withoutSkipped(files),
+    );
+    return this.listing;
+  }
+
+  private async compare(manifests: readonly string[]): Promise<Survey> {
+    const [manifest, files] = await Promise.all([
+      Manifest.read(this.table.store, manifests),
+      this.files(),
+    ]);
+    const suspects = files.filter(
+      ({ key, etag }) => (manifest.files.get(key)?.etag ?? etag) !== etag,
+    );
+    const rehashed = await this.hashed(suspects);
+    const isSame = ({ key, sha256 }: ConsumedFile): boolean =>
+      manifest.files.get(key)?.sha256 === sha256;
+    const changed = new Set(rehashed.filter((file) => !isSame(file)).map(({ key }) => key));
+    const gaveRows = (key: string): boolean => !manifest.files.get(key)?.setAside;
+
+    const pending = files.filter(({ key }) => !manifest.files.has(key) || changed.has(key));
+    const present = new Set(files.map(({ key }) => key));
+    return {
+      manifest,
+      pending: this.plan.snapshot ? inDateOrder(pending) : pending,
+      replaced: new Set([...changed].filter(gaveRows)),
+      touched: rehashed
+        .filter(isSame)
+        .map((file) => ({ ...manifest.files.get(file.key), ...file })),
+      gone: [...manifest.files.keys()].filter((key) => !present.has(key) && gaveRows(key)),
+    };
+  }
+
+  /** A skip holds for the content that the user saw. Once that is mended, the file loads. */
+  private async withoutSkipped(files: StoredObject[]): Promise<StoredObject[]> {
+    const skips = new Map(this.table.state.skippedFiles.map((skip) => [skip.key, skip]));
+    const suspects = await this.hashed(
+      files.filter(({ key, etag }) => (skips.get(key)?.etag ?? etag) !== etag),
+    );
+    const mended = new Set(
+      suspects.filter(({ key, sha256 }) => skips.get(key)?.sha256 !== sha256).map(({ key }) => key),
+    );
+    return files.filter(({ key }) => !skips.has(key) || mended.has(key));
+  }
+
+  private hashed(files: readonly StoredObject[]): Promise<ConsumedFile[]> {
+    const withHash = async (file: StoredObject): Promise<ConsumedFile> => ({
+      ...file,
+      sha256: await hashFile(this.landing, file),
+    });
+    return pMap(files, withHash, { concurrency: PARALLEL_TRANSFERS });
+  }
+}
+
+function inDateOrder(files: readonly StoredObject[]): StoredObject[] {
+  const dated = files.map((file) => ({ file, date: snapshotDateOf(file.key) }));
+  return dated.sort((a, b) => a.date.localeCompare(b.date)).map(({ file }) => file);
+}

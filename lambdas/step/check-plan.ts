@@ -1,0 +1,37 @@
+import { messageOf } from '../../pipeline/error-record.ts';
+import { isPermanent } from '../../pipeline/errors.ts';
+import type { EntityPlan, Plan } from '../../pipeline/plan.ts';
+import type { Workspace } from '../duckdb/workspace.ts';
+import { bindSource, defineEmpty, type Shapes } from '../ingest/declared-shape.ts';
+import { checkRows } from '../transform/rules.ts';
+import { findBreaches } from '../transform/table-rules.ts';
+import { tableColumns } from '../transform/table-schema.ts';
+
+/** Binds every query and rule against empty tables, with the code that a run uses. Lists what fails. */
+export async function checkPlan(workspace: Workspace, plan: Plan): Promise<string[]> {
+  const shapes: Shapes = new Map();
+  const problems: string[] = [];
+  for (const entity of plan.entities) {
+    // What reads a broken entity would only repeat its problem.
+    if (!entity.upstream.every((key) => shapes.has(key))) continue;
+    try {
+      await checkEntity(workspace, entity, shapes);
+    } catch (error) {
+      if (!isPermanent(error)) throw error;
+      problems.push(`${entity.key}: ${messageOf(error)}`);
+    }
+  }
+  return problems;
+}
+
+async function checkEntity(
+  workspace: Workspace,
+  entity: EntityPlan,
+  shapes: Shapes,
+): Promise<void> {
+  const incoming = await bindSource(workspace, entity.source, shapes);
+  shapes.set(entity.key, tableColumns(entity, incoming.columns));
+  await defineEmpty(workspace, [...entity.ruleReads, entity.key], shapes);
+  await checkRows(workspace, entity, incoming);
+  await findBreaches(workspace, entity);
+}

@@ -1,0 +1,25 @@
+import type { EntityKey } from '../../pipeline/names.ts';
+import { Table } from '../lake/table.ts';
+import type { RunRecord } from '../ledger/records.ts';
+import type { ObjectStore } from '../store/object-store.ts';
+import { subfolder } from '../store/subfolder.ts';
+
+export interface Lakes {
+  readonly lake: ObjectStore;
+  /** Holds the throwaway tables of validate mode, which let dependants see would-be rows. */
+  readonly scratch: ObjectStore;
+}
+
+export function lakeToWrite({ lake, scratch }: Lakes, run: RunRecord, pass: number): ObjectStore {
+  return run.mode === 'validate' ? subfolder(scratch, `${run.runId}/${pass}`) : lake;
+}
+
+export async function openInput(
+  lakes: Lakes,
+  run: RunRecord,
+  pass: number,
+  key: EntityKey,
+): Promise<Table> {
+  const table = await Table.open(lakeToWrite(lakes, run, pass), key);
+  return run.mode === 'validate' && !table.content ? Table.open(lakes.lake, key) : table;
+}

@@ -1,0 +1,199 @@
+// Decides what a step builds on: the table, a draft, an earlier version, or nothing.
+import { isDeepStrictEqual } from 'node:util';
+import { PermanentError, UnsafeWriteError } from '../../pipeline/errors.ts';
+import { tableName } from '../../pipeline/names.ts';
+import { isKeyed, type WritePlan } from '../../pipeline/plan.ts';
+import { isBackfill, type PassOptions } from '../../pipeline/run-options.ts';
+import { NO_ROWS } from '../../pipeline/summary.ts';
+import { count, listSome } from '../../pipeline/text.ts';
+import type { Source, SourceContext } from '../ingest/source.ts';
+import { TableSource } from '../ingest/table-source.ts';
+import { keyOfFile } from '../lake/delta-actions.ts';
+import type { Table } from '../lake/table.ts';
+import type { Content, Draft, Layout, Receipt } from '../lake/table-state.ts';
+
+export interface Load extends Omit<Draft, 'content'> {
+  /** Undefined when the load starts from nothing. */
+  readonly content?: Content;
+  /** Whether its steps go to a draft, which the last one publishes. */
+  readonly staged: boolean;
+  /** Set on the first step of a backfill, which clears the range. */
+  readonly clearsRange?: boolean;
+}
+
+export interface LoadContext extends SourceContext {
+  readonly pass: number;
+  readonly options: PassOptions;
+  readonly source: Source;
+  /** What this run has published to the table so far. */
+  readonly receipt: Receipt | undefined;
+}
+
+export async function planLoad(
+  context: LoadContext,
+): Promise<Load | 'nothing to do' | 'superseded'> {
+  const { entity, run, table, source, receipt } = context;
+  const { draft } = table.state;
+  const resumesDraft =
+    draft?.receipt.runId === run.runId && draft.receipt.definitionHash === entity.definitionHash;
+  if (resumesDraft && !(await source.reasonToRebuild(draft.content.progress)))
+    return { ...draft, staged: true };
+
+  const published = table.content;
+  if (receipt?.done && published && !(await isOutdated(context, receipt, published)))
+    return 'nothing to do';
+  if (run.mode === 'initial' && !receipt && published?.files.length) {
+    throw new UnsafeWriteError(
+      `${tableName(entity.key)} already holds data, and the mode is initial.`,
+      {
+        suggestion: 'Run without --mode to add to it, or with --mode full-refresh to rebuild it.',
+      },
+    );
+  }
+  const turnsBackTime = run.mode === 'full-refresh' || isBackfill(run);
+  if (
+    entity.source.kind === 'extract' &&
+    published &&
+    published.asOf > run.asOf &&
+    !turnsBackTime
+  ) {
+    return 'superseded';
+  }
+
+  const undone = receipt?.done ? await beforeThisRun(context, receipt) : undefined;
+  const content = undone ? undone.content : published;
+  const fresh = newReceipt(context);
+  const fromNothing: Load = {
+    staged: published !== undefined || entity.write.mode === 'overwrite',
+    receipt: fresh,
+  };
+  if (run.mode === 'full-refresh') {
+    if (published) await requireInputs(context, published, 'A full refresh');
+    return { ...fromNothing, staged: true };
+  }
+  if (!content) return isRanged(context) ? { ...fromNothing, staged: true } : fromNothing;
+
+  const redefined = content.definitionHash !== entity.definitionHash;
+  if (entity.write.mode === 'overwrite') {
+    if (content.layout.mode !== 'overwrite') requireSameLayout(context, content);
+    return redefined || isBackfill(run) || (await source.hasNew(content.progress))
+      ? fromNothing
+      : 'nothing to do';
+  }
+  // With no rows to keep, a new definition needs nobody's consent.
+  if (redefined && isEmpty(content) && entity.source.kind !== 'extract') return fromNothing;
+
+  requireSameLayout(context, content);
+  const reason = await source.reasonToRebuild(content.progress);
+  if (reason) {
+    await requireInputs(context, content, `Rebuilding, because ${reason},`);
+    context.info(`rebuilding, because ${reason}`);
+    // A rebuild reaches beyond any range, and dependants must be told so.
+    return { ...fromNothing, deletedBeyondRange: true };
+  }
+  if (redefined) {
+    context.warn(
+      `The definition has changed, and older rows still follow the old one. A refresh is needed: ${refreshCommand(context)}`,
+    );
+  }
+  if (isRanged(context)) return { content, staged: true, clearsRange: true, receipt: fresh };
+  if (undone) return { content, staged: true, receipt: fresh };
+  if (!(await source.hasNew(content.progress))) return 'nothing to do';
+  return { content, staged: false, receipt: receipt ?? fresh };
+}
+
+/** Whether this run reprocesses a range of this entity. An overwrite is recomputed whole. */
+export function isRanged({ run, entity }: SourceContext): boolean {
+  return isBackfill(run) && entity.timeColumn !== undefined && entity.write.mode !== 'overwrite';
+}
+
+export function layoutOf(write: WritePlan): Layout {
+  const { mode, partitionBy } = write;
+  if (!isKeyed(write)) return { mode, partitionBy };
+  return { mode, partitionBy, key: write.key, ...(mode === 'scd2' && { orderBy: write.orderBy }) };
+}
+
+/** Whether a load that this run finished must be done again, now that something was mended. */
+async function isOutdated(
+  context: LoadContext,
+  receipt: Receipt,
+  published: Content,
+): Promise<boolean> {
+  const { entity, run, source } = context;
+  const redefined = receipt.definitionHash !== entity.definitionHash;
+  if (source instanceof TableSource) return redefined || source.inputsChanged(published.progress);
+  // Pulling or reading again is safe only where it replaces what the first time gave.
+  return redefined && (entity.write.mode === 'overwrite' || run.mode === 'full-refresh');
+}
+
+/**
+ * The table as this run found it. An entity that ran on a failed upstream's old data, or on SQL
+ * that has since been mended, starts again from there, so its first try leaves no trace.
+ */
+async function beforeThisRun(
+  context: LoadContext,
+  receipt: Receipt,
+): Promise<{ content?: Content } | undefined> {
+  const { table, run, entity } = context;
+  if (table.state.receipt?.runId !== run.runId || entity.write.mode === 'overwrite')
+    return undefined;
+  const earlier = await table.at(receipt.baseVersion).catch((error: unknown): Table | undefined => {
+    if (error instanceof PermanentError) return undefined;
+    throw error;
+  });
+  if (!earlier?.content) return earlier && {};
+  const stored = new Set((await table.store.list('')).map(({ key }) => key));
+  const { files, sideFiles, quarantine } = earlier.content;
+  const intact = [...files, ...sideFiles, ...quarantine].every((file) =>
+    stored.has(keyOfFile(file)),
+  );
+  return intact ? { content: earlier.content } : undefined;
+}
+
+function newReceipt({ run, pass, entity, table, receipt }: LoadContext): Receipt {
+  return {
+    runId: run.runId,
+    pass,
+    definitionHash: entity.definitionHash,
+    baseVersion: receipt?.baseVersion ?? table.snapshot.version,
+    steps: 0,
+    done: false,
+    counts: NO_ROWS,
+    quality: 'passed',
+    warnings: [],
+  };
+}
+
+async function requireInputs(
+  { source, options }: LoadContext,
+  content: Content,
+  action: string,
+): Promise<void> {
+  const lost = options.force ? [] : await source.lostInputs(content.progress);
+  if (lost.length === 0) return;
+  throw new UnsafeWriteError(
+    `${action} would lose the rows of ${count(lost.length, 'file')} no longer in the landing area: ${listSome(lost)}.`,
+    {
+      suggestion: 'Put them back, or pass --force to do without them.',
+    },
+  );
+}
+
+function requireSameLayout(context: LoadContext, content: Content): void {
+  const wanted = layoutOf(context.entity.write);
+  if (isDeepStrictEqual(wanted, content.layout) || isEmpty(content)) return;
+  throw new UnsafeWriteError(
+    `The table was written as ${JSON.stringify(content.layout)}, and is now declared as ${JSON.stringify(wanted)}.`,
+    {
+      suggestion: `A refresh is needed: ${refreshCommand(context)}`,
+    },
+  );
+}
+
+function isEmpty({ files, sideFiles, quarantine }: Content): boolean {
+  return files.length + sideFiles.length + quarantine.length === 0;
+}
+
+function refreshCommand({ entity }: LoadContext): string {
+  return `steplake run --mode full-refresh --select ${entity.key}`;
+}

@@ -1,0 +1,43 @@
+import { SchemaMismatchError } from '../../pipeline/errors.ts';
+import { LINEAGE_COLUMNS, SOURCE_FILE } from '../../pipeline/names.ts';
+import { castTo, findColumn, toDeltaType } from '../duckdb/types.ts';
+import type { Workspace } from '../duckdb/workspace.ts';
+import type { Column } from '../lake/delta-actions.ts';
+import { alreadyTyped, type Incoming } from './incoming.ts';
+
+// In a subquery, DuckDB tells the second `_source_file` of a join from the first by a suffix.
+const RENAMED_LINEAGE = /^(_seq|_run_id|_source_file)_\d+$/;
+
+/** Runs an entity's query, or only binds it, and gives its rows in types that Delta can store. */
+export async function runQuery(
+  workspace: Workspace,
+  sql: string,
+  { bindOnly = false } = {},
+): Promise<Incoming> {
+  const results = await workspace.db.columnsOf(sql);
+  const columns: Column[] = [];
+  const selected: string[] = [];
+  for (const [index, { name, type }] of results.entries()) {
+    const repeated = findColumn(columns, name) !== undefined;
+    const restamped = LINEAGE_COLUMNS.includes(name) && (name !== SOURCE_FILE || repeated);
+    if (restamped || RENAMED_LINEAGE.test(name)) continue;
+    if (repeated || name.startsWith('__')) {
+      const problem = repeated
+        ? `two columns named ${name}`
+        : `${name}, and names that begin with __ are reserved`;
+      throw new SchemaMismatchError(`The query gives ${problem}.`, {
+        suggestion: 'Rename it with as, or leave it out with * exclude (…).',
+      });
+    }
+    const column = { name, type: toDeltaType(type) };
+    columns.push(column);
+    selected.push(castTo(column, `c${index}`));
+  }
+
+  const result = workspace.newName('result');
+  const positions = results.map((_, index) => `c${index}`);
+  await workspace.db.run(
+    `create ${bindOnly ? 'view' : 'table'} ${result} (${positions}) as ${sql}`,
+  );
+  return alreadyTyped(`(select ${selected} from ${result} ${bindOnly ? 'limit 0' : ''})`, columns);
+}
