@@ -1,0 +1,126 @@
+// What `check` warns of: definitions that run, and may not do what their author meant.
+import { type EntityKey, tableName } from '../pipeline/names.ts';
+import { LAMBDA_TIMEOUT_SECONDS } from '../pipeline/payloads.ts';
+import { type EntityPlan, entityOf, isKeyed, type Plan } from '../pipeline/plan.ts';
+import { nameOfTable, tablesOf } from './sql-facts.ts';
+import { nodesOf, type SqlNode, SqlParser } from './sql-parser.ts';
+
+export function adviceFor(plan: Plan): Promise<string[]> {
+  return SqlParser.use(async (parser) => {
+    const aggregates = await parser.aggregateFunctions();
+    const advice: string[] = [];
+    for (const entity of plan.entities) {
+      const { source } = entity;
+      const input = 'incremental' in source ? source.incremental : undefined;
+      const parsed = input && source.kind === 'sql' ? await parser.parse(source.sql) : undefined;
+      const warnings = [
+        ...(input && parsed && 'tree' in parsed
+          ? batchShapes(entity, input, parsed.tree, aggregates)
+          : []),
+        ...(input ? mismatchedModes(entity, entityOf(plan, input)) : repeatedAppend(entity)),
+        ...beyondLambda(entity),
+      ];
+      advice.push(...new Set(warnings.map((warning) => `${entity.key}: ${warning}`)));
+    }
+    return advice;
+  });
+}
+
+/** Shapes of SQL whose result over each batch differs from their result over the whole table. */
+function batchShapes(
+  { write }: EntityPlan,
+  input: EntityKey,
+  tree: SqlNode,
+  aggregates: ReadonlySet<string>,
+): string[] {
+  const table = tableName(input);
+  const nodes = nodesOf(tree);
+  const batchNames = new Set([table]);
+  const seesBatch = (node: unknown): boolean =>
+    nodesOf(node).some((inner) => batchNames.has(nameOfTable(inner) ?? ''));
+  for (const { key, value } of nodes.flatMap((node) => node.cte_map?.map ?? [])) {
+    if (seesBatch(value)) batchNames.add(key.toLowerCase());
+  }
+  const alone = (what: string): string =>
+    `it is incremental, so its ${what} sees each batch of ${table} alone. Drop incremental, or move that to an entity downstream.`;
+
+  const warnings: string[] = [];
+  for (const node of nodes) {
+    if (node.type === 'SELECT_NODE' && seesBatch(node.from_table)) {
+      // A merge keeps one row per key across batches, which is all that a qualify or distinct does.
+      const clauses = [node.select_list, isKeyed(write) ? undefined : node.qualify];
+      const own = nodesOf(clauses, (inner) => inner.class !== 'SUBQUERY');
+      const grouped =
+        node.group_expressions?.length || node.aggregate_handling === 'FORCE_AGGREGATES';
+      if (
+        grouped ||
+        own.some((e) => e.class === 'FUNCTION' && aggregates.has(e.function_name ?? ''))
+      )
+        warnings.push(alone('aggregate'));
+      if (own.some((e) => e.class === 'WINDOW')) warnings.push(alone('window function'));
+    }
+    for (const { type } of node.modifiers?.length && seesBatch(node) ? node.modifiers : []) {
+      if (type?.startsWith('LIMIT')) warnings.push(alone('limit'));
+      if (type === 'DISTINCT_MODIFIER' && !isKeyed(write)) warnings.push(alone('distinct'));
+    }
+    if (node.class === 'SUBQUERY' && seesBatch(node)) warnings.push(alone('subquery'));
+    if (node.type === 'SET_OPERATION_NODE' && seesBatch(node) && !isKeyed(write)) {
+      if (!node.setop_all || !node.children?.every(seesBatch))
+        warnings.push(alone(node.setop_type?.toLowerCase() ?? 'union'));
+    }
+    if (node.type === 'JOIN') {
+      const [left, right] = [seesBatch(node.left), seesBatch(node.right)];
+      const keepsOthers =
+        (right && /LEFT|FULL|OUTER|ANTI|SEMI/.test(node.join_type ?? '')) ||
+        (left && /RIGHT|FULL|OUTER/.test(node.join_type ?? ''));
+      if ((left && right) || keepsOthers)
+        warnings.push(alone(left && right ? 'self-join' : 'outer join'));
+      else if (
+        left !== right &&
+        node.join_type === 'INNER' &&
+        tablesOf((left ? node.right : node.left) ?? {}).length > 0
+      ) {
+        warnings.push(
+          `it is incremental, so a row of ${table} whose partner in the inner join comes later is lost. Use a left join with a rule, so that it waits in the quarantine.`,
+        );
+      }
+    }
+  }
+  return warnings;
+}
+
+function mismatchedModes({ write }: EntityPlan, input: EntityPlan): string[] {
+  const table = tableName(input.key);
+  if (input.write.mode === 'overwrite') {
+    const loss = write.mode === 'scd2' ? ', and loses its history' : '';
+    return [
+      `${table} is overwritten, so each change to it rebuilds this entity${loss}. Drop incremental.`,
+    ];
+  }
+  if (!isKeyed(input.write)) return [];
+  if (write.mode === 'append')
+    return [
+      `${table} updates its rows, and this entity would append each update. Make it a merge.`,
+    ];
+  const deletes = input.write.deleteWhen !== undefined || input.write.whenMissing !== 'keep';
+  return write.mode === 'scd2' && input.write.mode === 'merge'
+    ? [
+        `${table} keeps only each key's latest row, so this history has gaps${deletes ? ', and each delete there resets it' : ''}. Read the table that holds every change.`,
+      ]
+    : [];
+}
+
+function repeatedAppend({ source, write }: EntityPlan): string[] {
+  return 'reads' in source && source.reads.length > 0 && write.mode === 'append'
+    ? ['it appends its whole result whenever an input changes. Set incremental, or overwrite.']
+    : [];
+}
+
+function beyondLambda({ timeoutMinutes = 0 }: EntityPlan): string[] {
+  const ceiling = LAMBDA_TIMEOUT_SECONDS / 60;
+  return timeoutMinutes > ceiling
+    ? [
+        `its timeout is ${timeoutMinutes} minutes, but on Lambda one step ends at ${ceiling}. Only an attempt of several steps can use the rest.`,
+      ]
+    : [];
+}

@@ -1,0 +1,81 @@
+import { SNAPSHOT_DATE } from '../pipeline/names.ts';
+import { isDated, isKeyed, type SourcePlan, type WritePlan } from '../pipeline/plan.ts';
+import type { ParsedEntity } from '../pipeline/schema/pipeline.ts';
+import { didYouMean } from '../pipeline/text.ts';
+import type { EntityScope } from './entity-scope.ts';
+
+/** Fills in the write's defaults, and refuses what could not give a right table. */
+export function compileWrite(
+  entity: ParsedEntity,
+  source: SourcePlan,
+  scope: EntityScope,
+): WritePlan {
+  const isBronze = source.kind === 'files' || source.kind === 'extract';
+  const snapshot = source.kind === 'files' && source.snapshot;
+  const incremental = !isBronze && source.incremental !== undefined;
+  let write: WritePlan = entity.write ?? {
+    mode: isBronze ? 'append' : 'overwrite',
+    partitionBy: [],
+  };
+  if (isKeyed(write) && snapshot && write.orderBy.length === 0)
+    write = { ...write, orderBy: [SNAPSHOT_DATE] };
+
+  if (incremental && write.mode === 'overwrite') {
+    scope.refuse(
+      'incremental',
+      "would overwrite the table with the new rows alone; add write: { mode: 'append' }, or a merge",
+    );
+  }
+  if (isKeyed(write)) {
+    if (write.mode === 'scd2' && write.orderBy.length !== 1) {
+      scope.refuse(
+        'write.orderBy',
+        'must name one column for scd2: the one that says when a row became true',
+      );
+    }
+    const seesPartOnly = source.kind === 'files' || incremental;
+    if (write.whenMissing !== 'keep' && seesPartOnly && !isDated(write)) {
+      scope.refuse(
+        'write.whenMissing',
+        `needs complete inputs; set snapshot: true on the files, and order by ${SNAPSHOT_DATE}`,
+      );
+    }
+    if (write.whenMissing !== 'keep' && entity.timeColumn) {
+      scope.refuse(
+        'timeColumn',
+        'cannot go with whenMissing, as a range is no complete input; drop it, and redo the past with --mode full-refresh',
+      );
+    }
+  }
+  if (source.kind !== 'sql') {
+    const declared = [
+      ...source.reading.columns.map(({ name }) => name),
+      ...(snapshot ? [SNAPSHOT_DATE] : []),
+    ];
+    requireDeclared(write, entity.timeColumn, declared, scope);
+  }
+  return write;
+}
+
+function requireDeclared(
+  write: WritePlan,
+  timeColumn: string | undefined,
+  declared: readonly string[],
+  scope: EntityScope,
+): void {
+  const named = {
+    'write.partitionBy': write.partitionBy,
+    'write.key': isKeyed(write) ? write.key : [],
+    'write.orderBy': isKeyed(write) ? write.orderBy : [],
+    timeColumn: timeColumn ? [timeColumn] : [],
+  };
+  const known = new Set([...declared.map((name) => name.toLowerCase()), '_source_file']);
+  for (const [option, names] of Object.entries(named)) {
+    for (const name of names.filter((one) => !known.has(one.toLowerCase()))) {
+      scope.refuse(
+        option,
+        `names ${name}, which is not among the columns. ${didYouMean(name, declared)}`,
+      );
+    }
+  }
+}

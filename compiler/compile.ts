@@ -1,0 +1,55 @@
+import type { PipelineDefinition } from '../pipeline/definition.ts';
+import { type EntityKey, LAYERS, tableName } from '../pipeline/names.ts';
+import type { Plan } from '../pipeline/plan.ts';
+import { type ParsedEntity, parsePipeline } from '../pipeline/schema/pipeline.ts';
+import { refusal } from '../pipeline/schema/validate.ts';
+import { compileEntity, type UnplacedEntity } from './compile-entity.ts';
+import { EntityScope } from './entity-scope.ts';
+import { SqlParser } from './sql-parser.ts';
+import { assignWaves } from './waves.ts';
+
+/** Turns a definition into a Plan, or refuses it with all that is wrong. */
+export async function compile(definition: PipelineDefinition): Promise<Plan> {
+  const pipeline = parsePipeline(definition);
+  const subject = `pipeline ${pipeline.name}`;
+  const declared = new Map<EntityKey, ParsedEntity>(
+    LAYERS.flatMap((layer) =>
+      Object.entries(pipeline[layer]).map(
+        ([name, entity]) => [`${layer}:${name}`, entity] as const,
+      ),
+    ),
+  );
+  const known = new Set(declared.keys());
+
+  const entities: UnplacedEntity[] = [];
+  const problems: string[] = [];
+  await SqlParser.use(async (parser) => {
+    for (const [key, entity] of declared) {
+      const scope = new EntityScope(key, known, parser);
+      entities.push(await compileEntity(pipeline, entity, scope));
+      problems.push(...scope.problems);
+    }
+  });
+  if (problems.length > 0) throw refusal(subject, problems);
+
+  const order = assignWaves(new Map(entities.map(({ key, upstream }) => [key, upstream])));
+  if ('cycle' in order) {
+    const path = order.cycle.map(tableName).join(' → ');
+    throw refusal(subject, [
+      `there is a cycle, where each reads the next: ${path}. Remove one of these reads.`,
+    ]);
+  }
+  const { name, maxConcurrency, maxConsecutiveFailures } = pipeline;
+  const placed = entities.map((entity) => ({
+    ...entity,
+    wave: order.waves.get(entity.key) as number,
+  }));
+  const plan: Plan = {
+    name,
+    maxConcurrency,
+    maxConsecutiveFailures,
+    entities: placed.sort((a, b) => a.wave - b.wave),
+  };
+  // Through JSON, so that a local run has exactly the Plan that a Lambda would read from its file.
+  return JSON.parse(JSON.stringify(plan)) as Plan;
+}

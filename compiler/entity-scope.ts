@@ -1,0 +1,68 @@
+import { type EntityKey, keyOfTable, splitKey, tableName } from '../pipeline/names.ts';
+import { enclosed } from '../pipeline/sql.ts';
+import { didYouMean } from '../pipeline/text.ts';
+import { hiddenReadOf, tablesOf } from './sql-facts.ts';
+import { lineAt, type SqlNode, type SqlParser } from './sql-parser.ts';
+
+export interface Analysed {
+  /** Empty when the SQL did not parse. */
+  readonly tree: SqlNode;
+  readonly reads: readonly EntityKey[];
+}
+
+/** Resolves the names and SQL of one entity, and collects its problems, each with its place. */
+export class EntityScope {
+  readonly problems: string[] = [];
+
+  constructor(
+    readonly key: EntityKey,
+    private readonly known: ReadonlySet<EntityKey>,
+    private readonly parser: SqlParser,
+  ) {}
+
+  refuse(option: string, problem: string): void {
+    this.problems.push(`${tableName(this.key)}.${option} ${problem}`);
+  }
+
+  resolve(option: string, table: string, where: string = ''): EntityKey[] {
+    const key = keyOfTable(table);
+    if (this.known.has(key)) return [key];
+    const sameName = [...this.known].filter(
+      (other) => other !== this.key && splitKey(other).name === table.split('.').at(-1),
+    );
+    const remedy =
+      sameName.length > 0
+        ? `Did you mean ${sameName.map(tableName).join(' or ')}?`
+        : didYouMean(table, [...this.known].map(tableName));
+    this.refuse(option, `reads the unknown table ${table}${where}. ${remedy}`);
+    return [];
+  }
+
+  async query(option: string, sql: string): Promise<Analysed> {
+    const parsed = await this.parser.parse(sql);
+    if ('problem' in parsed) {
+      this.refuse(option, parsed.problem);
+      return { tree: {}, reads: [] };
+    }
+    const hidden = hiddenReadOf(parsed.tree);
+    if (hidden)
+      this.refuse(
+        option,
+        `calls ${hidden}, but SQL reads only tables; declare the files in bronze, and name that table`,
+      );
+    const reads = tablesOf(parsed.tree).flatMap(({ name, offset }) =>
+      this.resolve(option, name, lineAt(sql, offset)),
+    );
+    return { tree: parsed.tree, reads: [...new Set(reads)] };
+  }
+
+  /** An expression is parsed twice, bare and enclosed, so that it cannot close the parenthesis itself. */
+  async condition(option: string, sql: string): Promise<Analysed> {
+    const bare = await this.parser.parse(`select 1 where ${sql}`);
+    if ('problem' in bare) {
+      this.refuse(option, `${bare.problem}; write one condition, such as amount >= 0`);
+      return { tree: {}, reads: [] };
+    }
+    return this.query(option, `select ${enclosed(sql)}`);
+  }
+}

@@ -1,0 +1,28 @@
+import { createJiti } from 'jiti';
+import type { PipelineDefinition } from '../pipeline/definition.ts';
+import { toErrorRecord } from '../pipeline/error-record.ts';
+import { PipelineConfigurationError } from '../pipeline/errors.ts';
+import * as steplake from '../pipeline/index.ts';
+
+/** Imports a pipeline file, TypeScript or not, and gives its default export. */
+export async function loadPipeline(entry: string): Promise<PipelineDefinition> {
+  // The file gets the steplake that is running it, whether or not one is installed beside it.
+  const jiti = createJiti(entry, { virtualModules: { steplake }, tsconfigPaths: true });
+  const module = await jiti
+    .import<{ default?: PipelineDefinition }>(entry)
+    .catch((thrown: unknown) => {
+      const { name, message, stack } = toErrorRecord(thrown);
+      if (name === PipelineConfigurationError.name) throw thrown;
+      const frame =
+        stack
+          .split('\n')
+          .find((line) => /^\s+at /.test(line) && !/node_modules|node:/.test(line)) ?? '';
+      throw new PipelineConfigurationError(
+        `${entry} could not be loaded. ${name}: ${message.trim()}\n${frame}`.trim(),
+      );
+    });
+  if (Object.hasOwn(module, 'default') && module.default) return module.default;
+  throw new PipelineConfigurationError(`${entry} has no default export.`, {
+    suggestion: 'End it with: export default definePipeline({ … });',
+  });
+}

@@ -1,0 +1,106 @@
+import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
+
+/** A node of DuckDB's syntax tree. Only the fields that the compiler reads are named. */
+export interface SqlNode {
+  readonly type?: string;
+  readonly class?: string;
+  readonly query_location?: number;
+  readonly catalog_name?: string;
+  readonly schema_name?: string;
+  readonly table_name?: string;
+  readonly function_name?: string;
+  readonly function?: SqlNode;
+  readonly column_names?: readonly string[];
+  readonly cte_map?: {
+    readonly map?: readonly { readonly key: string; readonly value: SqlNode }[];
+  };
+  readonly modifiers?: readonly SqlNode[];
+  readonly select_list?: readonly SqlNode[];
+  readonly arguments?: readonly unknown[];
+  readonly children?: readonly SqlNode[];
+  readonly from_table?: SqlNode;
+  readonly group_expressions?: readonly SqlNode[];
+  readonly aggregate_handling?: string;
+  readonly qualify?: SqlNode;
+  readonly setop_type?: string;
+  readonly setop_all?: boolean;
+  readonly join_type?: string;
+  readonly ref_type?: string;
+  readonly left?: SqlNode;
+  readonly right?: SqlNode;
+}
+
+export type Parsed = { readonly tree: SqlNode } | { readonly problem: string };
+
+interface Serialized {
+  readonly error: boolean;
+  readonly error_type?: string;
+  readonly error_message?: string;
+  readonly position?: string;
+  readonly statements?: readonly { readonly node: SqlNode }[];
+}
+
+/** DuckDB's own parser, so that the compiler reads SQL exactly as the worker will. */
+export class SqlParser {
+  private constructor(private readonly connection: DuckDBConnection) {}
+
+  static async use<Result>(work: (parser: SqlParser) => Promise<Result>): Promise<Result> {
+    const instance = await DuckDBInstance.create(':memory:', {
+      autoinstall_known_extensions: 'false',
+      threads: '1',
+    });
+    const connection = await instance.connect();
+    try {
+      return await work(new SqlParser(connection));
+    } finally {
+      connection.closeSync();
+      instance.closeSync();
+    }
+  }
+
+  async parse(sql: string): Promise<Parsed> {
+    const [[json]] = (await this.query(
+      'select json_serialize_sql($1::varchar, skip_null := true)',
+      sql,
+    )) as [[string]];
+    // DuckDB writes the doubles that JSON lacks as bare words.
+    const result = JSON.parse(json.replace(/:-?(Infinity|NaN)(?=[,}])/g, ':null')) as Serialized;
+    if (result.error && result.error_type === 'parser') {
+      return { problem: `has a ${result.error_message}${lineAt(sql, Number(result.position))}` };
+    }
+    const [statement, another] = result.statements ?? [];
+    if (statement && !another) return { tree: statement.node };
+    const pivot = /\bpivot\b/i.test(sql) ? ", and list a pivot's columns with in (…)" : '';
+    return { problem: `is not one query; write a single select${pivot}` };
+  }
+
+  async aggregateFunctions(): Promise<Set<string>> {
+    const sql = 'select distinct function_name from duckdb_functions() where function_type = $1';
+    return new Set((await this.query(sql, 'aggregate')).flat());
+  }
+
+  private async query(sql: string, parameter: string): Promise<string[][]> {
+    return (await this.connection.runAndReadAll(sql, [parameter])).getRows() as string[][];
+  }
+}
+
+/** Every node of a tree, the root first. `enter` can keep the walk out of a node. */
+export function nodesOf(root: unknown, enter: (node: SqlNode) => boolean = () => true): SqlNode[] {
+  const nodes: SqlNode[] = [];
+  const visit = (value: unknown): void => {
+    if (typeof value !== 'object' || value === null) return;
+    if (!Array.isArray(value)) {
+      if (!enter(value)) return;
+      nodes.push(value);
+    }
+    for (const child of Object.values(value)) visit(child);
+  };
+  visit(root);
+  return nodes;
+}
+
+/** Where a byte offset is, in words. A text of one line needs none. */
+export function lineAt(sql: string, offset: number | undefined): string {
+  if (offset === undefined || Number.isNaN(offset) || !sql.trim().includes('\n')) return '';
+  return ` (line ${Buffer.from(sql).subarray(0, offset).toString().split('\n').length})`;
+}

@@ -1,0 +1,20 @@
+import { Logger } from '@aws-lambda-powertools/logger';
+import { SFNClient } from '@aws-sdk/client-sfn';
+import { LAMBDA_TIMEOUT_SECONDS } from '../../pipeline/payloads.ts';
+import type { Services } from '../run/services.ts';
+import { CLIENT_CONFIG, ledgerOnDynamoDb, storesOnS3 } from './clients.ts';
+import { deployedPlan, deployedSettings } from './environment.ts';
+import { SfnExecutions } from './sfn-executions.ts';
+
+export function awsServices(): Services {
+  const [plan, settings] = [deployedPlan(), deployedSettings()];
+  const logger = new Logger({ serviceName: plan.name });
+  return {
+    plan,
+    ...storesOnS3(settings),
+    ledger: ledgerOnDynamoDb(settings),
+    executions: new SfnExecutions(new SFNClient(CLIENT_CONFIG)),
+    log: ({ level, message, ...fields }) => logger[level](message, fields),
+    maxCallSeconds: LAMBDA_TIMEOUT_SECONDS,
+  };
+}

@@ -1,0 +1,24 @@
+import { DescribeExecutionCommand, type SFNClient } from '@aws-sdk/client-sfn';
+import { lambdaError } from '../../pipeline/error-record.ts';
+import type { ExecutionStatus, Executions } from '../run/services.ts';
+
+export class SfnExecutions implements Executions {
+  constructor(private readonly client: SFNClient) {}
+
+  async describe(executionArn: string): Promise<ExecutionStatus | undefined> {
+    try {
+      const execution = await this.client.send(new DescribeExecutionCommand({ executionArn }));
+      return {
+        status:
+          execution.status === 'PENDING_REDRIVE' ? 'RUNNING' : (execution.status ?? 'RUNNING'),
+        redriveCount: execution.redriveCount ?? 0,
+        stoppedAt: execution.stopDate?.toISOString(),
+        error: execution.error ? lambdaError(execution.error, execution.cause) : undefined,
+      };
+    } catch (error) {
+      // Step Functions forgets an execution 90 days after its end.
+      if ((error as Error).name === 'ExecutionDoesNotExist') return undefined;
+      throw error;
+    }
+  }
+}

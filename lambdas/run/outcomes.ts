@@ -1,0 +1,42 @@
+import type { EntityKey } from '../../pipeline/names.ts';
+import { NO_ROWS, type SkipReason } from '../../pipeline/summary.ts';
+import { listSome } from '../../pipeline/text.ts';
+import type { Outcome } from '../ledger/records.ts';
+import type { Pass } from './pass.ts';
+
+export function breakerCause(openedBy: readonly EntityKey[]): string {
+  return `the breaker is open, as ${listSome(openedBy)} failed in a row`;
+}
+
+/** Records an entity that this pass makes no attempt at. What earlier passes loaded still counts. */
+export async function recordSkip(
+  pass: Pass,
+  entity: EntityKey,
+  why: { reason: SkipReason; cause: string },
+  earlier?: Outcome,
+): Promise<Outcome> {
+  const {
+    counts = NO_ROWS,
+    warnings = [],
+    dataVersion,
+    quality,
+    acceptedBelowThreshold,
+    skippedFiles,
+  } = earlier ?? {};
+  const { value, created } = await pass.book.createOutcome({
+    entity,
+    pass: pass.number,
+    status: 'skipped',
+    ...why,
+    attempts: 0,
+    finishedAt: new Date().toISOString(),
+    counts,
+    dataVersion,
+    ...(why.reason === 'checkpoint'
+      ? { warnings, quality, acceptedBelowThreshold, skippedFiles }
+      : { warnings: [] }),
+  });
+  const level = why.reason === 'checkpoint' ? 'info' : 'warn';
+  if (created) pass.log({ level, entity, message: `skipped (${why.reason}): ${why.cause}` });
+  return value;
+}

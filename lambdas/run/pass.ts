@@ -1,0 +1,94 @@
+import type { RetryPolicy } from '../../pipeline/backoff.ts';
+import type { Log } from '../../pipeline/log.ts';
+import type { Execution } from '../../pipeline/payloads.ts';
+import type { EntityPlan } from '../../pipeline/plan.ts';
+import { resolveRetry } from '../../pipeline/retry-call.ts';
+import type { PassOptions } from '../../pipeline/run-options.ts';
+import { selectEntities } from '../../pipeline/selection.ts';
+import { count } from '../../pipeline/text.ts';
+import { Breaker } from '../ledger/breaker.ts';
+import { isSameOwner, Lease } from '../ledger/lease.ts';
+import type { PassOwner, PassRecord, RunRecord } from '../ledger/records.ts';
+import { RunBook } from '../ledger/run-book.ts';
+import { isRunning, type Services } from './services.ts';
+
+/** One try at a run: an execution at one `RedriveCount`. */
+export interface Pass extends PassRecord {
+  readonly run: RunRecord;
+  readonly book: RunBook;
+  readonly breaker: Breaker;
+  readonly log: Log;
+}
+
+export function ownerOf({ Id, RedriveCount = 0 }: Execution): PassOwner {
+  return { executionId: Id, redriveCount: RedriveCount };
+}
+
+export function takeLease(
+  { ledger, executions }: Services,
+  owner: PassOwner,
+  runId: string,
+): Promise<void> {
+  return new Lease(ledger).take({ ...owner, runId }, (holder) => isRunning(executions, holder));
+}
+
+/**
+ * Every handler begins here, because a redrive can start in any state. The first one to run in a
+ * pass takes the lease and records the pass, with a breaker that is closed.
+ */
+export async function openPass(
+  services: Services,
+  execution: Execution,
+  runId: string,
+  options?: PassOptions,
+): Promise<Pass> {
+  const book = new RunBook(services.ledger, runId);
+  const owner = ownerOf(execution);
+  const log: Log = (entry) => services.log({ ...entry, runId });
+  const run = await book.run();
+
+  for (;;) {
+    const passes = await book.passes();
+    const mine = passes.find((pass) => isSameOwner(pass, owner));
+    if (mine) return { ...mine, run, book, breaker: new Breaker(book, mine), log };
+
+    const entities = selectEntities(services.plan, run);
+    await takeLease(services, owner, runId);
+    const number = (passes.at(-1)?.number ?? 0) + 1;
+    // A redrive has the input of its execution, and so the options.
+    const chosen =
+      options ?? passes.find(({ executionId }) => executionId === owner.executionId)?.options ?? {};
+    await book.createRoster(
+      number,
+      entities.map(({ key, write }) => ({ entity: key, writeMode: write.mode })),
+    );
+    const { created } = await book.createPass({
+      ...owner,
+      number,
+      startedAt: new Date().toISOString(),
+      options: chosen,
+      maxConsecutiveFailures: chosen.maxConsecutiveFailures ?? services.plan.maxConsecutiveFailures,
+    });
+    if (created) {
+      const began =
+        number === 1
+          ? 'started'
+          : `${owner.redriveCount > 0 ? 'redriven' : 'resumed'} as pass ${number}`;
+      log({
+        level: 'info',
+        message: `run ${runId} ${began}: ${count(entities.length, 'entity', 'entities')}, mode ${run.mode}`,
+      });
+    }
+  }
+}
+
+export function policyOf({ options }: Pass, entity: EntityPlan): RetryPolicy {
+  return resolveRetry(entity.retry, {
+    attempts: options.retryAttempts,
+    baseWaitSeconds: options.retryBaseWaitSeconds,
+  });
+}
+
+export function timeoutMinutesOf({ options }: Pass, entity: EntityPlan): number {
+  return options.entityTimeoutMinutes ?? entity.timeoutMinutes ?? Infinity;
+}

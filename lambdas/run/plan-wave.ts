@@ -1,0 +1,138 @@
+import { nativePolicyName } from '../../pipeline/backoff.ts';
+import { fingerprint } from '../../pipeline/fingerprint.ts';
+import type { EntityKey } from '../../pipeline/names.ts';
+import type { WaveState, WorkItem } from '../../pipeline/payloads.ts';
+import type { EntityPlan } from '../../pipeline/plan.ts';
+import { isComplete, type SkipReason } from '../../pipeline/summary.ts';
+import { Lease } from '../ledger/lease.ts';
+import type { Outcome } from '../ledger/records.ts';
+import { breakerCause, recordSkip } from './outcomes.ts';
+import { type Pass, policyOf, timeoutMinutesOf } from './pass.ts';
+import type { Services } from './services.ts';
+
+// With names of the greatest length, this many items take a third of a state's 256 KiB.
+const MAX_ITEMS = 200;
+// The worker's own deadline comes first. This leaves it time to start, and to report.
+const BACKSTOP_MARGIN_SECONDS = 60;
+
+interface Ready {
+  readonly entity: EntityPlan;
+  readonly basis: string;
+}
+
+/** Settles the entities that need no attempt, and hands out the next ones that do. */
+export async function planWave(services: Services, pass: Pass): Promise<WaveState> {
+  const { book } = pass;
+  const [roster, outcomes, openedBy] = await Promise.all([
+    book.roster(pass.number),
+    book.outcomes(),
+    pass.breaker.openedBy(),
+  ]);
+  const settled = new Map(outcomes.filter((o) => o.pass === pass.number).map((o) => [o.entity, o]));
+  const earlier = new Map(
+    outcomes.filter((o) => o.pass < pass.number && o.attempts > 0).map((o) => [o.entity, o]),
+  );
+  const selected = new Set(roster.map(({ entity }) => entity));
+  const skip = async (key: EntityKey, reason: SkipReason, cause: string): Promise<void> => {
+    settled.set(key, await recordSkip(pass, key, { reason, cause }, earlier.get(key)));
+  };
+
+  const declared = new Set(services.plan.entities.map(({ key }) => key));
+  for (const key of selected) {
+    if (!declared.has(key) && !settled.has(key))
+      await skip(key, 'removed', 'it is no longer in the pipeline');
+  }
+
+  const ready: Ready[] = [];
+  // The plan is in dependency order, so one sweep carries a skip all the way downstream.
+  for (const entity of services.plan.entities) {
+    const upstream = entity.upstream
+      .filter((key) => selected.has(key))
+      .map((key) => settled.get(key));
+    if (!selected.has(entity.key) || settled.has(entity.key) || upstream.includes(undefined))
+      continue;
+
+    const basis = basisOf(entity, upstream as Outcome[]);
+    const blocker =
+      entity.onUpstreamFailure === 'skip'
+        ? (upstream as Outcome[]).find((o) => blocks(pass, o))
+        : undefined;
+    if (blocker) await skip(entity.key, 'upstream', upstreamCause(blocker));
+    else if (hasCheckpoint(pass, earlier.get(entity.key), basis))
+      await skip(entity.key, 'checkpoint', 'an earlier pass of this run finished it');
+    else if (openedBy) await skip(entity.key, 'breaker', breakerCause(openedBy));
+    else ready.push({ entity, basis });
+  }
+
+  const next = nextWave(
+    ready,
+    await new Lease(services.ledger).failing(),
+    pass.maxConsecutiveFailures,
+  );
+  const items = next.slice(0, MAX_ITEMS).map((one) => toItem(services, pass, one));
+  return { runId: book.runId, pass: pass.number, workLeft: items.length > 0, items };
+}
+
+function basisOf(entity: EntityPlan, upstream: readonly Outcome[]): string {
+  return fingerprint([
+    entity.definitionHash,
+    upstream.map((o) => [o.entity, isComplete(o), o.dataVersion]),
+  ]);
+}
+
+function blocks({ run }: Pass, upstream: Outcome): boolean {
+  if (isComplete(upstream) || (upstream.reason === 'breaker' && upstream.status === 'skipped'))
+    return false;
+  // Validate mode carries on with the passing rows of an entity that missed its threshold.
+  return !(run.mode === 'validate' && upstream.dataVersion);
+}
+
+/** Validate mode's tables last one pass, so there it has nothing to build on. */
+function hasCheckpoint({ run }: Pass, earlier: Outcome | undefined, basis: string): boolean {
+  return (
+    run.mode !== 'validate' &&
+    earlier !== undefined &&
+    isComplete(earlier) &&
+    earlier.basis === basis
+  );
+}
+
+function upstreamCause({ entity, status, cause }: Outcome): string {
+  return status === 'failed' ? `${entity} failed` : (cause as string);
+}
+
+/**
+ * The earliest wave, with the entities that failed last time at its end. When those are enough to
+ * open the breaker they wait for all other work, or they would starve the later waves for ever.
+ */
+function nextWave(
+  ready: readonly Ready[],
+  failing: readonly EntityKey[],
+  breakerLimit: number,
+): Ready[] {
+  const rank = new Map(failing.map((key, index) => [key, index]));
+  const rankOf = ({ entity }: Ready): number => rank.get(entity.key) ?? -1;
+  const healthy = ready.filter((one) => rankOf(one) < 0);
+  const endangered = breakerLimit > 0 && ready.length - healthy.length >= breakerLimit;
+  const candidates = endangered && healthy.length > 0 ? healthy : ready;
+  const wave = candidates[0]?.entity.wave;
+  return candidates
+    .filter(({ entity }) => entity.wave === wave)
+    .sort((a, b) => rankOf(a) - rankOf(b));
+}
+
+function toItem({ maxCallSeconds }: Services, pass: Pass, { entity, basis }: Ready): WorkItem {
+  const longestStep = Math.min(timeoutMinutesOf(pass, entity) * 60, maxCallSeconds);
+  return {
+    kind: 'entity',
+    runId: pass.run.runId,
+    pass: pass.number,
+    entity: entity.key,
+    basis,
+    policy: nativePolicyName(policyOf(pass, entity)) ?? 'none',
+    attempt: 1,
+    timeoutSeconds: Math.ceil(longestStep) + BACKSTOP_MARGIN_SECONDS,
+    next: 'more',
+    waitSeconds: 0,
+  };
+}

@@ -1,0 +1,68 @@
+import { PipelineIncomplete } from '../../pipeline/errors.ts';
+import type { GateState, PlannedState } from '../../pipeline/payloads.ts';
+import { isComplete } from '../../pipeline/summary.ts';
+import { count, listSome } from '../../pipeline/text.ts';
+import { Lease } from '../ledger/lease.ts';
+import type { Outcome } from '../ledger/records.ts';
+import { lakeToWrite } from '../step/lakes.ts';
+import type { Pass } from './pass.ts';
+import type { Services } from './services.ts';
+
+/** Closes the pass that planned the state. A newer one has done nothing yet, and has none to close. */
+export async function reportPass(
+  services: Services,
+  pass: Pass,
+  state: PlannedState,
+): Promise<PlannedState> {
+  const reported = { runId: state.runId, pass: state.pass };
+  if (state.pass !== pass.number) return reported;
+
+  const outcomes = await pass.book.outcomes(pass.number);
+  const status = outcomes.every(isComplete) ? 'succeeded' : 'failed';
+  if (pass.run.mode === 'validate') {
+    const scratch = lakeToWrite(services, pass.run, pass.number);
+    await scratch.delete((await scratch.list('')).map(({ key }) => key));
+  }
+  const { created } = await pass.book.createReport(pass.number, {
+    status,
+    finishedAt: new Date().toISOString(),
+  });
+  await new Lease(services.ledger).release(pass, {
+    succeeded: keysOf(outcomes.filter(isComplete)),
+    failed: keysOf(outcomes.filter((outcome) => outcome.status === 'failed')),
+  });
+  if (created)
+    pass.log({
+      level: status === 'failed' ? 'error' : 'info',
+      message: `run ${state.runId} ${status}`,
+    });
+  return reported;
+}
+
+/**
+ * Makes Redrive work. Step Functions never redrives a Map iteration that caught its error, and a
+ * Fail state only fails again. So an incomplete run fails here, in a Task, and when a redrive runs
+ * this Task again it sends the run round once more.
+ */
+export async function gate(pass: Pass, reported: PlannedState): Promise<GateState> {
+  const { runId } = reported;
+  if (reported.pass !== pass.number) return { runId, again: true };
+
+  const undone = (await pass.book.outcomes(pass.number)).filter((outcome) => !isComplete(outcome));
+  if (undone.length === 0) return { runId, again: false };
+  const failed = undone
+    .filter(({ status }) => status === 'failed')
+    .map(({ entity, error }) => `${entity} (${error?.name})`);
+  const skipped = keysOf(undone.filter(({ status }) => status === 'skipped'));
+  const rest = skipped.length > 0 ? `; skipped: ${listSome(skipped, 20)}` : '';
+  throw new PipelineIncomplete(
+    `Run ${runId} left ${count(undone.length, 'entity', 'entities')} undone. Failed: ${listSome(failed, 20)}${rest}.`,
+    {
+      suggestion: `Mend the cause, then redrive this execution or run: steplake run --resume ${runId}`,
+    },
+  );
+}
+
+function keysOf(outcomes: readonly Outcome[]): Outcome['entity'][] {
+  return outcomes.map(({ entity }) => entity);
+}

@@ -1,0 +1,50 @@
+import type { ErrorRecord } from '../../pipeline/error-record.ts';
+import type { Log } from '../../pipeline/log.ts';
+import type { Plan } from '../../pipeline/plan.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import type { PassOwner } from '../ledger/records.ts';
+import type { Lakes } from '../step/lakes.ts';
+import type { StepRequest, StepResult } from '../step/step.ts';
+
+export interface ExecutionStatus {
+  readonly status: 'RUNNING' | 'SUCCEEDED' | 'FAILED' | 'TIMED_OUT' | 'ABORTED';
+  readonly redriveCount: number;
+  readonly stoppedAt?: string;
+  readonly error?: ErrorRecord;
+}
+
+/** What Step Functions, or its local stand-in, knows about executions. */
+export interface Executions {
+  describe(executionId: string): Promise<ExecutionStatus | undefined>;
+}
+
+/** The handlers' world. Lambda points it at AWS, and a local run at a folder. */
+export interface Services extends Lakes {
+  readonly plan: Plan;
+  readonly ledger: Ledger;
+  readonly executions: Executions;
+  readonly log: Log;
+  /** The longest that one call of a handler can last. */
+  readonly maxCallSeconds: number;
+}
+
+export interface StepWorker {
+  /** Stops the step at the deadline. Either way the worker is given up afterwards. */
+  run(
+    request: StepRequest,
+    controls: { deadline: number; log: Log },
+  ): Promise<StepResult | 'timed out'>;
+  /** Gives the worker up unused. */
+  release(): void;
+}
+
+/** Only Process has workers, so only its Lambda carries DuckDB and the user's code. */
+export interface WorkerServices extends Services {
+  /** Resolves when a worker is ready, so that its start-up does not count against a deadline. */
+  readonly acquireWorker: () => Promise<StepWorker>;
+}
+
+export async function isRunning(executions: Executions, owner: PassOwner): Promise<boolean> {
+  const execution = await executions.describe(owner.executionId);
+  return execution?.status === 'RUNNING' && execution.redriveCount <= owner.redriveCount;
+}

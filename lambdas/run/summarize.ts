@@ -1,0 +1,161 @@
+import { tableName } from '../../pipeline/names.ts';
+import { type EntitySummary, NO_ROWS, type RunSummary, sumCounts } from '../../pipeline/summary.ts';
+import { percent } from '../../pipeline/text.ts';
+import { Breaker } from '../ledger/breaker.ts';
+import type {
+  AttemptFailure,
+  AttemptStart,
+  Outcome,
+  PassRecord,
+  RosterEntry,
+} from '../ledger/records.ts';
+import type { RunBook } from '../ledger/run-book.ts';
+import type { Executions } from './services.ts';
+
+type Ending = Pick<RunSummary, 'status' | 'finishedAt' | 'error'>;
+
+/** What the ledger says about a run's latest pass, or about the given one. */
+export async function summarize(
+  book: RunBook,
+  executions: Executions,
+  which?: PassRecord,
+): Promise<RunSummary> {
+  const run = await book.run();
+  const pass = which ?? (await book.passes({ descending: true, limit: 1 }))[0];
+  const number = pass?.number ?? 1;
+  // Read first, so that a pass which has ended is seen with all its outcomes.
+  const ending: Ending = pass ? await endingOf(book, executions, pass) : { status: 'aborted' };
+  const [roster, outcomes] = await Promise.all([book.roster(number), book.outcomes(number)]);
+
+  const settled = new Map(outcomes.map((outcome) => [outcome.entity, outcome]));
+  const unsettled = roster.length > outcomes.length;
+  const starts = unsettled ? await book.attemptStarts(number) : [];
+  const failures = unsettled ? await book.attemptFailures(number) : [];
+  const entities = roster.map((entry) => {
+    const outcome = settled.get(entry.entity);
+    const ofEntity = ({ entity }: { entity: string }): boolean => entity === entry.entity;
+    return outcome
+      ? settledEntity(entry, outcome)
+      : unsettledEntity(entry, ending, starts.filter(ofEntity), failures.findLast(ofEntity));
+  });
+
+  const startedAt = pass?.startedAt ?? run.startedAt;
+  const lastSeen = [
+    ...outcomes.map((o) => o.finishedAt),
+    ...starts.map((s) => s.startedAt),
+    startedAt,
+  ]
+    .sort()
+    .at(-1);
+  const until =
+    ending.finishedAt ?? (ending.status === 'running' ? new Date().toISOString() : lastSeen);
+  const having = (status: string): number =>
+    entities.filter((entity) => entity.status === status).length;
+  return {
+    runId: run.runId,
+    pipeline: run.pipeline,
+    status: ending.status,
+    mode: run.mode,
+    asOf: run.asOf,
+    pass: number,
+    startedAt,
+    finishedAt: ending.finishedAt,
+    durationSeconds: secondsBetween(startedAt, until),
+    breakerOpen: pass !== undefined && (await new Breaker(book, pass).openedBy()) !== undefined,
+    totals: {
+      entities: entities.length,
+      succeeded: having('succeeded'),
+      failed: having('failed'),
+      skipped: having('skipped'),
+      ...sumCounts(entities),
+    },
+    entities,
+    error: ending.error,
+  };
+}
+
+/** A pass with no report is still running, or its execution ended before it could write one. */
+async function endingOf(book: RunBook, executions: Executions, pass: PassRecord): Promise<Ending> {
+  const reported = await book.report(pass.number);
+  if (reported) return reported;
+  const execution = await executions.describe(pass.executionId);
+  const current = execution && execution.redriveCount <= pass.redriveCount ? execution : undefined;
+  if (current?.status === 'RUNNING') return { status: 'running' };
+  const status = current?.status === 'FAILED' ? 'failed' : 'aborted';
+  return (
+    (await book.report(pass.number)) ?? {
+      status,
+      finishedAt: current?.stoppedAt,
+      error: current?.error,
+    }
+  );
+}
+
+function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): EntitySummary {
+  const { status, reason, cause, attempts, startedAt, finishedAt, counts, refused } = outcome;
+  const { quality, warnings, acceptedBelowThreshold, skippedFiles, error } = outcome;
+  // A refused step's rows were read and judged, though none was written or quarantined.
+  const rowsRead = counts.rowsRead + (refused?.rowsRead ?? 0);
+  const rowsFailed = counts.rowsQuarantined + (refused?.rowsFailed ?? 0);
+  const durationSeconds = secondsBetween(startedAt, finishedAt);
+  return {
+    entity,
+    status,
+    reason,
+    cause,
+    attempts,
+    startedAt,
+    finishedAt,
+    durationSeconds,
+    ...counts,
+    rowsRead,
+    passRate: rowsRead > 0 ? percent(rowsRead - rowsFailed, rowsRead) : null,
+    rowsPerSecond: durationSeconds > 0 ? Math.round(rowsRead / durationSeconds) : 0,
+    quality,
+    table: tableName(entity),
+    writeMode,
+    warnings,
+    acceptedBelowThreshold,
+    skippedFiles,
+    error,
+  };
+}
+
+function unsettledEntity(
+  { entity, writeMode }: RosterEntry,
+  ending: Ending,
+  starts: readonly AttemptStart[],
+  lastFailure: AttemptFailure | undefined,
+): EntitySummary {
+  const begun = starts.length > 0;
+  const cause = begun
+    ? 'the run stopped while it was under way; what it had committed is kept, and a resume counts it'
+    : 'the run stopped before it began';
+  const waiting = lastFailure?.attempt === starts.length ? 'waiting to retry' : undefined;
+  const state: Pick<EntitySummary, 'status' | 'reason' | 'cause'> =
+    ending.status === 'running'
+      ? { status: begun ? 'running' : 'pending', cause: waiting }
+      : { status: 'skipped', reason: 'aborted', cause };
+  const startedAt = starts[0]?.startedAt;
+  return {
+    entity,
+    ...state,
+    attempts: starts.length,
+    startedAt,
+    durationSeconds: secondsBetween(
+      startedAt,
+      ending.status === 'running' ? new Date().toISOString() : ending.finishedAt,
+    ),
+    ...NO_ROWS,
+    passRate: null,
+    rowsPerSecond: 0,
+    table: tableName(entity),
+    writeMode,
+    warnings: [],
+    error: lastFailure?.error,
+  };
+}
+
+function secondsBetween(start: string | undefined, end: string | undefined): number {
+  return start && end ? Math.max(0, Date.parse(end) - Date.parse(start)) / 1000 : 0;
+}

@@ -1,0 +1,128 @@
+// The parent's side. Step Functions cannot stop a Lambda, and a signal cannot stop a loop, so the
+// work happens in a process that can be killed.
+import { type ChildProcess, fork } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import { type ErrorRecord, toErrorRecord } from '../../pipeline/error-record.ts';
+import { WorkerCrashError } from '../../pipeline/errors.ts';
+import type { Log } from '../../pipeline/log.ts';
+import type { FromChild, ToChild } from './messages.ts';
+
+export interface ChildOptions {
+  /** A module that calls `serve`. */
+  readonly entry: string;
+  /** Where children get their scratch folders. */
+  readonly folder: string;
+  /** Handed to every call. */
+  readonly setup?: unknown;
+  readonly cwd?: string;
+}
+
+export type Answer<Value> =
+  { readonly value: Value } | { readonly error: ErrorRecord } | 'timed out';
+
+// Between the abort signal and the kill, so that an extractor can close what it has open.
+const GRACE_MS = 250;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export class Child {
+  readonly ready: Promise<Answer<unknown>>;
+  private readonly process: ChildProcess;
+  private readonly gone: Promise<void>;
+  private usable = true;
+  private log: Log = () => {};
+  private answer: (answer: Answer<unknown>) => void = () => {};
+
+  constructor(private readonly options: ChildOptions) {
+    const folder = join(options.folder, randomUUID());
+    this.ready = this.nextAnswer();
+    this.process = fork(options.entry, [folder, String(process.pid)], {
+      cwd: options.cwd,
+      execArgv: [],
+      serialization: 'advanced',
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+    });
+    for (const stream of [this.process.stdout, this.process.stderr]) {
+      createInterface(stream as Readable).on('line', (message) =>
+        this.log({ level: 'warn', message }),
+      );
+    }
+    this.process.on('message', (message: FromChild) => this.receive(message));
+    this.gone = new Promise<unknown>((resolve) => {
+      this.process.on('error', resolve);
+      this.process.on('exit', (code, signal) => resolve(crash(signal ?? `exit code ${code}`)));
+    }).then(async (error) => {
+      this.usable = false;
+      this.answer({ error: toErrorRecord(error) });
+      await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+    });
+  }
+
+  get isUsable(): boolean {
+    return this.usable;
+  }
+
+  async call<Value>(
+    method: string,
+    request: unknown,
+    log: Log,
+    deadline: number = Infinity,
+  ): Promise<Answer<Value>> {
+    if (Date.now() >= deadline) return 'timed out';
+    if (!this.usable) return { error: toErrorRecord(crash('before its work began')) };
+    this.log = log;
+    const answer = this.nextAnswer();
+    this.send({ type: 'call', method, request, setup: this.options.setup });
+
+    let late = false;
+    let timer = setTimeout(
+      () => {
+        late = true;
+        this.send({ type: 'abort' });
+        timer = setTimeout(() => this.kill(), GRACE_MS);
+      },
+      Math.min(deadline - Date.now(), LONGEST_TIMER_MS),
+    );
+    const result = await answer;
+    clearTimeout(timer);
+
+    if (late || !(typeof result === 'object' && 'value' in result)) await this.kill();
+    return late ? 'timed out' : (result as Answer<Value>);
+  }
+
+  /** Resolves once the process is gone, and its scratch folder with it. */
+  kill(): Promise<void> {
+    this.usable = false;
+    this.process.kill('SIGKILL');
+    return this.gone;
+  }
+
+  private receive(message: FromChild): void {
+    if (message.type === 'log') this.log(message.entry);
+    else if (message.type === 'threw') {
+      this.answer({ error: message.error });
+      void this.kill();
+    } else this.answer({ value: message.type === 'result' ? message.value : undefined });
+  }
+
+  private nextAnswer(): Promise<Answer<unknown>> {
+    return new Promise((resolve) => {
+      this.answer = resolve;
+    });
+  }
+
+  private send(message: ToChild): void {
+    // A closed channel means that the process has ended, and its exit event reports that.
+    this.process.send(message, () => {});
+  }
+}
+
+function crash(how: string): WorkerCrashError {
+  const suggestion = /SIGKILL|SIGABRT/.test(how)
+    ? 'It may have run out of memory.'
+    : 'The log has what it printed.';
+  return new WorkerCrashError(`The worker process ended (${how}).`, { suggestion });
+}

@@ -1,0 +1,67 @@
+// The child's side. It runs the user's code and DuckDB, and can be killed at any moment.
+import { Console } from 'node:console';
+import { Writable } from 'node:stream';
+import { Worker } from 'node:worker_threads';
+import { toErrorRecord } from '../../pipeline/error-record.ts';
+import { EntityTimeoutError } from '../../pipeline/errors.ts';
+import type { Log } from '../../pipeline/log.ts';
+import type { StepControls } from '../step/run-step.ts';
+import type { FromChild, ToChild } from './messages.ts';
+
+export interface ChildCall<Setup> extends StepControls {
+  readonly setup: Setup;
+  /** A scratch folder, which the parent removes when this process ends. */
+  readonly folder: string;
+}
+
+type Method<Setup> = (request: never, call: ChildCall<Setup>) => Promise<unknown>;
+
+// A thread of its own, because a loop that never yields would not notice its parent's death.
+const ORPHAN_WATCH = `
+  const { parent, folder } = require('node:worker_threads').workerData;
+  setInterval(() => {
+    if (process.ppid === parent) return;
+    try { require('node:fs').rmSync(folder, { recursive: true, force: true }); }
+    finally { process.kill(process.pid, 'SIGKILL'); }
+  }, 100);`;
+
+/** Answers the parent's calls, one at a time. */
+export function serve<Setup>(methods: Readonly<Record<string, Method<Setup>>>): void {
+  const [folder = '', parent] = process.argv.slice(2);
+  const send = (message: FromChild): void => {
+    if (process.connected) process.send?.(message);
+  };
+  const log: Log = (entry) => send({ type: 'log', entry });
+  const report = (error: unknown): void => send({ type: 'threw', error: toErrorRecord(error) });
+  let controller = new AbortController();
+
+  new Worker(ORPHAN_WATCH, { eval: true, workerData: { parent: Number(parent), folder } });
+  globalThis.console = consoleInto(log);
+  // Ctrl-C reaches the whole process group, and it is the parent that decides what follows.
+  process.on('SIGINT', () => {});
+  process.on('uncaughtException', report);
+  process.on('disconnect', () => controller.abort());
+  process.on('message', (message: ToChild) => {
+    if (message.type === 'abort')
+      return controller.abort(new EntityTimeoutError('The attempt is out of time.'));
+    controller = new AbortController();
+    const call = { setup: message.setup as Setup, folder, log, signal: controller.signal };
+    methods[message.method]?.(message.request as never, call).then(
+      (value) => send({ type: 'result', value }),
+      report,
+    );
+  });
+  send({ type: 'ready' });
+}
+
+/** What the user's code prints joins the run's log, in order, and stays off standard output. */
+function consoleInto(log: Log): Console {
+  const stream = (level: 'info' | 'warn'): Writable =>
+    new Writable({
+      write(chunk: Buffer, _encoding, done) {
+        log({ level, message: chunk.toString().trimEnd() });
+        done();
+      },
+    });
+  return new Console({ stdout: stream('info'), stderr: stream('warn') });
+}

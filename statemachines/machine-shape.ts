@@ -1,0 +1,20 @@
+import { nativePolicyName, type RetryPolicy } from '../pipeline/backoff.ts';
+import type { Plan } from '../pipeline/plan.ts';
+
+/** All that the machine knows of a pipeline. It grows with the retry policies, not the entities. */
+export interface MachineShape {
+  readonly maxConcurrency: number;
+  /** By `nativePolicyName`. */
+  readonly policies: Readonly<Record<string, RetryPolicy>>;
+}
+
+export function machineShapeOf({ maxConcurrency, entities }: Plan): MachineShape {
+  const named = entities.flatMap(({ retry }) => {
+    const name = nativePolicyName(retry);
+    return name ? [[name, retry] as const] : [];
+  });
+  return {
+    maxConcurrency,
+    policies: Object.fromEntries(named.sort(([a], [b]) => a.localeCompare(b))),
+  };
+}
