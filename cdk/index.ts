@@ -1,0 +1,1 @@
+export { Steplake, type SteplakeProps } from './steplake.ts';

@@ -1,0 +1,50 @@
+import type { Command } from 'commander';
+import { type EntityKey, LAYERS, splitKey, tableName } from '../../pipeline/names.ts';
+import type { Plan } from '../../pipeline/plan.ts';
+import { count } from '../../pipeline/text.ts';
+import { type CommonOptions, subcommand, withDeployment } from '../command.ts';
+import { printResult } from '../display/output.ts';
+
+export function graphCommand(program: Command): void {
+  subcommand(program, 'graph', "print the pipeline's waves, counts and Mermaid diagram")
+    .option('--mermaid', 'print the diagram alone')
+    .action((options: CommonOptions & { mermaid?: boolean }, command: Command) =>
+      withDeployment(command, async (deployment) => {
+        const plan = await deployment.plan();
+        const waves: EntityKey[][] = [];
+        for (const { key, wave } of plan.entities)
+          waves[wave - 1] = [...(waves[wave - 1] ?? []), key];
+        const edges = plan.entities.flatMap(({ key, upstream }) =>
+          upstream.map((from) => ({ from, to: key })),
+        );
+        const counts = Object.fromEntries(
+          LAYERS.map((layer) => [
+            layer,
+            waves.flat().filter((key) => splitKey(key).layer === layer).length,
+          ]),
+        );
+        const mermaid = toMermaid(plan);
+
+        const perLayer = LAYERS.map((layer) => `${counts[layer]} ${layer}`).join(', ');
+        const lines = [
+          `Pipeline ${plan.name}: ${count(plan.entities.length, 'entity', 'entities')} (${perLayer}), ${count(edges.length, 'dependency', 'dependencies')}, ${count(waves.length, 'wave')}`,
+          '',
+          ...waves.map((keys, index) => `Wave ${index + 1}: ${keys.join(', ')}`),
+          '',
+          mermaid,
+        ];
+        printResult(options, { pipeline: plan.name, counts, waves, edges, mermaid }, () =>
+          options.mermaid ? mermaid : lines.join('\n'),
+        );
+      }),
+    );
+}
+
+function toMermaid({ entities }: Plan): string {
+  const id = (key: EntityKey): string => key.replace(':', '_');
+  const nodes = entities.map(({ key }) => `  ${id(key)}["${tableName(key)}"]`);
+  const edges = entities.flatMap(({ key, upstream }) =>
+    upstream.map((from) => `  ${id(from)} --> ${id(key)}`),
+  );
+  return ['flowchart LR', ...nodes, ...edges].join('\n');
+}

@@ -1,0 +1,43 @@
+import { type Command, Option } from 'commander';
+import { RUN_MODES, type RunOptions } from '../../pipeline/run-options.ts';
+import { type CommonOptions, subcommand, toList, toNumber } from '../command.ts';
+import { followRun } from '../follow-run.ts';
+
+export function runCommand(program: Command): void {
+  subcommand(program, 'run', 'run the pipeline')
+    .option('--layers <layers...>', 'only these of bronze, silver and gold', toList)
+    .option(
+      '--select <entities...>',
+      'name, layer:name, +name with its upstream, or name+ with its downstream',
+      toList,
+    )
+    .addOption(
+      new Option(
+        '--mode <mode>',
+        'how to treat what the tables hold (default: incremental)',
+      ).choices(RUN_MODES),
+    )
+    .option('--resume <run>', 'go on with a run, or with the last, skipping what it finished')
+    .option('--as-of <time>', "the run's logical time (default: now)")
+    .option('--from <time>', "reprocess each entity's timeColumn from here")
+    .option('--to <time>', 'up to and including this date, or up to just before this time')
+    .option('--retry-attempts <n>', 'attempts per entity', toNumber)
+    .option('--retry-base-wait-seconds <s>', 'the first wait between attempts', toNumber)
+    .option('--entity-timeout-minutes <m>', 'the limit on each attempt', toNumber)
+    .option(
+      '--max-consecutive-failures <n>',
+      'failures in a row that open the breaker; 0 is off',
+      toNumber,
+    )
+    .option(
+      '--accept-below-threshold <entities...>',
+      "publish these entities' passing rows, however few",
+      toList,
+    )
+    .option('--force', 'rebuild although consumed files are gone, or delete past maxDeleteRatio')
+    .option('--quiet', 'print no progress')
+    .action((flags: RunOptions & CommonOptions & { quiet?: boolean }, command: Command) => {
+      const { json: _json, dir: _dir, quiet: _quiet, ...options } = flags;
+      return followRun(command, (deployment, watcher) => deployment.run(options, watcher));
+    });
+}

@@ -1,0 +1,47 @@
+import { styleText } from 'node:util';
+
+type Style = Parameters<typeof styleText>[0];
+
+/** Keeps a value from a file or an API from moving the cursor or retitling the terminal. */
+export function printable(text: string): string {
+  return text.replace(
+    /[^\P{Cc}\n\t]/gu,
+    (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`,
+  );
+}
+
+export function paint(
+  style: Style,
+  text: string,
+  stream: NodeJS.WriteStream = process.stdout,
+): string {
+  return stream.isTTY && stream.hasColors()
+    ? styleText(style, text, { validateStream: false })
+    : text;
+}
+
+export function print(text: string): void {
+  process.stdout.write(`${text}\n`);
+}
+
+export function printError(text: string): void {
+  process.stderr.write(`${printable(text).trimEnd()}\n`);
+}
+
+/** Prints the value as JSON if that was asked for, and otherwise the text. */
+export function printResult(options: { json?: boolean }, value: unknown, text: () => string): void {
+  print(options.json ? JSON.stringify(value, null, 2) : text());
+}
+
+export function formatSeconds(seconds: number): string {
+  if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
+  const whole = Math.round(seconds);
+  const minutes = Math.floor(whole / 60);
+  return minutes < 60
+    ? `${minutes} min ${whole % 60} s`
+    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+export function formatCount(amount: number): string {
+  return amount.toLocaleString('en-US');
+}

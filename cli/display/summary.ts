@@ -1,0 +1,94 @@
+import { type EntitySummary, isComplete, type RunSummary } from '../../pipeline/summary.ts';
+import { count, listSome } from '../../pipeline/text.ts';
+import { formatCount, formatSeconds, paint, printable } from './output.ts';
+import { formatTable, type TableColumn } from './table.ts';
+
+const COLOURS = {
+  succeeded: 'green',
+  failed: 'red',
+  running: 'cyan',
+  pending: 'dim',
+  aborted: 'yellow',
+} as const;
+
+export function statusColumn(stream: NodeJS.WriteStream): TableColumn<EntitySummary> {
+  return {
+    title: 'status',
+    cell: ({ status, reason, quality }) => {
+      const note =
+        reason ?? (status === 'succeeded' && quality === 'warning' ? 'warning' : undefined);
+      return note ? `${status} (${note})` : status;
+    },
+    paint: (text, entity) => {
+      const skipped = isComplete(entity) ? 'dim' : 'yellow';
+      return paint(entity.status === 'skipped' ? skipped : COLOURS[entity.status], text, stream);
+    },
+  };
+}
+
+function figure(
+  title: string,
+  cell: (entity: EntitySummary) => string,
+): TableColumn<EntitySummary> {
+  return {
+    title,
+    right: true,
+    cell: (entity) => (entity.attempts > 0 || entity.rowsRead > 0 ? cell(entity) : ''),
+  };
+}
+
+/** `flags` are those that point a suggested command at the same pipeline. */
+export function formatSummary(summary: RunSummary, flags: string): string {
+  const { runId, status, entities, totals } = summary;
+  const table = formatTable(
+    [
+      { title: 'entity', cell: ({ entity }) => entity },
+      statusColumn(process.stdout),
+      { title: 'write', cell: ({ writeMode }) => writeMode },
+      figure('tries', ({ attempts }) => String(attempts)),
+      figure('read', ({ rowsRead }) => formatCount(rowsRead)),
+      figure('written', ({ rowsWritten }) => formatCount(rowsWritten)),
+      figure('quarantined', ({ rowsQuarantined }) => formatCount(rowsQuarantined)),
+      figure('passed', ({ passRate }) => (passRate === null ? '' : `${passRate}%`)),
+      figure('time', ({ durationSeconds }) => formatSeconds(durationSeconds)),
+      figure('rows/s', ({ rowsPerSecond }) => formatCount(rowsPerSecond)),
+    ],
+    entities,
+  );
+
+  const pass = summary.pass > 1 ? `, pass ${summary.pass}` : '';
+  const written = summary.mode === 'validate' ? 'would be written' : 'written';
+  const closing = [
+    `Run ${runId} ${paint(COLOURS[status], status)} (${summary.mode}${pass}, ${formatSeconds(summary.durationSeconds)}): ${totals.succeeded} succeeded, ${totals.failed} failed, ${totals.skipped} skipped.`,
+    `${count(totals.rowsRead, 'row')} read, ${formatCount(totals.rowsWritten)} ${written}, ${formatCount(totals.rowsQuarantined)} quarantined.`,
+    ...(summary.error ? [printable(`${summary.error.name}: ${summary.error.message}`)] : []),
+    ...(needsResume(summary) ? [resumeHint(summary, flags)] : []),
+  ];
+  const notes = printable(entities.flatMap(notesOn).join('\n'));
+  return [table, notes, closing.join('\n')].filter(Boolean).join('\n\n');
+}
+
+export function needsResume({ status }: RunSummary): boolean {
+  return status === 'failed' || status === 'aborted';
+}
+
+export function resumeHint({ runId }: RunSummary, flags: string): string {
+  return `Resume it with: steplake run${flags} --resume ${runId}`;
+}
+
+function notesOn({
+  entity,
+  error,
+  reason,
+  cause,
+  warnings,
+  skippedFiles,
+}: EntitySummary): string[] {
+  const notes = [
+    ...(error ? [`${error.name}: ${error.message.replaceAll('\n', '\n  ')}`] : []),
+    ...(reason === 'upstream' || reason === 'superseded' ? [`skipped, because ${cause}`] : []),
+    ...warnings,
+    ...(skippedFiles ? [`left out with steplake skip: ${listSome(skippedFiles)}`] : []),
+  ];
+  return notes.map((note) => `${entity}: ${note}`);
+}

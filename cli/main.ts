@@ -1,0 +1,63 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { Command, CommanderError } from 'commander';
+import { formatTrace, toErrorRecord } from '../pipeline/error-record.ts';
+import { PipelineConfigurationError, PipelineExecutionError } from '../pipeline/errors.ts';
+import { packageFile } from '../pipeline/package-file.ts';
+import { EXIT } from './command.ts';
+import { checkCommand } from './commands/check.ts';
+import { graphCommand } from './commands/graph.ts';
+import { queryCommand } from './commands/query.ts';
+import { redriveCommand } from './commands/redrive.ts';
+import { runCommand } from './commands/run.ts';
+import { runsCommand } from './commands/runs.ts';
+import { showCommand } from './commands/show.ts';
+import { skipCommand } from './commands/skip.ts';
+import { printError } from './display/output.ts';
+
+const { version, description } = JSON.parse(
+  readFileSync(packageFile('package.json'), 'utf8'),
+) as Record<string, string>;
+
+const program = new Command('steplake')
+  .description(description as string)
+  .version(version as string)
+  .option('-C, --dir <folder>', 'work in this folder')
+  // So that `query --version 3` is the query's option.
+  .enablePositionalOptions()
+  .exitOverride();
+
+const commands = [
+  runCommand,
+  redriveCommand,
+  runsCommand,
+  showCommand,
+  queryCommand,
+  checkCommand,
+  graphCommand,
+  skipCommand,
+];
+for (const register of commands) register(program);
+
+// A reader such as `head` may close the pipe early.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
+
+try {
+  await program.parseAsync();
+} catch (thrown) {
+  if (thrown instanceof CommanderError) {
+    process.exitCode = thrown.exitCode === 0 ? EXIT.done : EXIT.wrongCall;
+  } else {
+    const error = toErrorRecord(thrown);
+    const wrongCall = thrown instanceof PipelineConfigurationError;
+    const explained = wrongCall || thrown instanceof PipelineExecutionError;
+    printError(
+      explained ? error.message : `${error.name}: ${error.message}\n${formatTrace(error)}`,
+    );
+    process.exitCode = wrongCall ? EXIT.wrongCall : EXIT.failed;
+  }
+}

@@ -1,0 +1,45 @@
+// The process in which a local run loads the user's code and DuckDB.
+
+import { adviceFor } from '../compiler/advice.ts';
+import { compile } from '../compiler/compile.ts';
+import { loadPipeline } from '../compiler/load-pipeline.ts';
+import { Workspace } from '../lambdas/duckdb/workspace.ts';
+import { checkPlan } from '../lambdas/step/check-plan.ts';
+import { runStep } from '../lambdas/step/run-step.ts';
+import type { StepRequest } from '../lambdas/step/step.ts';
+import { type ChildCall, serve } from '../lambdas/worker/serve.ts';
+import type { PipelineDefinition } from '../pipeline/definition.ts';
+import type { Plan } from '../pipeline/plan.ts';
+import { storesIn } from './folders.ts';
+import type { ChildSetup } from './local-workers.ts';
+
+type Call = ChildCall<ChildSetup>;
+
+let definition: Promise<PipelineDefinition> | undefined;
+
+function definitionAt(entry: string): Promise<PipelineDefinition> {
+  definition ??= loadPipeline(entry);
+  return definition;
+}
+
+serve<ChildSetup>({
+  compile: async (_request: undefined, { setup }: Call) =>
+    compile(await definitionAt(setup.folders.entry)),
+
+  check: async (plan: Plan, { folder }: Call) => ({
+    problems: await Workspace.use({ folder }, (workspace) => checkPlan(workspace, plan)),
+    warnings: await adviceFor(plan),
+  }),
+
+  step: (request: StepRequest, { setup, folder, log, signal }: Call) => {
+    const { folders, plan, givenRows, memoryLimitMiB } = setup;
+    const world = {
+      ...storesIn(folders),
+      plan: plan as Plan,
+      definition: () => definitionAt(folders.entry),
+      database: { folder, memoryLimitMiB },
+      givenRows,
+    };
+    return runStep(request, world, { log, signal });
+  },
+});

@@ -1,0 +1,216 @@
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Ledger } from '../lambdas/ledger/ledger.ts';
+import { LmdbLedger } from '../lambdas/ledger/lmdb-ledger.ts';
+import { RunBook } from '../lambdas/ledger/run-book.ts';
+import { summarize } from '../lambdas/run/summarize.ts';
+import { FolderStore } from '../lambdas/store/folder-store.ts';
+import type { ObjectStore } from '../lambdas/store/object-store.ts';
+import { toError } from '../pipeline/error-record.ts';
+import { PipelineConfigurationError, RunInProgressError } from '../pipeline/errors.ts';
+import { logToConsole } from '../pipeline/log.ts';
+import type { Plan } from '../pipeline/plan.ts';
+import { parseRunOptions, type RunOptions } from '../pipeline/run-options.ts';
+import { findEntity } from '../pipeline/selection.ts';
+import type { RunSummary } from '../pipeline/summary.ts';
+import { type Deployment, newExecutionName, type Watcher } from './deployment.ts';
+import { type FolderOptions, type Folders, foldersOf, storesIn } from './folders.ts';
+import { handlersFor } from './handlers.ts';
+import { type Handlers, interpret, MAX_HISTORY_EVENTS } from './interpreter.ts';
+import { type LocalExecution, LocalExecutions } from './local-executions.ts';
+import { type CheckResult, LocalWorkers, type Workers } from './local-workers.ts';
+import { machineFor } from './machine-cache.ts';
+
+export interface LocalOptions extends FolderOptions {
+  /** Rows that stand in for the files or the extractor of bronze entities, by name. */
+  readonly sources?: Readonly<Record<string, readonly object[]>>;
+  /** @default LMDB in the state folder */
+  readonly ledger?: Ledger;
+  /** @default child processes */
+  readonly workers?: (folders: Folders) => Workers;
+  /** Stands between the machine and its handlers, as Lambda does. */
+  readonly intercept?: (handlers: Handlers) => Handlers;
+}
+
+// A laptop has no ceiling on a call, but a Task needs some timeout.
+const MAX_CALL_SECONDS = 7 * 86_400;
+const REFUSALS = [PipelineConfigurationError.name, RunInProgressError.name];
+
+/** A pipeline in a folder: the synthesized machine and the real handlers, with no AWS account. */
+export class LocalDeployment implements Deployment {
+  readonly landing: ObjectStore;
+  readonly lake: ObjectStore;
+  readonly scratch: ObjectStore;
+  readonly temporaryFolder: string;
+  readonly folders: Folders;
+  private lmdb: LmdbLedger | undefined;
+
+  constructor(
+    entry: string,
+    private readonly options: LocalOptions = {},
+  ) {
+    this.folders = foldersOf(entry, options);
+    ({ landing: this.landing, lake: this.lake, scratch: this.scratch } = storesIn(this.folders));
+    this.temporaryFolder = join(this.folders.state, 'tmp');
+  }
+
+  /** Opened on first use, so that a command which is refused leaves nothing behind. */
+  get ledger(): Ledger {
+    if (this.options.ledger) return this.options.ledger;
+    const { state } = this.folders;
+    if (!existsSync(state)) this.requireEntry();
+    if (!this.lmdb) {
+      mkdirSync(state, { recursive: true });
+      writeFileSync(join(state, '.gitignore'), '*\n');
+      this.lmdb = new LmdbLedger(join(state, 'ledger'));
+    }
+    return this.lmdb;
+  }
+
+  get executions(): LocalExecutions {
+    return new LocalExecutions(this.ledger);
+  }
+
+  plan(): Promise<Plan> {
+    return this.withWorkers({ log: logToConsole }, (workers) => workers.compile());
+  }
+
+  async check(): Promise<CheckResult & { plan: Plan }> {
+    this.requireEntry();
+    const workers = new LocalWorkers(this.folders, logToConsole);
+    try {
+      return { ...(await workers.check()), plan: await workers.compile() };
+    } finally {
+      await workers.close();
+    }
+  }
+
+  run(given: RunOptions, watcher: Watcher): Promise<RunSummary> {
+    return this.withWorkers(watcher, async (workers) => {
+      const options = parseRunOptions(given);
+      const plan = await workers.compile();
+      const resume = options.resume && (await RunBook.find(this.ledger, options.resume)).runId;
+      const name = newExecutionName();
+      const definition = await machineFor(plan, new FolderStore(join(this.folders.state, 'cache')));
+      const stoppedIn = { state: 'StartRun', input: { ...options, resume } };
+      const execution = {
+        name,
+        definition,
+        stoppedIn,
+        status: 'RUNNING',
+        redriveCount: 0,
+        historyEvents: 2,
+      } as const;
+      return this.execute({ ...execution, revision: 0 }, resume ?? name, workers, watcher);
+    });
+  }
+
+  redrive(idOrLast: string, watcher: Watcher): Promise<RunSummary> {
+    return this.withWorkers(watcher, async (workers) => {
+      const book = await RunBook.find(this.ledger, idOrLast);
+      const [pass] = await book.passes({ descending: true, limit: 1 });
+      const execution = await this.executions.describe(pass?.executionId ?? book.runId);
+      if (execution?.status === 'RUNNING')
+        throw new RunInProgressError(`Run ${book.runId} is still running.`);
+      if (
+        !execution ||
+        execution.status === 'SUCCEEDED' ||
+        execution.historyEvents >= MAX_HISTORY_EVENTS - 1
+      ) {
+        const why =
+          execution?.status === 'SUCCEEDED'
+            ? 'it succeeded'
+            : 'its execution has no room left in its history';
+        throw new PipelineConfigurationError(`Run ${book.runId} cannot be redriven: ${why}.`, {
+          suggestion: `To go on with it all the same: steplake run --resume ${book.runId}`,
+        });
+      }
+      return this.execute(
+        { ...execution, redriveCount: execution.redriveCount + 1 },
+        book.runId,
+        workers,
+        watcher,
+      );
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.lmdb?.close();
+    this.lmdb = undefined;
+  }
+
+  private async execute(
+    { revision, ...execution }: LocalExecution & { revision: number },
+    runId: string,
+    workers: Workers,
+    { log, signal, onRun }: Watcher,
+  ): Promise<RunSummary> {
+    const plan = await workers.compile();
+    workers.giveRows(this.givenRows(plan));
+    const { ledger, executions, lake, scratch } = this;
+    const handlers = handlersFor({
+      plan,
+      ledger,
+      executions,
+      lake,
+      scratch,
+      maxCallSeconds: MAX_CALL_SECONDS,
+      // What a stopped run's handlers say as they are cut off is only noise.
+      log: (entry) => signal?.aborted || log(entry),
+      acquireWorker: () => workers.acquire(),
+    });
+
+    const held = await executions.hold(execution, revision);
+    onRun?.(runId);
+    const ending = await interpret(execution, {
+      handlers: this.options.intercept?.(handlers) ?? handlers,
+      signal,
+      onState: held.save,
+    }).finally(() => workers.close());
+    await held.finish({ ...ending, stoppedAt: new Date().toISOString() });
+
+    if (ending.error && REFUSALS.includes(ending.error.name)) throw toError(ending.error);
+    const book = new RunBook(ledger, runId);
+    const mine = (await book.passes()).findLast(
+      ({ executionId }) => executionId === execution.name,
+    );
+    if (mine) return summarize(book, executions, mine);
+    throw ending.error ? toError(ending.error) : signal?.reason;
+  }
+
+  private givenRows(plan: Plan): LocalOptions['sources'] {
+    const bronze = {
+      ...plan,
+      entities: plan.entities.filter(({ key }) => key.startsWith('bronze:')),
+    };
+    return Object.fromEntries(
+      Object.entries(this.options.sources ?? {}).map(([name, rows]) => [
+        findEntity(bronze, name).key,
+        rows,
+      ]),
+    );
+  }
+
+  private async withWorkers<Result>(
+    { log, signal }: Watcher,
+    work: (workers: Workers) => Promise<Result>,
+  ): Promise<Result> {
+    this.requireEntry();
+    const workers = this.options.workers?.(this.folders) ?? new LocalWorkers(this.folders, log);
+    const stop = (): Promise<void> => workers.close();
+    signal?.addEventListener('abort', stop);
+    try {
+      return await work(workers);
+    } finally {
+      signal?.removeEventListener('abort', stop);
+      await stop();
+    }
+  }
+
+  private requireEntry(): void {
+    if (existsSync(this.folders.entry)) return;
+    throw new PipelineConfigurationError(`There is no pipeline at ${this.folders.entry}.`, {
+      suggestion: 'Change to its folder, or write one with steplake init.',
+    });
+  }
+}

@@ -1,0 +1,81 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Ledger, LedgerKey } from '../lambdas/ledger/ledger.ts';
+import type { ExecutionStatus, Executions } from '../lambdas/run/services.ts';
+import { RunInProgressError } from '../pipeline/errors.ts';
+
+/** What Step Functions would remember of an execution, which is enough to redrive it. */
+export interface LocalExecution extends ExecutionStatus {
+  readonly name: string;
+  /** A redrive keeps the definition that the execution began with, as on AWS. */
+  readonly definition: object;
+  /** The last top-level state to be entered, and its input. */
+  readonly stoppedIn: { readonly state: string; readonly input: unknown };
+  readonly historyEvents: number;
+  /** Answers for as long as the process lives. Unlike a process id, it is never reused. */
+  readonly socket?: string;
+}
+
+export interface HeldExecution {
+  save(change: Partial<LocalExecution>): Promise<void>;
+  /** Records the ending, and gives the execution up. */
+  finish(change: Partial<LocalExecution>): Promise<void>;
+}
+
+export class LocalExecutions implements Executions {
+  constructor(private readonly ledger: Ledger) {}
+
+  async describe(name: string): Promise<(LocalExecution & { revision: number }) | undefined> {
+    const record = await this.ledger.get<LocalExecution>(keyOf(name));
+    if (!record) return undefined;
+    const { value, revision } = record;
+    const killed = value.status === 'RUNNING' && !(await answers(value.socket as string));
+    return { ...value, revision, status: killed ? 'ABORTED' : value.status };
+  }
+
+  /** Marks an execution as running in this process, provided that it is still at that revision. */
+  async hold(execution: LocalExecution, revision: number): Promise<HeldExecution> {
+    const name = `steplake-${randomBytes(8).toString('hex')}`;
+    const socket = process.platform === 'win32' ? `\\\\.\\pipe\\${name}` : join(tmpdir(), name);
+    const server = createServer((caller) => caller.destroy()).listen(socket);
+    await once(server, 'listening');
+
+    let [current, written] = [{ ...execution, socket }, revision];
+    const save = async (change: Partial<LocalExecution>): Promise<void> => {
+      current = { ...current, ...change };
+      if (!(await this.ledger.compareAndSet(keyOf(execution.name), written, current))) {
+        throw new RunInProgressError(`Another process has taken over execution ${execution.name}.`);
+      }
+      written++;
+    };
+    const finish = (change: Partial<LocalExecution>): Promise<void> =>
+      save(change).finally(() => server.close());
+    await save({ status: 'RUNNING', error: undefined, stoppedAt: undefined }).catch(
+      (error: unknown) => {
+        server.close();
+        throw error;
+      },
+    );
+    return { save, finish };
+  }
+}
+
+function keyOf(name: string): LedgerKey {
+  return { partition: 'executions', id: name };
+}
+
+function answers(socket: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    const connection = connect(socket, () => {
+      connection.destroy();
+      resolve(true);
+    });
+    // A paused process stops accepting, but only a dead one refuses.
+    connection.on('error', ({ code }: NodeJS.ErrnoException) =>
+      resolve(code !== 'ECONNREFUSED' && code !== 'ENOENT'),
+    );
+  });
+}

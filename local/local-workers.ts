@@ -1,0 +1,82 @@
+import { totalmem } from 'node:os';
+import { join } from 'node:path';
+import type { StepWorker } from '../lambdas/run/services.ts';
+import { WorkerPool } from '../lambdas/worker/pool.ts';
+import { toError } from '../pipeline/error-record.ts';
+import type { Log } from '../pipeline/log.ts';
+import { packageFile } from '../pipeline/package-file.ts';
+import type { Plan } from '../pipeline/plan.ts';
+import type { Folders } from './folders.ts';
+
+export interface ChildSetup {
+  readonly folders: Folders;
+  readonly memoryLimitMiB: number;
+  plan?: Plan;
+  givenRows?: Readonly<Record<string, readonly object[]>>;
+}
+
+export interface CheckResult {
+  readonly problems: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+/** What runs the user's code for a local run. */
+export interface Workers {
+  compile(): Promise<Plan>;
+  giveRows(rows: ChildSetup['givenRows']): void;
+  acquire(): Promise<StepWorker>;
+  close(): Promise<void>;
+}
+
+// Several workers share the machine, and DuckDB overshoots its limit before it spills.
+const SHARE_OF_MEMORY = 1 / 6;
+
+/**
+ * The child processes of one command. Compiling happens in one too, so the user's code never runs
+ * in the caller's process, and is read afresh by each run.
+ */
+export class LocalWorkers implements Workers {
+  private readonly setup: ChildSetup;
+  private readonly pool: WorkerPool;
+
+  constructor(
+    folders: Folders,
+    private readonly log: Log,
+  ) {
+    this.setup = { folders, memoryLimitMiB: Math.floor((totalmem() * SHARE_OF_MEMORY) / 2 ** 20) };
+    this.pool = new WorkerPool({
+      entry: packageFile('dist/local/child-main.js'),
+      folder: join(folders.state, 'tmp'),
+      setup: this.setup,
+    });
+  }
+
+  async compile(): Promise<Plan> {
+    this.setup.plan ??= await this.call<Plan>('compile', undefined);
+    return this.setup.plan;
+  }
+
+  async check(): Promise<CheckResult> {
+    return this.call('check', await this.compile());
+  }
+
+  giveRows(rows: ChildSetup['givenRows']): void {
+    this.setup.givenRows = rows;
+  }
+
+  acquire(): Promise<StepWorker> {
+    return this.pool.acquireStepWorker();
+  }
+
+  close(): Promise<void> {
+    return this.pool.close();
+  }
+
+  private async call<Value>(method: string, request: unknown): Promise<Value> {
+    const child = await this.pool.acquire();
+    const answer = await child.call<Value>(method, request, this.log);
+    this.pool.release(child);
+    if (typeof answer === 'object' && 'value' in answer) return answer.value;
+    throw typeof answer === 'object' ? toError(answer.error) : new Error(answer);
+  }
+}

@@ -1,0 +1,87 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { Row } from '../pipeline/definition.ts';
+import type { Log } from '../pipeline/log.ts';
+import { logToConsole } from '../pipeline/log.ts';
+import type { RunOptions } from '../pipeline/run-options.ts';
+import type { RunSummary } from '../pipeline/summary.ts';
+import type { FolderOptions } from './folders.ts';
+import { LocalDeployment } from './local-deployment.ts';
+import type { QueryOptions } from './query.ts';
+
+export interface RunPipelineOptions extends RunOptions, FolderOptions {
+  /**
+   * Rows in place of the files or the extractor of bronze entities, by name. Unless `stateDir` is
+   * given too, the run then works in a temporary folder, so a test cannot touch real tables.
+   */
+  readonly sources?: Readonly<Record<string, readonly object[]>>;
+  /** @default lines on standard error */
+  readonly log?: Log;
+  readonly quiet?: boolean;
+  /** Stops the run, and leaves it ready to resume. */
+  readonly signal?: AbortSignal;
+}
+
+export interface PipelineRun {
+  readonly summary: RunSummary;
+  /** Reads the tables, as `steplake query --json` does. */
+  query<Result = Row>(sql: string, options?: QueryOptions): Promise<Result[]>;
+  /** Pass it to another `runPipeline` to build on these tables. */
+  readonly stateDir: string;
+}
+
+/**
+ * Runs a pipeline on this machine. A failed entity is reported in the summary; only a wrong
+ * definition or call, or a run in progress, rejects.
+ *
+ * @example
+ * const { summary, query } = await runPipeline('pipeline.ts', {
+ *   sources: { orders: [{ id: 1, amount: '9.50' }] },
+ * });
+ * expect(await query('select total from gold.revenue')).toEqual([{ total: 9.5 }]);
+ */
+export async function runPipeline(
+  entry: string | URL,
+  options: RunPipelineOptions = {},
+): Promise<PipelineRun> {
+  const {
+    sources,
+    landing,
+    stateDir,
+    quiet,
+    log = quiet ? () => {} : logToConsole,
+    signal,
+    ...runOptions
+  } = options;
+  const path = entry instanceof URL ? fileURLToPath(entry) : entry;
+  const deployment = new LocalDeployment(path, {
+    sources,
+    landing,
+    stateDir: stateDir ?? (sources && temporaryFolder()),
+  });
+  const summary = await deployment
+    .run(runOptions, { log, signal })
+    .finally(() => deployment.close());
+  const { entry: resolved, state } = deployment.folders;
+
+  async function query<Result>(sql: string, queryOptions?: QueryOptions): Promise<Result[]> {
+    const { queryLake } = await import('./query.ts');
+    const reader = new LocalDeployment(resolved, { stateDir: state });
+    const { rows } = await queryLake(reader, sql, queryOptions).finally(() => reader.close());
+    return rows as Result[];
+  }
+  return { summary, query, stateDir: state };
+}
+
+let temporaryRoot: string | undefined;
+
+function temporaryFolder(): string {
+  if (!temporaryRoot) {
+    const root = mkdtempSync(join(tmpdir(), 'steplake-'));
+    process.on('exit', () => rmSync(root, { recursive: true, force: true }));
+    temporaryRoot = root;
+  }
+  return mkdtempSync(join(temporaryRoot, 'run-'));
+}
