@@ -22,6 +22,8 @@ export interface Batch extends Pick<Arrival, 'ties' | 'whole' | 'snapshotDates'>
   readonly restates?: boolean;
   /** Where its rows came from, for those that have no file. */
   readonly origin: string;
+  /** The keys of the landing files that it consumes. */
+  readonly files?: readonly string[];
   /** Files whose earlier rows leave the table in the same commit. */
   readonly retractedFiles?: readonly string[];
   /** Unreadable files. Each is one row of the quarantine, and does not count against the threshold. */

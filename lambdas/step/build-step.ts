@@ -81,7 +81,10 @@ export async function buildStep(
     rowsQuarantined,
     ...written.counts,
   };
-  if (!publishes) return { operation: 'STAGE', details, state: { draft: { ...step, receipt } } };
+  // A skipped file is read only once its content has changed, and that ends the skip.
+  const skippedFiles = table.state.skippedFiles.filter(({ key }) => !batch.files?.includes(key));
+  if (!publishes)
+    return { operation: 'STAGE', details, state: { draft: { ...step, receipt }, skippedFiles } };
 
   return {
     operation: entity.write.mode.toUpperCase(),
@@ -91,7 +94,7 @@ export async function buildStep(
       acceptedBelowThreshold: receipt.acceptedBelowThreshold,
     },
     publish: versioned(context, step, load.staged || removedByBatch),
-    state: { receipt },
+    state: { receipt, skippedFiles },
   };
 }
 

@@ -96,6 +96,7 @@ export class FileSource implements Source {
       whole: false,
       // A snapshot with an unreadable part says nothing about which keys have vanished.
       snapshotDates: date && unreadable.size === 0 ? [date] : [],
+      files: chosen.map(({ key }) => key),
       retractedFiles: retracts ? replacedNow : [],
       filesSetAside: unreadable.size,
     };

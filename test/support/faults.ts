@@ -1,0 +1,37 @@
+import { onTestFinished, vi } from 'vitest';
+
+/** A store whose writes of log entries go through a function, which may fail before or after. */
+export function interceptCommits(
+  store,
+  around: (commit: () => Promise<unknown>, key: string) => Promise<unknown>,
+) {
+  const create = (key, body) =>
+    /_delta_log\/\d+\.json$/.test(key)
+      ? around(() => store.create(key, body), key)
+      : store.create(key, body);
+  return Object.assign(Object.create(store), { create });
+}
+
+/** Cuts short the machine's waits of the given lengths, and lists those that it asked for. */
+export function skipWaits(...seconds: number[]) {
+  const waited: number[] = [];
+  const realSetTimeout = setTimeout;
+  const spy = vi.spyOn(globalThis, 'setTimeout').mockImplementation((callback, ms, ...rest) => {
+    const skipped = seconds.includes(ms / 1000) && new Error().stack.includes('sleep');
+    if (skipped) waited.push(ms / 1000);
+    return realSetTimeout(callback, skipped ? 0 : ms, ...rest);
+  });
+  onTestFinished(() => spy.mockRestore());
+  return waited;
+}
+
+export function gate() {
+  let open: () => void;
+  const opened = new Promise<void>((resolve) => {
+    open = resolve;
+  });
+  return { open, opened };
+}
+
+export const until = (condition: () => unknown) =>
+  vi.waitUntil(condition, { timeout: 60_000, interval: 20 });

@@ -1,0 +1,64 @@
+import { randomBytes } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import pMap from 'p-map';
+import { expect, test } from 'vitest';
+import { claim, type ObjectStore } from '../../lambdas/store/object-store.ts';
+import { range, temporaryFolder } from './project.ts';
+
+/** What the rest of the code assumes of any store. */
+export function storeContract(newStore: () => Promise<ObjectStore>) {
+  const keysOf = async (listing) => (await listing).map(({ key }) => key);
+
+  test('a key is created once, and the loser changes nothing', async () => {
+    const store = await newStore();
+    expect(await store.get('a/b')).toBeUndefined();
+    expect([await store.create('a/b', 'first'), await store.create('a/b', 'second')]).toEqual([
+      'created',
+      'exists',
+    ]);
+    expect(String(await store.get('a/b'))).toBe('first');
+    expect([await claim(store, 'a/b', 'first'), await claim(store, 'a/b', 'second')]).toEqual([
+      true,
+      false,
+    ]);
+  });
+
+  test('a listing is whole and in byte order past 1,000 keys, and so is a delete', async () => {
+    const store = await newStore();
+    const keys = range(1005, 1000).map((n) => `many/${n}`);
+    await pMap([...keys, 'many-more', 'other/1'], (key) => store.put(key, 'x'), {
+      concurrency: 16,
+    });
+    expect(await keysOf(store.list('many/'))).toEqual(keys);
+    expect(await keysOf(store.list('many', 'many/2002'))).toEqual(['many/2003', 'many/2004']);
+    await store.delete([...keys, 'never/there']);
+    expect(await keysOf(store.list(''))).toEqual(['many-more', 'other/1']);
+  });
+
+  test('awkward keys come back as they went in', async () => {
+    const store = await newStore();
+    const keys = ['100%25', 'a b+c', 'd/\'"*?&#', 'é/日本'];
+    for (const key of keys) await store.put(key, key);
+    expect(await keysOf(store.list(''))).toEqual(keys);
+    for (const key of keys) expect(String(await store.get(key))).toBe(key);
+  });
+
+  test('a file of several parts survives the round trip', async () => {
+    const [store, folder, bytes] = [await newStore(), temporaryFolder(), randomBytes(33 * 2 ** 20)];
+    writeFileSync(join(folder, 'up'), bytes);
+    await store.upload('big', join(folder, 'up'));
+    await store.download('big', join(folder, 'down'));
+    expect(readFileSync(join(folder, 'down')).equals(bytes)).toBe(true);
+  });
+
+  test('an object that changed since it was listed cannot be read as the old one', async () => {
+    const store = await newStore();
+    await store.put('a', 'old');
+    const [listed] = await store.list('a');
+    const read = async () => String(await (await store.open(listed)).toArray());
+    expect(await read()).toBe('old');
+    await store.put('a', 'newer');
+    await expect(read()).rejects.toThrow(/changed while|pre-?condition/i);
+  });
+}
