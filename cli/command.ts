@@ -1,6 +1,6 @@
 // What the commands share: how they find the pipeline, read their options, and end.
 import { join } from 'node:path';
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, type CommandOptions, InvalidArgumentError } from 'commander';
 import type { Deployment } from '../local/deployment.ts';
 import { LocalDeployment } from '../local/local-deployment.ts';
 import { shellWord } from '../pipeline/text.ts';
@@ -12,9 +12,14 @@ export interface CommonOptions {
   readonly dir?: string;
 }
 
-export function subcommand(parent: Command, usage: string, description: string): Command {
+export function subcommand(
+  parent: Command,
+  usage: string,
+  description: string,
+  options?: CommandOptions,
+): Command {
   return parent
-    .command(usage)
+    .command(usage, options)
     .description(description)
     .option('--json', 'print one JSON value on standard output')
     .option('-C, --dir <folder>', 'work in this folder');

@@ -1,12 +1,14 @@
 #!/usr/bin/env node
-import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { formatTrace, toErrorRecord } from '../pipeline/error-record.ts';
 import { PipelineConfigurationError, PipelineExecutionError } from '../pipeline/errors.ts';
-import { packageFile } from '../pipeline/package-file.ts';
+import { packageVersion } from '../pipeline/package-file.ts';
 import { EXIT } from './command.ts';
 import { checkCommand } from './commands/check.ts';
 import { graphCommand } from './commands/graph.ts';
+import { initCommand } from './commands/init.ts';
+import { maintainCommand } from './commands/maintain.ts';
+import { quarantineCommand } from './commands/quarantine.ts';
 import { queryCommand } from './commands/query.ts';
 import { redriveCommand } from './commands/redrive.ts';
 import { runCommand } from './commands/run.ts';
@@ -15,19 +17,16 @@ import { showCommand } from './commands/show.ts';
 import { skipCommand } from './commands/skip.ts';
 import { printError } from './display/output.ts';
 
-const { version, description } = JSON.parse(
-  readFileSync(packageFile('package.json'), 'utf8'),
-) as Record<string, string>;
-
 const program = new Command('steplake')
-  .description(description as string)
-  .version(version as string)
+  .description('Bronze, silver and gold pipelines, on AWS Step Functions or on this machine')
+  .version(packageVersion())
   .option('-C, --dir <folder>', 'work in this folder')
   // So that `query --version 3` is the query's option.
   .enablePositionalOptions()
   .exitOverride();
 
 const commands = [
+  initCommand,
   runCommand,
   redriveCommand,
   runsCommand,
@@ -36,6 +35,8 @@ const commands = [
   checkCommand,
   graphCommand,
   skipCommand,
+  quarantineCommand,
+  maintainCommand,
 ];
 for (const register of commands) register(program);
 

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 
@@ -6,4 +7,9 @@ const root = dirname(createRequire(import.meta.url).resolve('steplake/package.js
 /** A file of the installed package. A child process needs the compiled one, whoever starts it. */
 export function packageFile(path: string): string {
   return join(root, path);
+}
+
+export function packageVersion(): string {
+  return (JSON.parse(readFileSync(packageFile('package.json'), 'utf8')) as { version: string })
+    .version;
 }

@@ -107,3 +107,6 @@ export function splitRunOptions(options: RunOptions): { scope: RunScope; pass: P
 export function isBackfill(scope: RunScope): boolean {
   return scope.from !== undefined || scope.to !== undefined;
 }
+
+/** How long maintenance keeps a table's earlier versions, unless it is told otherwise. */
+export const DEFAULT_RETENTION_HOURS = 168;

@@ -50,3 +50,7 @@ export function viewName(key: EntityKey): string {
   const { layer, name } = splitKey(key);
   return `${layer}.${identifier(name)}`;
 }
+
+export function jsonPointer(keys: readonly string[]): string {
+  return literal(keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join(''));
+}

@@ -26,6 +26,10 @@ export class Inputs {
     return table;
   }
 
+  pinnedTables(): Promise<Table[]> {
+    return Promise.all(this.pinned.values());
+  }
+
   /** Makes the tables' names stand for their rows. */
   async define(keys: readonly EntityKey[], lineage?: readonly string[]): Promise<void> {
     for (const key of keys) {

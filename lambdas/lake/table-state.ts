@@ -108,6 +108,8 @@ export interface TableState {
   readonly content?: PrivateContent;
   readonly draft?: Draft;
   readonly receipt?: Receipt;
+  /** Maintenance has removed, or is removing, the files of the versions before this one. */
+  readonly retainedFrom?: number;
   /** Attempts that were given up while they might still be running. They may not commit. */
   readonly abandoned: readonly string[];
   readonly skippedFiles: readonly SkippedFile[];

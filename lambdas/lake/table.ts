@@ -31,7 +31,9 @@ export interface Change {
   readonly publish?: Content;
   /** The same rows in other files, which streaming readers need not read again. */
   readonly rearranged?: boolean;
-  readonly state?: Partial<Pick<TableState, 'draft' | 'receipt' | 'abandoned' | 'skippedFiles'>>;
+  readonly state?: Partial<
+    Pick<TableState, 'draft' | 'receipt' | 'abandoned' | 'skippedFiles' | 'retainedFrom'>
+  >;
 }
 
 // Delta wants a schema in the first commit, which may come before there is anything to publish.
@@ -68,14 +70,35 @@ export class Table {
     }
     const state = id === undefined ? NO_STATE : await readState(store, id);
     if (state) return new Table(key, store, snapshot, state);
-    throw new PermanentError(`Version ${snapshot.version} of ${tableName(key)} is gone.`, {
-      suggestion: 'steplake maintain removes the versions that are older than its retention.',
-    });
+    // Maintenance has just replaced this version and removed its state.
+    const newer =
+      version === undefined && (await new DeltaLog(store).snapshot()).version > snapshot.version;
+    if (newer) return Table.load(key, store);
+    throw new PermanentError(
+      `${store.locate(stateKey(id as number))}, the state of ${tableName(key)}, is missing.`,
+      {
+        suggestion: 'Restore it from a backup, or move the table away and run again.',
+      },
+    );
   }
 
-  /** This table at another version, or at its latest. */
-  at(version?: number): Promise<Table> {
-    return Table.load(this.key, this.store, version);
+  latest(): Promise<Table> {
+    return Table.load(this.key, this.store);
+  }
+
+  /** Whether an earlier version's files are all still there. */
+  retains(version: number): boolean {
+    return version >= (this.state.retainedFrom ?? -1);
+  }
+
+  async at(version: number): Promise<Table> {
+    if (this.retains(version)) return Table.load(this.key, this.store, version);
+    throw new PermanentError(
+      `Version ${version} of ${tableName(this.key)} is past its retention.`,
+      {
+        suggestion: `The oldest that steplake maintain has kept is ${this.state.retainedFrom}.`,
+      },
+    );
   }
 
   /** What readers see. It is undefined until the first publish. */
@@ -136,7 +159,7 @@ export class Table {
     work: (table: Table) => Promise<Result | 'conflict'>,
   ): Promise<Result> {
     for (let tries = 1; tries <= MAX_COMMIT_TRIES; tries++) {
-      const result = await work(tries === 1 ? this : await this.at());
+      const result = await work(tries === 1 ? this : await this.latest());
       if (result !== 'conflict') return result;
     }
     throw new PipelineExecutionError(

@@ -1,6 +1,6 @@
 // Decides what a step builds on: the table, a draft, an earlier version, or nothing.
 import { isDeepStrictEqual } from 'node:util';
-import { PermanentError, UnsafeWriteError } from '../../pipeline/errors.ts';
+import { UnsafeWriteError } from '../../pipeline/errors.ts';
 import { tableName } from '../../pipeline/names.ts';
 import { isKeyed, type WritePlan } from '../../pipeline/plan.ts';
 import { isBackfill, type PassOptions } from '../../pipeline/run-options.ts';
@@ -8,8 +8,6 @@ import { NO_ROWS } from '../../pipeline/summary.ts';
 import { count, listSome } from '../../pipeline/text.ts';
 import type { Source, SourceContext } from '../ingest/source.ts';
 import { TableSource } from '../ingest/table-source.ts';
-import { keyOfFile } from '../lake/delta-actions.ts';
-import type { Table } from '../lake/table.ts';
 import type { Content, Draft, Layout, Receipt } from '../lake/table-state.ts';
 
 export interface Load extends Omit<Draft, 'content'> {
@@ -137,17 +135,8 @@ async function beforeThisRun(
   const { table, run, entity } = context;
   if (table.state.receipt?.runId !== run.runId || entity.write.mode === 'overwrite')
     return undefined;
-  const earlier = await table.at(receipt.baseVersion).catch((error: unknown): Table | undefined => {
-    if (error instanceof PermanentError) return undefined;
-    throw error;
-  });
-  if (!earlier?.content) return earlier && {};
-  const stored = new Set((await table.store.list('')).map(({ key }) => key));
-  const { files, sideFiles, quarantine } = earlier.content;
-  const intact = [...files, ...sideFiles, ...quarantine].every((file) =>
-    stored.has(keyOfFile(file)),
-  );
-  return intact ? { content: earlier.content } : undefined;
+  if (!table.retains(receipt.baseVersion)) return undefined;
+  return { content: (await table.at(receipt.baseVersion)).content };
 }
 
 function newReceipt({ run, pass, entity, table, receipt }: LoadContext): Receipt {
@@ -179,7 +168,7 @@ async function requireInputs(
   );
 }
 
-function requireSameLayout(context: LoadContext, content: Content): void {
+export function requireSameLayout(context: Pick<LoadContext, 'entity'>, content: Content): void {
   const wanted = layoutOf(context.entity.write);
   if (isDeepStrictEqual(wanted, content.layout) || isEmpty(content)) return;
   throw new UnsafeWriteError(
@@ -194,6 +183,6 @@ function isEmpty({ files, sideFiles, quarantine }: Content): boolean {
   return files.length + sideFiles.length + quarantine.length === 0;
 }
 
-function refreshCommand({ entity }: LoadContext): string {
+function refreshCommand({ entity }: Pick<LoadContext, 'entity'>): string {
   return `steplake run --mode full-refresh --select ${entity.key}`;
 }

@@ -21,7 +21,7 @@ import { TableSource } from '../ingest/table-source.ts';
 import { loadReport, receiptOf, writerId } from '../lake/receipts.ts';
 import { Table } from '../lake/table.ts';
 import type { Receipt } from '../lake/table-state.ts';
-import type { ObjectStore } from '../store/object-store.ts';
+import { isMissingObject, type ObjectStore } from '../store/object-store.ts';
 import { buildStep } from './build-step.ts';
 import { type Lakes, lakeToWrite, openInput } from './lakes.ts';
 import { planLoad } from './plan-load.ts';
@@ -120,8 +120,17 @@ async function tryStep(
     const receipt = await receiptOf(table, run);
     const context = { ...base, pass, options, receipt, source: sourceOf(base, world) };
 
-    const load = await planLoad(context);
-    const change = typeof load === 'string' ? load : await buildStep(context, load, warnings);
+    const change = await planLoad(context)
+      .then(async (load) => (typeof load === 'string' ? load : buildStep(context, load, warnings)))
+      .catch(async (error: unknown) => {
+        if (
+          isMissingObject(error) &&
+          (await anyHasMoved([table, ...(await inputs.pinnedTables())]))
+        )
+          return 'conflict' as const;
+        throw error;
+      });
+    if (change === 'conflict') return change;
     if (typeof change === 'string')
       return finish(change === 'superseded' ? change : 'done', table, receipt, warnings);
 
@@ -134,6 +143,14 @@ async function tryStep(
     const published = change.state?.receipt;
     return published?.done ? finish('done', committed, published, warnings) : { outcome: 'more' };
   });
+}
+
+/** Maintenance with a short retention can remove files from under a step, which then starts again. */
+async function anyHasMoved(tables: readonly Table[]): Promise<boolean> {
+  const moved = tables.map(
+    async (table) => (await table.latest()).snapshot.version > table.snapshot.version,
+  );
+  return (await Promise.all(moved)).includes(true);
 }
 
 function sourceOf(context: SourceContext, { givenRows }: StepWorld): Source {

@@ -4,7 +4,12 @@ import * as fs from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
-import { compareKeys, type ObjectStore, type StoredObject } from './object-store.ts';
+import {
+  compareKeys,
+  type ListedObject,
+  type ObjectStore,
+  type StoredObject,
+} from './object-store.ts';
 
 const UNFINISHED = '.steplake-unfinished';
 
@@ -15,8 +20,8 @@ export class FolderStore implements ObjectStore {
     return join(this.root, key);
   }
 
-  async list(prefix: string, startAfter: string = ''): Promise<StoredObject[]> {
-    const found: StoredObject[] = [];
+  async list(prefix: string, startAfter: string = ''): Promise<ListedObject[]> {
+    const found: ListedObject[] = [];
     const visit = async (folder: string): Promise<void> => {
       const entries = await unlessMissing(fs.readdir(this.locate(folder), { withFileTypes: true }));
       const visits = (entries ?? []).map(async (entry) => {
@@ -25,7 +30,13 @@ export class FolderStore implements ObjectStore {
         if (entry.isFile() && compareKeys(key, startAfter) <= 0) return;
         const stats = await unlessMissing(fs.stat(this.locate(key), { bigint: true }));
         if (stats?.isDirectory()) await visit(`${key}/`);
-        if (stats?.isFile()) found.push({ key, size: Number(stats.size), etag: etagOf(stats) });
+        if (!stats?.isFile()) return;
+        found.push({
+          key,
+          size: Number(stats.size),
+          etag: etagOf(stats),
+          modifiedAt: Number(stats.mtimeMs),
+        });
       });
       await Promise.all(visits);
     };

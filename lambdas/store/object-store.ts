@@ -7,12 +7,17 @@ export interface StoredObject {
   readonly etag: string;
 }
 
+export interface ListedObject extends StoredObject {
+  /** In milliseconds. Only maintenance may go by it: on S3 it is when an upload began. */
+  readonly modifiedAt: number;
+}
+
 /** The little that steplake asks of S3. A folder does the same on a laptop. */
 export interface ObjectStore {
   /** Where a key lives, as a path or an `s3://` URL. */
   locate(key: string): string;
   /** The objects under a prefix, at any depth, in the byte order of their keys. */
-  list(prefix: string, startAfter?: string): Promise<StoredObject[]>;
+  list(prefix: string, startAfter?: string): Promise<ListedObject[]>;
   get(key: string): Promise<Buffer | undefined>;
   /** Streams an object, and fails if it is no longer the one that was listed. */
   open(object: StoredObject): Promise<Readable>;
@@ -40,4 +45,9 @@ export function compareKeys(a: string, b: string): number {
 export async function claim(store: ObjectStore, key: string, body: string): Promise<boolean> {
   if ((await store.create(key, body)) === 'created') return true;
   return (await store.get(key))?.toString() === body;
+}
+
+export function isMissingObject(error: unknown): boolean {
+  const { name, code } = Object(error) as NodeJS.ErrnoException;
+  return name === 'NoSuchKey' || code === 'ENOENT';
 }

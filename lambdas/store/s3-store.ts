@@ -12,7 +12,12 @@ import {
 } from '@aws-sdk/client-s3';
 import { Upload } from '@aws-sdk/lib-storage';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
-import type { ObjectStore, StoredObject } from './object-store.ts';
+import {
+  isMissingObject,
+  type ListedObject,
+  type ObjectStore,
+  type StoredObject,
+} from './object-store.ts';
 
 const KEYS_PER_DELETE = 1000;
 const PART_BYTES = 16 * 2 ** 20;
@@ -30,8 +35,8 @@ export class S3Store implements ObjectStore {
     return `s3://${this.bucket}/${this.root}${key}`;
   }
 
-  async list(prefix: string, startAfter?: string): Promise<StoredObject[]> {
-    const found: StoredObject[] = [];
+  async list(prefix: string, startAfter?: string): Promise<ListedObject[]> {
+    const found: ListedObject[] = [];
     let token: string | undefined;
     do {
       const page = await this.client.send(
@@ -42,10 +47,15 @@ export class S3Store implements ObjectStore {
           ContinuationToken: token,
         }),
       );
-      for (const { Key = '', Size = 0, ETag = '' } of page.Contents ?? []) {
+      for (const { Key = '', Size = 0, ETag = '', LastModified } of page.Contents ?? []) {
         // The console makes an empty object for each folder.
         if (Key.endsWith('/')) continue;
-        found.push({ key: Key.slice(this.root.length), size: Size, etag: ETag });
+        found.push({
+          key: Key.slice(this.root.length),
+          size: Size,
+          etag: ETag,
+          modifiedAt: Number(LastModified),
+        });
       }
       token = page.NextContinuationToken;
     } while (token);
@@ -56,7 +66,7 @@ export class S3Store implements ObjectStore {
     try {
       return Buffer.concat(await (await this.stream(key)).toArray());
     } catch (error) {
-      if ((error as Error).name === 'NoSuchKey') return undefined;
+      if (isMissingObject(error)) return undefined;
       throw error;
     }
   }

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { columnList, identifier, literal, literalList } from '../../pipeline/sql.ts';
+import { columnList, identifier, jsonPointer, literal, literalList } from '../../pipeline/sql.ts';
 import { castTo, emptyRelation, findColumn, toSqlType } from '../duckdb/types.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
 import { type Column, type DataFile, keyOfFile, rowCountOf } from '../lake/delta-actions.ts';
@@ -131,9 +131,8 @@ export class FileSet {
 }
 
 function boundsOf({ name, type }: Column, index: number): string {
-  const pointer = name.replaceAll('~', '~0').replaceAll('/', '~1');
   const bound = (section: string): string =>
-    `try_cast(stats ->> ${literal(`/${section}/${pointer}`)} as ${toSqlType(type)})`;
+    `try_cast(stats ->> ${jsonPointer([section, name])} as ${toSqlType(type)})`;
   // Other tools cut timestamps down to the millisecond.
   const slack = type === 'timestamp' ? ' + interval 1 millisecond' : '';
   return `${bound('minValues')} as min_${index}, ${bound('maxValues')}${slack} as max_${index}`;

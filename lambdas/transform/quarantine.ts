@@ -56,11 +56,11 @@ export async function holdFailedRows(
   const time = entity.timeColumn ? identifier(entity.timeColumn) : 'null';
   const failed = `select unnest(__raw), __reasons as _reasons, __unread, ${time} as __time
     from ${checked.table} where __reasons is not null`;
-  // A row that replay holds again keeps the run and the origin that it first came with.
+  // A row that replay holds again keeps the run, commit and origin that it first came with.
   return quarantine.append(`
     select * replace (
       coalesce(_origin, ${SOURCE_FILE}, ${literal(origin)}) as _origin,
       coalesce(${RUN_ID}, ${literal(runId)}) as ${RUN_ID},
-      ${seq} as ${SEQ})
+      coalesce(${SEQ}, ${seq}) as ${SEQ})
     from (from ${emptyRelation(quarantine.layout.columns)} union all by name ${failed})`);
 }

@@ -15,7 +15,7 @@ export interface WrittenFile {
 
 // Delta's own default. Statistics for every column of a wide table would bloat the log.
 const INDEXED_COLUMNS = 32;
-const LONGEST_STRING_BOUND = 100;
+const LONGEST_STRING_BOUND = 40;
 
 /** Delta's statistics for a file. They are put together as text so that numbers stay exact. */
 export function toDeltaStats(file: WrittenFile, columns: readonly Column[]): string {
@@ -34,9 +34,8 @@ export function toDeltaStats(file: WrittenFile, columns: readonly Column[]): str
     const field = JSON.stringify(name);
     if (stats.null_count !== undefined) sections.nullCount.push(`${field}:${stats.null_count}`);
 
-    const exact = stats.min_is_exact !== 'false' && stats.max_is_exact !== 'false';
     const [min, max] = [toBound(stats.min, type, 'down'), toBound(stats.max, type, 'up')];
-    if (exact && stats.has_nan !== 'true' && min !== undefined && max !== undefined) {
+    if (stats.has_nan !== 'true' && min !== undefined && max !== undefined) {
       sections.minValues.push(`${field}:${min}`);
       sections.maxValues.push(`${field}:${max}`);
     }
@@ -51,9 +50,13 @@ function toBound(
   type: string,
   rounding: 'down' | 'up',
 ): string | undefined {
-  if (text === undefined || type === 'boolean' || type === 'binary') return undefined;
-  if (type === 'string')
-    return text.length > LONGEST_STRING_BOUND ? undefined : JSON.stringify(text);
+  if (text === undefined || type === 'binary') return undefined;
+  if (type === 'boolean') return String(text === '1' || text === 'true');
+  if (type === 'string') {
+    // A long value is cut, not left out: delta-rs takes a missing bound to rule the file out.
+    const start = [...text].slice(0, LONGEST_STRING_BOUND).join('');
+    return JSON.stringify(start !== text && rounding === 'up' ? `${start}\u{10ffff}` : start);
+  }
   if (type === 'date') return /^\d{4}-\d\d-\d\d$/.test(text) ? JSON.stringify(text) : undefined;
   if (type === 'timestamp') {
     const [, day, time, fraction = ''] =

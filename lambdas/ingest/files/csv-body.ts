@@ -1,9 +1,12 @@
 import { createReadStream } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { truncate } from '../../../pipeline/error-record.ts';
+import type { UnreadableFileError } from '../../../pipeline/errors.ts';
 import { looseName, MAX_COLUMNS } from '../../../pipeline/schema/columns.ts';
 import { count, listSome } from '../../../pipeline/text.ts';
+import { MAX_LINE_BYTES } from '../text/record-spool.ts';
 import type { TextRows } from '../text/text-rows.ts';
+import { CsvGuard, type Flaw } from './csv-guard.ts';
 import { bestHeader, type Header, headerCandidates, MAX_LINES_ABOVE_HEADER } from './csv-header.ts';
 import { type LandedFile, textOf, unreadable } from './landed-file.ts';
 
@@ -14,6 +17,7 @@ export interface CsvBody {
   readonly header: Header;
   /** How many lines of the original come before the body. */
   readonly linesAbove: number;
+  readonly hasQuotedLineBreak?: boolean;
 }
 
 export const HEADER_SEARCH_CHARACTERS = 2 ** 20;
@@ -40,13 +44,50 @@ export async function extractBody(
     if (titles.length > 0)
       info(`passed over ${count(titles.length, 'line')} above the header of ${file.key}`);
 
-    await output.writeFile(top.slice(header.end));
-    for (; !chunk.done; chunk = await chunks.next()) await output.writeFile(chunk.value);
-    return { file, path, header, linesAbove: top.slice(0, header.end).split('\n').length - 1 };
+    const body = {
+      file,
+      path,
+      header,
+      linesAbove: top.slice(0, header.end).split('\n').length - 1,
+    };
+    const guard = new CsvGuard(header.separator);
+    const write = async (text: string): Promise<void> => {
+      await output.writeFile(text);
+      await refuse(body, guard.check(text));
+    };
+    await write(top.slice(header.end));
+    for (; !chunk.done; chunk = await chunks.next()) await write(chunk.value);
+    await refuse(body, guard.end());
+    return { ...body, hasQuotedLineBreak: guard.hasQuotedLineBreak };
   } finally {
     await chunks.return?.();
     await output.close();
   }
+}
+
+async function refuse(body: CsvBody, flaw: Flaw | undefined): Promise<void> {
+  if (!flaw) return;
+  let [line, left] = [body.linesAbove + 1, flaw.at];
+  for await (const text of createReadStream(body.path, 'utf8') as AsyncIterable<string>) {
+    if (left <= 0) break;
+    line += text.slice(0, left).split('\n').length - 1;
+    left -= text.length;
+  }
+  throw flawError(body.file, flaw.kind, line);
+}
+
+export function flawError(
+  file: LandedFile,
+  kind: Flaw['kind'],
+  line: number | undefined,
+): UnreadableFileError {
+  return kind === 'long line'
+    ? unreadable(file, `line ${line} is longer than ${MAX_LINE_BYTES / 2 ** 20} MiB`, 'Shorten it.')
+    : unreadable(
+        file,
+        `line ${line} has an unclosed quote`,
+        'Close it, and write a quote inside a value twice.',
+      );
 }
 
 function findHeader(file: LandedFile, top: string, rows: TextRows): Header {

@@ -13,9 +13,9 @@ export async function listLanding(landing: ObjectStore, glob: string): Promise<S
   const { base, isGlob } = picomatch.scan(glob, { unescape: true });
   const matches = picomatch(glob.normalize(), { nocase: true });
   const objects = await landing.list(isGlob && base ? `${base}/` : base);
-  return objects.filter(
-    ({ key }) => (key === glob || matches(key.normalize())) && !LITTER.test(key),
-  );
+  return objects
+    .filter(({ key }) => (key === glob || matches(key.normalize())) && !LITTER.test(key))
+    .map(({ key, size, etag }) => ({ key, size, etag }));
 }
 
 /** The SHA-256 of a file's bytes, which are also saved if a path is given. */

@@ -5,7 +5,7 @@ import { identifier, literal, literalList } from '../../../pipeline/sql.ts';
 import { MAX_LINE_BYTES, type RecordSpool } from '../text/record-spool.ts';
 import { isNumeric } from '../text/respell.ts';
 import type { TextRows } from '../text/text-rows.ts';
-import { type CsvBody, linesAt } from './csv-body.ts';
+import { type CsvBody, flawError, linesAt } from './csv-body.ts';
 import { unreadable } from './landed-file.ts';
 
 interface Reject {
@@ -20,6 +20,9 @@ const ROW_PROBLEMS: Readonly<Record<string, string>> = {
   'TOO MANY COLUMNS': 'ragged row: too many fields',
   'UNQUOTED VALUE': 'text follows a closing quote',
 };
+
+// DuckDB keeps this many characters of a line that it rejects.
+const LONGEST_REJECT_KEPT = 10_000;
 
 /** Reads files that share a header in one scan. Returns the errors of those that are unreadable. */
 export async function readCsv(
@@ -84,10 +87,12 @@ export async function readCsv(
 
 function scanSql(bodies: readonly CsvBody[], rejects: string): string {
   const [{ header }] = bodies as [CsvBody];
+  // Parallel readers guess where a row begins, and can take a line inside a quoted value for one.
+  const parallel = !bodies.some((body) => body.hasQuotedLineBreak);
   return `read_csv(${literalList(bodies.map(({ path }) => path))},
-    auto_detect = false, header = false, hive_partitioning = false, compression = 'none',
+    auto_detect = false, header = false, hive_partitioning = false, compression = 'none', parallel = ${parallel},
     delim = ${literal(header.separator)}, quote = '"', escape = '"', new_line = '\\n',
-    max_line_size = ${MAX_LINE_BYTES}, buffer_size = ${2 * MAX_LINE_BYTES},
+    max_line_size = ${MAX_LINE_BYTES}, buffer_size = ${4 * MAX_LINE_BYTES},
     columns = { ${header.fields.map((_, index) => `c${index}: 'varchar'`)} },
     store_rejects = true, rejects_table = '${rejects}', rejects_scan = '${rejects}_scans')`;
 }
@@ -127,23 +132,13 @@ async function holdRejects(
     line: lines[index],
   }));
   for (const { type, raw, line } of held) {
-    // A quote that stays open swallows the rows after it, so no row count can be trusted.
-    if (
-      type === 'UNQUOTED VALUE' &&
-      (raw.includes('\n') || raw.split('"').length % 2 === 0 || raw.length >= 10_000)
-    ) {
-      return unreadable(
-        body.file,
-        `line ${line} has an unclosed quote`,
-        'Close it, and write a quote inside a value twice.',
-      );
-    }
-    if (!ROW_PROBLEMS[type]) {
-      const cause = type.startsWith('LINE SIZE')
-        ? `is longer than ${MAX_LINE_BYTES / 2 ** 20} MiB`
-        : `is malformed (${type})`;
-      return unreadable(body.file, `line ${line} ${cause}`, 'Look for an unclosed quote there.');
-    }
+    // A stray quote that a later one closes has swallowed the rows between them.
+    const swallowedRows = raw.includes('\n') || raw.length >= LONGEST_REJECT_KEPT;
+    if (type === 'UNQUOTED VALUE' && swallowedRows)
+      return flawError(body.file, 'unclosed quote', line);
+    if (type.startsWith('LINE SIZE')) return flawError(body.file, 'long line', line);
+    if (!ROW_PROBLEMS[type])
+      return unreadable(body.file, `line ${line} is malformed (${type})`, 'Mend it.');
   }
   const { key } = body.file;
   for (const { type, raw, line } of held) {

@@ -1,12 +1,12 @@
 import { createWriteStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
-import { DuckDBTypeId } from '@duckdb/node-api';
+import { type DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
 import { messageOf, truncate } from '../../../pipeline/error-record.ts';
 import { SOURCE_FILE } from '../../../pipeline/names.ts';
 import type { DeclaredColumn } from '../../../pipeline/plan.ts';
 import { looseName } from '../../../pipeline/schema/columns.ts';
-import { identifier, literal } from '../../../pipeline/sql.ts';
+import { identifier, jsonPointer, literal } from '../../../pipeline/sql.ts';
 import { listSome } from '../../../pipeline/text.ts';
 import type { ResultColumn } from '../../duckdb/database.ts';
 import { toDeltaType } from '../../duckdb/types.ts';
@@ -44,7 +44,7 @@ export async function readParquet(file: LandedFile, rows: TextRows): Promise<voi
   const values = rows.columns.flatMap((column) => {
     const found = locate(column);
     if (!found) return [];
-    const text = textSql(found.field, found.below, column);
+    const text = textSql(identifier(found.field.name), found.field.type, found.below, column);
     const native = isNumeric(column.type) && found.field.type.typeId !== DuckDBTypeId.VARCHAR;
     const spelled =
       native && rows.reading.decimalSeparator === ',' ? `replace(${text}, '.', ',')` : text;
@@ -81,19 +81,32 @@ function fieldOf(
   return field && { field, below };
 }
 
-function textSql(field: ResultColumn, below: readonly string[], column: DeclaredColumn): string {
-  const value = identifier(field.name);
-  const nested = typeof toDeltaType(field.type) !== 'string';
-  const isText = field.type.typeId === DuckDBTypeId.VARCHAR;
-  if (below.length === 0)
-    return nested || (column.type === 'json' && !isText)
-      ? `to_json(${value})::varchar`
-      : `${value}::varchar`;
-  const pointer = literal(
-    below.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join(''),
-  );
+/** Walks a path by the file's own types, since a detour through JSON would round long decimals. */
+function textSql(
+  value: string,
+  type: DuckDBType,
+  below: readonly string[],
+  column: DeclaredColumn,
+): string {
+  const [segment, ...rest] = below;
+  if (segment === undefined) {
+    const nested = typeof toDeltaType(type) !== 'string';
+    const asJson = nested || (column.type === 'json' && type.typeId !== DuckDBTypeId.VARCHAR);
+    return asJson ? `to_json(${value})::varchar` : `${value}::varchar`;
+  }
+  if (type.typeId === DuckDBTypeId.STRUCT) {
+    const index = type.entryNames.findIndex((name) => looseName(name) === looseName(segment));
+    const entry = type.entryTypes[index];
+    if (entry) return textSql(`struct_extract_at(${value}, ${index + 1})`, entry, rest, column);
+  }
+  if (type.typeId === DuckDBTypeId.LIST && /^\d{1,9}$/.test(segment)) {
+    return textSql(`${value}[${Number(segment) + 1}]`, type.valueType, rest, column);
+  }
+  if (type.typeId === DuckDBTypeId.MAP)
+    return textSql(`${value}[${literal(segment)}]`, type.valueType, rest, column);
+  if (type.typeId !== DuckDBTypeId.VARCHAR) return 'null::varchar';
   const extract = column.type === 'json' ? 'json_extract' : 'json_extract_string';
-  return `${extract}(${isText ? value : `to_json(${value})`}, ${pointer})::varchar`;
+  return `${extract}(${value}, ${jsonPointer(below)})::varchar`;
 }
 
 async function asParquet<Result>(file: LandedFile, reading: Promise<Result>): Promise<Result> {

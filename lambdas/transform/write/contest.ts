@@ -1,6 +1,6 @@
 import { truncate } from '../../../pipeline/error-record.ts';
 import { AmbiguousKeyError } from '../../../pipeline/errors.ts';
-import { SOURCE_FILE } from '../../../pipeline/names.ts';
+import { SEQ, SOURCE_FILE } from '../../../pipeline/names.ts';
 import type { KeyedWritePlan } from '../../../pipeline/plan.ts';
 import { columnList, identifier, matchedIn } from '../../../pipeline/sql.ts';
 import { findColumn } from '../../duckdb/types.ts';
@@ -40,7 +40,7 @@ export async function decide(target: Target<KeyedWritePlan>, contest: Contest): 
   const leaders = await workspace.table(
     'leaders',
     `from (
-      select *, true as __arrived, 0 as __standing from ${arriving}
+      select *, true as __arrived, ${contest.ties === 'later' ? '__came_at' : 0} as __standing from ${arriving}
       union all by name
       select *, false as __arrived, ${standingOfStored(contest)} as __standing from ${stored} as stored
     ) qualify rank() over (partition by ${slots} order by ${order}) = 1`,
@@ -59,12 +59,13 @@ export async function decide(target: Target<KeyedWritePlan>, contest: Contest): 
   return { changed, winners: await workspace.db.count(winners) };
 }
 
-/** Against an arriving row's 0: below it gives way, level with it is a tie. */
+/** Against an arriving row's standing, which as a rule is 0: below it gives way, level with it is a tie. */
 function standingOfStored({ ties, arriving, inferred = 'false' }: Contest): string {
   const standing = {
     arriving: '-1',
     neither: '0',
     stored: '1',
+    later: SEQ,
     'same-file': `if(${matchedIn(arriving, [SOURCE_FILE], 'stored')}, -1, 0)`,
   }[ties];
   return `if(${inferred}, -1, ${standing})`;

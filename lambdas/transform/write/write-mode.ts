@@ -21,11 +21,12 @@ export interface Target<Write extends WritePlan = WritePlan> {
  * - `neither`: both are facts, and picking one would make the table depend on arrival order.
  * - `same-file`: like `neither`, but a file that was replaced corrects its own rows.
  * - `stored`: the arriving row is an old one that is being read again.
+ * - `later`: the arriving row was held in the quarantine, and the one that came later wins.
  */
-export type TieWinner = 'arriving' | 'neither' | 'same-file' | 'stored';
+export type TieWinner = 'arriving' | 'neither' | 'same-file' | 'stored' | 'later';
 
 export interface Arrival {
-  /** The passing rows, in the table's columns and stamped, with `__deleted`. */
+  /** The passing rows, in the table's columns and stamped, with `__deleted` and `__came_at`. */
   readonly rows: string;
   readonly count: number;
   /** The rows that went to the quarantine. Their keys are not missing. */

@@ -22,18 +22,19 @@ export function writeRows(
   checked: Checked,
   traits: Pick<Arrival, 'ties' | 'whole' | 'snapshotDates'>,
 ): Promise<Written> {
-  const stamps: Record<string, string> = {
-    [RUN_ID]: literal(target.runId),
-    [SEQ]: String(target.seq),
-  };
+  const stamps = new Map([
+    [RUN_ID, literal(target.runId)],
+    [SEQ, String(target.seq)],
+  ]);
   const conformed = target.content.columns.map((column) =>
     castTo(
       column,
-      findColumn(checked.columns, column.name) ? undefined : (stamps[column.name] ?? 'null'),
+      stamps.get(column.name) ?? (findColumn(checked.columns, column.name) ? undefined : 'null'),
     ),
   );
+  const cameAt = findColumn(checked.columns, SEQ) ? `${checked.table}.${SEQ}` : target.seq;
   const rowsWhere = (condition: string): string =>
-    `(select ${conformed}, __deleted from ${checked.table} where ${condition})`;
+    `(select ${conformed}, __deleted, ${cameAt} as __came_at from ${checked.table} where ${condition})`;
   return MODES[target.write.mode].write(target, {
     ...traits,
     rows: rowsWhere('__reasons is null'),

@@ -1,0 +1,67 @@
+import type { Command } from 'commander';
+import { newExecutionName } from '../../local/deployment.ts';
+import type { HeldRows } from '../../local/quarantine-report.ts';
+import { truncate } from '../../pipeline/error-record.ts';
+import { logToConsole } from '../../pipeline/log.ts';
+import { findEntities, findEntity } from '../../pipeline/selection.ts';
+import { count } from '../../pipeline/text.ts';
+import { type CommonOptions, subcommand, withDeployment } from '../command.ts';
+import { printable, printResult } from '../display/output.ts';
+
+export function quarantineCommand(program: Command): void {
+  const quarantine = program
+    .command('quarantine')
+    .description('list the rows that are held back, or release them');
+
+  subcommand(quarantine, 'list [entity]', 'the reasons, with counts and samples (the default)', {
+    isDefault: true,
+  }).action((name: string | undefined, options: CommonOptions, command: Command) =>
+    withDeployment(command, async (deployment) => {
+      const plan = await deployment.plan();
+      const { quarantineReport } = await import('../../local/quarantine-report.ts');
+      const report = await quarantineReport(
+        deployment,
+        (name ? findEntities(plan, name) : plan.entities).map(({ key }) => key),
+      );
+      printResult(
+        options,
+        report,
+        () => printable(report.map(formatReason).join('\n')) || 'No rows are held.',
+      );
+    }),
+  );
+
+  subcommand(
+    quarantine,
+    'replay <entity>',
+    "check held rows against today's rules, and release those that pass",
+  ).action((name: string, options: CommonOptions, command: Command) =>
+    withDeployment(command, async (deployment) => {
+      const plan = await deployment.plan();
+      const entity = findEntity(plan, name);
+      const { replayQuarantine } = await import('../../lambdas/step/replay.ts');
+      const { lake, temporaryFolder } = deployment;
+      const replayId = `replay-${newExecutionName()}`;
+      const result = await replayQuarantine({
+        lake,
+        temporaryFolder,
+        plan,
+        entity,
+        replayId,
+        log: logToConsole,
+      });
+      const next = result.released > 0 ? ' Dependants pick them up in the next run.' : '';
+      printResult(
+        options,
+        { entity: entity.key, ...result },
+        () =>
+          `${entity.key} released ${count(result.released, 'row')}, and still holds ${result.stillHeld}.${next}`,
+      );
+    }),
+  );
+}
+
+function formatReason({ entity, reason, rows, samples }: HeldRows): string {
+  const lines = samples.map((sample) => `  ${truncate(JSON.stringify(sample), 200)}`);
+  return [`${entity}: ${reason} (${count(rows, 'row')})`, ...lines].join('\n');
+}

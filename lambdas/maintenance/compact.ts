@@ -1,0 +1,72 @@
+import { SEQ } from '../../pipeline/names.ts';
+import { columnList } from '../../pipeline/sql.ts';
+import type { DatabaseOptions } from '../duckdb/database.ts';
+import { Workspace } from '../duckdb/workspace.ts';
+import type { DataFile } from '../lake/delta-actions.ts';
+import type { Table } from '../lake/table.ts';
+import type { FileSet } from '../transform/file-set.ts';
+import { quarantineOf } from '../transform/quarantine.ts';
+import { rowFiles, sideFiles } from '../transform/write/stored-files.ts';
+import { TARGET_FILE_BYTES } from '../transform/write-files.ts';
+
+const SMALL_FILE_BYTES = TARGET_FILE_BYTES / 4;
+// One commit's work fits a worker's disk, and is cheap to redo when a run commits first.
+const MAX_BYTES_PER_COMMIT = 8 * TARGET_FILE_BYTES;
+const MAX_FILES_PER_COMMIT = 2000;
+
+/** Rewrites small files as fewer, and returns how many fewer. Rows keep their `_seq`. */
+export async function compact(table: Table, database: DatabaseOptions): Promise<number> {
+  const saved = await table.untilCommitted((latest) =>
+    Workspace.use(database, (workspace) => compactSome(latest, workspace)),
+  );
+  return saved === 0 ? 0 : saved + (await compact(await table.latest(), database));
+}
+
+async function compactSome(table: Table, workspace: Workspace): Promise<number | 'conflict'> {
+  const { content, store } = table;
+  if (!content) return 0;
+  // Sorted, so that statistics go on ruling files out: by key for merges, by arrival for the rest.
+  const order = content.layout.key ?? [SEQ];
+  const next = {
+    files: await rewrite(rowFiles({ workspace, store, content }), order),
+    sideFiles: await rewrite(sideFiles({ workspace, store, content }), order),
+    quarantine: await rewrite(quarantineOf(workspace, store, content), [SEQ]),
+  };
+  const countOf = (sets: typeof next): number =>
+    sets.files.length + sets.sideFiles.length + sets.quarantine.length;
+  const saved = countOf(content) - countOf(next);
+  if (saved <= 0) return 0;
+  const committed = await table.commit({
+    operation: 'OPTIMIZE',
+    publish: { ...content, ...next },
+    rearranged: true,
+  });
+  return committed === 'conflict' ? committed : saved;
+}
+
+async function rewrite(set: FileSet, order: readonly string[]): Promise<readonly DataFile[]> {
+  const chosen = smallFilesWithCompany(set.files);
+  if (chosen.size === 0) return set.files;
+  const rows = await set.where((file) => chosen.has(file)).scan();
+  return (
+    await set
+      .where((file) => !chosen.has(file))
+      .append(`from ${rows} order by ${columnList(order)}`)
+  ).files;
+}
+
+function smallFilesWithCompany(files: readonly DataFile[]): Set<DataFile> {
+  const byPartition = new Map<string, DataFile[]>();
+  for (const file of files.filter(({ size }) => size < SMALL_FILE_BYTES)) {
+    const partition = JSON.stringify(Object.entries(file.partitionValues).sort());
+    byPartition.set(partition, [...(byPartition.get(partition) ?? []), file]);
+  }
+  let bytes = 0;
+  const withCompany = [...byPartition.values()].filter((group) => group.length > 1).flat();
+  return new Set(
+    withCompany.slice(0, MAX_FILES_PER_COMMIT).filter(({ size }) => {
+      bytes += size;
+      return bytes <= MAX_BYTES_PER_COMMIT;
+    }),
+  );
+}

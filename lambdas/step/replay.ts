@@ -1,0 +1,183 @@
+import { PermanentError } from '../../pipeline/errors.ts';
+import type { Log } from '../../pipeline/log.ts';
+import { RUN_ID, SEQ, SNAPSHOT_DATE, SOURCE_FILE, tableName } from '../../pipeline/names.ts';
+import type { DeclaredColumn, EntityPlan, Plan } from '../../pipeline/plan.ts';
+import { columnList, identifier } from '../../pipeline/sql.ts';
+import { type RowCounts, sumCounts } from '../../pipeline/summary.ts';
+import { emptyRelation, findColumn, toSqlType } from '../duckdb/types.ts';
+import { Workspace } from '../duckdb/workspace.ts';
+import { Inputs } from '../ingest/inputs.ts';
+import { castText } from '../ingest/text/casts.ts';
+import type { Column } from '../lake/delta-actions.ts';
+import { Table } from '../lake/table.ts';
+import type { ObjectStore } from '../store/object-store.ts';
+import { type Incoming, SOURCE_FILE_COLUMN } from '../transform/incoming.ts';
+import { holdFailedRows, quarantineOf } from '../transform/quarantine.ts';
+import { checkRows } from '../transform/rules.ts';
+import { dataColumns, reconcile, tableColumns } from '../transform/table-schema.ts';
+import { writeRows } from '../transform/write/write-rows.ts';
+import { targetOf } from './build-step.ts';
+import { requireSameLayout } from './plan-load.ts';
+import { Verdicts } from './verdicts.ts';
+
+export interface ReplayRequest {
+  readonly lake: ObjectStore;
+  readonly temporaryFolder: string;
+  readonly plan: Plan;
+  readonly entity: EntityPlan;
+  /** Stamped on the released rows as their run. */
+  readonly replayId: string;
+  readonly log: Log;
+}
+
+export interface Replayed extends RowCounts {
+  readonly released: number;
+  readonly stillHeld: number;
+}
+
+const PROVENANCE = ['_origin', RUN_ID, SEQ];
+
+/** Checks held rows against today's rules. One commit moves those that pass, so each moves once. */
+export async function replayQuarantine(request: ReplayRequest): Promise<Replayed> {
+  const asOf = new Date().toISOString();
+  const table = await Table.open(request.lake, request.entity.key);
+  return table.untilCommitted((latest) =>
+    Workspace.use({ folder: request.temporaryFolder, asOf }, (workspace) =>
+      replay(request, latest, workspace, asOf),
+    ),
+  );
+}
+
+async function replay(
+  { lake, plan, entity, replayId: runId, log }: ReplayRequest,
+  table: Table,
+  workspace: Workspace,
+  asOf: string,
+): Promise<Replayed | 'conflict'> {
+  const published = table.content;
+  if (!published)
+    throw new PermanentError(
+      `${tableName(entity.key)} has not been built yet, so it holds no rows back.`,
+    );
+  const warn = (message: string): void => log({ level: 'warn', entity: entity.key, message });
+  const context = {
+    entity,
+    table,
+    workspace,
+    asOf,
+    options: {},
+    run: { runId, mode: 'incremental' as const },
+    info: warn,
+    warn,
+  };
+  requireSameLayout(context, published);
+
+  const before = quarantineOf(workspace, table.store, published);
+  const held = await workspace.table('held', `from ${await before.scan()}`);
+  const incoming = retype(
+    workspace,
+    entity,
+    `(from ${held} where not __unread)`,
+    published.columns,
+  );
+  const columns = reconcile(
+    entity,
+    published.columns,
+    tableColumns(
+      entity,
+      incoming.columns.filter(({ name }) => name !== SEQ),
+    ),
+    warn,
+  );
+  const start = { ...published, columns };
+
+  await new Inputs(workspace, plan, entity, (key) => Table.open(lake, key), warn).define(
+    entity.ruleReads,
+  );
+  const checked = await checkRows(workspace, entity, incoming);
+  const released = checked.rowsRead - checked.rowsFailed;
+  const stillHeld = (await before.count()) - released;
+  const read = { rowsRead: released + stillHeld, rowsQuarantined: stillHeld };
+  if (released === 0) return { ...sumCounts([read]), released, stillHeld };
+
+  const written = await writeRows(targetOf(context, start), checked, {
+    ties: 'later',
+    whole: false,
+    snapshotDates: [],
+  });
+  await new Verdicts(context).judgeTable(targetOf(context, written.content));
+  const emptied = quarantineOf(workspace, table.store, { ...start, quarantine: [] });
+  const unread = await emptied.append(
+    `from ${emptyRelation(emptied.layout.columns)} union all by name from ${held} where __unread`,
+  );
+  const quarantine = await holdFailedRows(unread, entity, checked, {
+    runId,
+    seq: table.nextSeq,
+    origin: 'replay',
+  });
+
+  const result = { ...sumCounts([read, written.counts]), released, stillHeld };
+  const generation = published.generation + (written.removedRows ? 1 : 0);
+  const publish = {
+    ...written.content,
+    quarantine: quarantine.files,
+    dataSeq: table.nextSeq,
+    generation,
+  };
+  return (await table.commit({ operation: 'REPLAY', details: { runId, ...result }, publish })) ===
+    'conflict'
+    ? 'conflict'
+    : result;
+}
+
+/** The held text, typed as today's definition says. Each row keeps the `_seq` at which it was held. */
+function retype(
+  workspace: Workspace,
+  { source, write }: EntityPlan,
+  held: string,
+  stored: readonly Column[],
+): Incoming {
+  const data = dataColumns(stored, write);
+  const hasFile = findColumn(stored, SOURCE_FILE) !== undefined;
+  const heldAt = { name: SEQ, type: 'long' };
+
+  if (source.kind === 'sql') {
+    const columns = [...data, ...(hasFile ? [SOURCE_FILE_COLUMN] : []), heldAt];
+    const typed = columns.map(
+      ({ name, type }) =>
+        `cast(held.${identifier(name)} as ${toSqlType(type)}) as ${identifier(name)}`,
+    );
+    const raw = `struct_pack(${columnList([...data, SOURCE_FILE, ...PROVENANCE], 'held')})`;
+    return {
+      columns,
+      relation: `(select ${typed}, null::varchar[] as __problems, false as __unread, ${raw} as __raw from ${held} as held)`,
+    };
+  }
+
+  const declared = source.reading.columns;
+  const isDeclared = ({ name }: Column): boolean =>
+    declared.some((column) => column.name.toLowerCase() === name.toLowerCase());
+  // What steplake added itself: a snapshot's date, and the text columns of an evolving schema.
+  const added = data
+    .filter(
+      (column) =>
+        !isDeclared(column) && (column.type === 'string' || column.name === SNAPSHOT_DATE),
+    )
+    .map(
+      ({ name }): DeclaredColumn => ({ name, type: name === SNAPSHOT_DATE ? 'date' : 'string' }),
+    );
+  const blanks = emptyRelation(
+    [...declared, { name: '__problem' }].map(({ name }) => ({ name, type: 'string' })),
+  );
+  const reading = { ...source.reading, columns: [...declared, ...added] };
+  const cast = castText(
+    workspace,
+    `(from ${blanks} union all by name from ${held})`,
+    reading,
+    PROVENANCE,
+  );
+  return {
+    columns: [...cast.columns, heldAt],
+    relation: `(select *, __raw.${SEQ} as ${SEQ} from ${cast.relation})`,
+  };
+}

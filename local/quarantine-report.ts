@@ -1,0 +1,51 @@
+import { Workspace } from '../lambdas/duckdb/workspace.ts';
+import { Table } from '../lambdas/lake/table.ts';
+import { quarantineOf } from '../lambdas/transform/quarantine.ts';
+import type { Row } from '../pipeline/definition.ts';
+import type { EntityKey } from '../pipeline/names.ts';
+import type { Deployment } from './deployment.ts';
+
+export interface HeldRows {
+  readonly entity: EntityKey;
+  readonly reason: string;
+  /** A row with several reasons counts under each. */
+  readonly rows: number;
+  readonly samples: readonly Row[];
+}
+
+const SAMPLES = 3;
+
+/** Each reason for which the entities hold rows back, the commonest first. */
+export function quarantineReport(
+  { lake, temporaryFolder }: Deployment,
+  entities: readonly EntityKey[],
+): Promise<HeldRows[]> {
+  return Workspace.use({ folder: temporaryFolder }, async (workspace) => {
+    const report: HeldRows[] = [];
+    for (const entity of entities) {
+      const { store, content } = await Table.open(lake, entity);
+      if (!content?.quarantine.length) continue;
+      const reasons = await workspace.db.rows<Omit<HeldRows, 'entity'>>(`
+        select __reason as reason, count(*) as "rows", max_by(__held, __held._seq, ${SAMPLES}) as samples
+        from (select __held, unnest(_reasons) as __reason from ${await quarantineOf(workspace, store, content).scan()} as __held)
+        group by 1 order by 2 desc, 1`);
+      report.push(
+        ...reasons.map(({ reason, rows, samples }) => ({
+          entity,
+          reason,
+          rows,
+          samples: samples.map(brief),
+        })),
+      );
+    }
+    return report;
+  });
+}
+
+function brief(row: Row): Row {
+  const shown = ([name, value]: [string, unknown]): boolean =>
+    name.startsWith('_')
+      ? ['_origin', '_line', '_raw'].includes(name) && value !== null
+      : !row.__unread;
+  return Object.fromEntries(Object.entries(row).filter(shown));
+}

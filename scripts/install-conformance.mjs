@@ -1,0 +1,43 @@
+// Installs the independent programs that the conformance suite checks steplake against.
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+
+const PACKAGES = [
+  'python=3.12',
+  'deltalake=1.5',
+  'pyarrow',
+  'moto=5.1.22',
+  'flask',
+  'flask-cors',
+  'antlr4-python3-runtime',
+  'jsonpath-ng',
+];
+
+const prefix = resolve('.conformance');
+const receipt = resolve(prefix, 'installed.txt');
+
+if (!existsSync(receipt) || readFileSync(receipt, 'utf8') !== PACKAGES.join()) {
+  const installer = ['micromamba', 'mamba', 'conda'].find(
+    (name) => spawnSync(name, ['--version']).status === 0,
+  );
+  if (!installer) {
+    console.error(
+      'The conformance suite installs its servers with micromamba, mamba or conda. Put one on PATH.',
+    );
+    process.exit(1);
+  }
+  rmSync(prefix, { recursive: true, force: true });
+  const flags = [
+    '--yes',
+    '--quiet',
+    '--prefix',
+    prefix,
+    '--override-channels',
+    '--channel',
+    'conda-forge',
+  ];
+  const { status } = spawnSync(installer, ['create', ...flags, ...PACKAGES], { stdio: 'inherit' });
+  if (status !== 0) process.exit(status ?? 1);
+  writeFileSync(receipt, PACKAGES.join());
+}

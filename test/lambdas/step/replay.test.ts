@@ -1,0 +1,88 @@
+import { expect, test } from 'vitest';
+import { replayQuarantine } from '../../../lambdas/step/replay.ts';
+import { quarantineReport } from '../../../local/quarantine-report.ts';
+import { files, Project, sql } from '../../support/project.ts';
+
+async function replay(p: Project, key: string) {
+  const { lake, temporaryFolder } = p.deployment;
+  const plan = await p.deployment.plan();
+  const entity = plan.entities.find((one) => one.key === key);
+  return replayQuarantine({
+    lake,
+    temporaryFolder,
+    plan,
+    entity,
+    replayId: 'replay',
+    log: () => {},
+  });
+}
+
+test('passing rows are released exactly once, even in a race, and dependants pick them up', async () => {
+  const pipeline = (least, options = {}) => ({
+    bronze: {
+      a: files(
+        { id: 'bigint', day: 'date', n: 'double' },
+        { rules: { big: `id >= ${least}` }, threshold: 0, ...options },
+      ),
+    },
+    silver: { b: sql('from bronze.a', { incremental: 'bronze.a', write: { mode: 'append' } }) },
+  });
+  const p = new Project(pipeline(3)).land({
+    'a.csv': 'id;day;n\n1;;\n2;;\n3;;\n4;01/02/2026;\n5;;1.234\n6\n',
+  });
+  const { runId } = await p.load();
+  expect((await quarantineReport(p.deployment, ['bronze:a']))[0]).toMatchObject({
+    reason: 'big',
+    rows: 2,
+    samples: [{ _origin: 'a.csv' }, {}],
+  });
+
+  p.define(pipeline(2, { dateFormat: 'DD/MM/YYYY' }));
+  const results = await Promise.all([replay(p, 'bronze:a'), replay(p, 'bronze:a')]);
+  expect(results.map(({ released, stillHeld }) => [released, stillHeld]).sort()).toEqual([
+    [0, 3],
+    [2, 3],
+  ]);
+  await p.load();
+  expect(await p.values('select id, day from silver.b')).toEqual([
+    [2, null],
+    [3, null],
+    [4, '2026-02-01'],
+  ]);
+  expect(await p.values('select id, _line, _run_id from quarantine.bronze_a')).toEqual([
+    ['1', null, runId],
+    ['5', null, runId],
+    [null, 7, runId],
+  ]);
+});
+
+test('with no orderBy, a released row beats only what came before it', async () => {
+  const pipeline = (rules) => ({
+    bronze: {
+      a: files(
+        { id: 'bigint', v: 'string' },
+        { write: { mode: 'merge', key: 'id' }, rules, threshold: 0, step: { maxFiles: 1 } },
+      ),
+    },
+  });
+  const p = new Project(pipeline({ r: "v <> 'held'" })).land({
+    '1.csv': 'id,v\n1,first\n2,held\n',
+    '2.csv': 'id,v\n1,held\n2,last\n',
+  });
+  await p.load();
+  await replay(p.define(pipeline('unchecked')), 'bronze:a');
+  expect(await p.column('select id || v from bronze.a')).toEqual(['1held', '2last']);
+});
+
+test("a query's held rows get their types back", async () => {
+  const query =
+    "select 1.50::decimal(5,2) as d, [1, null] as l, {'a': 'x, y'} as s, timestamptz '2026-01-01 10:00:00.123456Z' as t";
+  const p = new Project({ silver: { a: sql(query, { rules: { no: 'false' }, threshold: 0 }) } });
+  await p.load();
+  await replay(p.define({ silver: { a: sql(query) } }), 'silver:a');
+  expect(await p.values('select d, l, s, t from silver.a')).toEqual([
+    [1.5, [1, null], { a: 'x, y' }, '2026-01-01T10:00:00.123456Z'],
+  ]);
+  await p.load();
+  expect(await p.column('select count(*) from silver.a')).toEqual([1]);
+});
