@@ -1,4 +1,4 @@
-import { cpSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { packageFile } from '../../pipeline/package-file.ts';
 import { Project } from '../support/project.ts';
@@ -111,4 +111,16 @@ test.each([
     stdout: '',
     stderr: expect.stringContaining(message),
   });
+});
+
+test("the README's pipeline runs", async () => {
+  const p = new Project('').land({
+    'orders/1.csv': 'id,status,amount,updated_at\n1,paid,9.50,2026-01-01\n',
+  });
+  p.write(
+    'pipeline.ts',
+    /```ts\n(.*?)```/s.exec(readFileSync(packageFile('README.md'), 'utf8'))[1],
+  );
+  await p.load();
+  expect(await p.values('select status, total from gold.revenue')).toEqual([['paid', 9.5]]);
 });

@@ -46,7 +46,7 @@ test('the past can be read by version and by time, until its retention ends', as
 test('a step whose files are removed just before its commit starts again', async () => {
   const p = await loaded();
   await maintain(p, 0);
-  let removed;
+  let removed: unknown;
   p.wrapLake = (lake) =>
     interceptCommits(lake, async (commit) => {
       removed ??= await maintain(p, 0);
@@ -62,7 +62,7 @@ test('a step whose files are removed just before its commit starts again', async
 
 test('so does a step whose input is removed while it reads', async () => {
   const p = await loaded();
-  let maintaining;
+  let maintaining: Promise<unknown>;
   const download = (lake) => async (key, path) => {
     maintaining ??= maintain(p, 0);
     await maintaining;

@@ -33,7 +33,7 @@ describe('merge', () => {
     'different rows that cannot be ordered fail the entity, naming the key: %s',
     async (_case, write, batches) => {
       const p = keyed(write);
-      let result;
+      let result: { error?: unknown };
       for (const [index, rows] of batches.entries())
         result = await load(p, `${index}.csv`, ...rows);
       expect(result.error).toMatchObject({
