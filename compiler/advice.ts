@@ -18,6 +18,9 @@ export function adviceFor(plan: Plan): Promise<string[]> {
           ? batchShapes(entity, input, parsed.tree, aggregates)
           : []),
         ...(input ? mismatchedModes(entity, entityOf(plan, input)) : repeatedAppend(entity)),
+        ...(input && parsed && 'tree' in parsed
+          ? staleFilters(entity, entityOf(plan, input), parsed.tree)
+          : []),
         ...beyondLambda(entity),
       ];
       advice.push(...new Set(warnings.map((warning) => `${entity.key}: ${warning}`)));
@@ -48,7 +51,10 @@ function batchShapes(
   for (const node of nodes) {
     if (node.type === 'SELECT_NODE' && seesBatch(node.from_table)) {
       // A merge keeps one row per key across batches, which is all that a qualify or distinct does.
-      const clauses = [node.select_list, isKeyed(write) ? undefined : node.qualify];
+      const clauses = [
+        node.select_list,
+        isKeyed(write) && write.orderBy.length > 0 ? undefined : node.qualify,
+      ];
       const own = nodesOf(clauses, (inner) => inner.class !== 'SUBQUERY');
       const grouped =
         node.group_expressions?.length || node.aggregate_handling === 'FORCE_AGGREGATES';
@@ -81,7 +87,7 @@ function batchShapes(
         tablesOf((left ? node.right : node.left) ?? {}).length > 0
       ) {
         warnings.push(
-          `it is incremental, so a row of ${table} whose partner in the inner join comes later is lost. Use a left join with a rule, so that it waits in the quarantine.`,
+          `it is incremental, so a row of ${table} whose partner in the inner join comes later is lost. Join downstream, or first hold such rows with a rule like id in (select id from …) and replay them.`,
         );
       }
     }
@@ -106,6 +112,20 @@ function mismatchedModes({ write }: EntityPlan, input: EntityPlan): string[] {
   return write.mode === 'scd2' && input.write.mode === 'merge'
     ? [
         `${table} keeps only each key's latest row, so this history has gaps${deletes ? ', and each delete there resets it' : ''}. Read the table that holds every change.`,
+      ]
+    : [];
+}
+
+function staleFilters({ source }: EntityPlan, input: EntityPlan, tree: SqlNode): string[] {
+  if (source.kind === 'sql' && source.filtersByClock)
+    return ['it filters by the clock, so it rebuilds whenever that moves. Drop incremental.'];
+  const key = isKeyed(input.write) ? input.write.key.map((name) => name.toLowerCase()) : undefined;
+  const filtered = nodesOf(nodesOf(tree).map((node) => node.where_clause)).flatMap(
+    (node) => node.column_names?.at(-1) ?? [],
+  );
+  return key && filtered.some((name) => !key.includes(name.toLowerCase()))
+    ? [
+        `${tableName(input.key)} updates its rows, and one that stops matching the where would stay here. Use deleteWhen in its place.`,
       ]
     : [];
 }

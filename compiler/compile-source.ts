@@ -2,7 +2,7 @@ import { tableName } from '../pipeline/names.ts';
 import type { Reading, SourcePlan } from '../pipeline/plan.ts';
 import type { ParsedEntity } from '../pipeline/schema/pipeline.ts';
 import type { EntityScope } from './entity-scope.ts';
-import { lineageOf } from './sql-facts.ts';
+import { filtersByClock, lineageOf, passesThrough } from './sql-facts.ts';
 import type { SqlNode } from './sql-parser.ts';
 
 export async function compileSource(
@@ -55,6 +55,9 @@ export async function compileSource(
         reads,
         incremental,
         lineage: lineageOf(tree, entity.sql),
+        passesTimeThrough:
+          entity.timeColumn !== undefined && passesThrough(tree, entity.timeColumn),
+        filtersByClock: filtersByClock(tree),
       },
     };
   }

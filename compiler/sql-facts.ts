@@ -94,3 +94,30 @@ export function essenceOf(sql: string): string {
     [];
   return tokens.filter((token) => !/^(--|\/\*|;)/.test(token)).join(' ');
 }
+
+export function filtersByClock(tree: SqlNode): boolean {
+  const filters = nodesOf(tree).flatMap((node) => [
+    node.where_clause,
+    node.having,
+    node.qualify,
+    node.condition,
+  ]);
+  return clockOf(filters.filter((filter) => filter !== undefined)) !== undefined;
+}
+
+/** Whether a column is certainly the one of that name in the input, and nothing computed or joined. */
+export function passesThrough(tree: SqlNode, column: string): boolean {
+  const named = (name: string | undefined): boolean => name?.toLowerCase() === column.toLowerCase();
+  const joined = tablesOf(tree).length > 1;
+  return !nodesOf(tree).some((node) => {
+    const isIt = node.class === 'COLUMN_REF' && named(node.column_names?.at(-1));
+    const redefined =
+      (named(node.alias) && !isIt) || node.replace_list?.some(({ key }) => named(key));
+    return (
+      redefined ||
+      (isIt && joined && node.column_names?.length !== 1) ||
+      node.rename_list?.length ||
+      node.column_name_alias?.length
+    );
+  });
+}

@@ -22,6 +22,13 @@ export interface SqlNode {
   readonly group_expressions?: readonly SqlNode[];
   readonly aggregate_handling?: string;
   readonly qualify?: SqlNode;
+  readonly where_clause?: SqlNode;
+  readonly having?: SqlNode;
+  readonly condition?: SqlNode;
+  readonly alias?: string;
+  readonly replace_list?: readonly { readonly key: string }[];
+  readonly rename_list?: readonly unknown[];
+  readonly column_name_alias?: readonly string[];
   readonly setop_type?: string;
   readonly setop_all?: boolean;
   readonly join_type?: string;

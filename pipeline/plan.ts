@@ -47,6 +47,10 @@ interface DerivedSourcePlan {
 export interface SqlSourcePlan extends DerivedSourcePlan {
   readonly kind: 'sql';
   readonly sql: string;
+  /** Whether the entity's `timeColumn` is its input's, unchanged. */
+  readonly passesTimeThrough: boolean;
+  /** Whether the clock decides which rows it gives, so that old ones must leave as time moves. */
+  readonly filtersByClock: boolean;
 }
 
 export interface TransformSourcePlan extends DerivedSourcePlan {

@@ -1,7 +1,8 @@
 import { type DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
 import type { ColumnType } from '../../pipeline/definition.ts';
+import type { DeclaredColumn } from '../../pipeline/plan.ts';
 import { identifier } from '../../pipeline/sql.ts';
-import type { Column, DeltaType } from '../lake/delta-actions.ts';
+import { type Column, type DeltaType, TEXT_STORED_TYPES } from '../lake/delta-actions.ts';
 
 const DELTA_TYPES: Partial<Record<DuckDBTypeId, string>> = {
   [DuckDBTypeId.BOOLEAN]: 'boolean',
@@ -53,6 +54,22 @@ export function toDeltaType(type: DuckDBType): DeltaType {
     default:
       return DELTA_TYPES[type.typeId] ?? 'string';
   }
+}
+
+export function toColumn(name: string, type: DuckDBType): Column {
+  const sqlType = TEXT_STORED_TYPES.find(
+    (known) => known === (type.alias ?? String(type)).toLowerCase(),
+  );
+  return { name, type: toDeltaType(type), ...(sqlType && { sqlType }) };
+}
+
+export function declaredColumn({ name, type }: DeclaredColumn): Column {
+  return { name, type: deltaTypeOfDeclared(type), ...(type === 'json' && { sqlType: type }) };
+}
+
+/** A select-list item that shows a column to the user's SQL in the type that it was given. */
+export function asGiven({ name, sqlType }: Column): string {
+  return sqlType ? `${identifier(name)}::${sqlType} as ${identifier(name)}` : identifier(name);
 }
 
 export function deltaTypeOfDeclared(type: ColumnType): DeltaType {

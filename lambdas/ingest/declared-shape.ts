@@ -2,7 +2,7 @@
 import { SNAPSHOT_DATE } from '../../pipeline/names.ts';
 import type { EntityPlan, Plan, SourcePlan } from '../../pipeline/plan.ts';
 import { selectEntities } from '../../pipeline/selection.ts';
-import { deltaTypeOfDeclared, emptyRelation } from '../duckdb/types.ts';
+import { declaredColumn, emptyRelation } from '../duckdb/types.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import { alreadyTyped, type Incoming, SOURCE_FILE_COLUMN } from '../transform/incoming.ts';
@@ -24,7 +24,7 @@ export async function bindSource(
     return alreadyTyped(emptyRelation(columns), columns);
   }
   const columns = [
-    ...source.reading.columns.map(({ name, type }) => ({ name, type: deltaTypeOfDeclared(type) })),
+    ...source.reading.columns.map(declaredColumn),
     ...(source.kind === 'files' && source.snapshot ? [{ name: SNAPSHOT_DATE, type: 'date' }] : []),
     SOURCE_FILE_COLUMN,
   ];

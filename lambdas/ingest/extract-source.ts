@@ -15,6 +15,8 @@ type Extract = ExtractEntity['extract'];
 
 /** Rows from the user's `extract` function. A step ends only at a cursor, where it can go on. */
 export class ExtractSource implements Source {
+  private askedForRange = false;
+
   constructor(
     private readonly context: SourceContext,
     private readonly reading: Reading,
@@ -69,6 +71,7 @@ export class ExtractSource implements Source {
         start === undefined ? 'extract' : `extract after ${truncate(JSON.stringify(start), 200)}`,
       ties: 'arriving',
       whole: !hasCursor,
+      presentOnly: !hasCursor && !this.askedForRange,
     };
   }
 
@@ -87,7 +90,10 @@ export class ExtractSource implements Source {
     ) {
       return [];
     }
-    const range = rereading && { from: toDate(run.from), to: toDate(run.to) };
+    const bound = (iso: string | undefined): Date | undefined => {
+      this.askedForRange = true;
+      return rereading && iso ? new Date(iso) : undefined;
+    };
     const owner = this.replacement
       ? { extract: this.replacement }
       : await declarationOf<ExtractEntity>(this.context);
@@ -96,7 +102,12 @@ export class ExtractSource implements Source {
       signal,
       attempt,
       asOf: new Date(asOf),
-      ...range,
+      get from() {
+        return bound(run.from);
+      },
+      get to() {
+        return bound(run.to);
+      },
     };
     return requireIterable(await owner.extract(context), 'extract');
   }
@@ -154,8 +165,4 @@ function storable(cursor: Cursor): Cursor {
   throw new PermanentError(`extract yielded the cursor ${truncate(inspect(cursor), 200)}.`, {
     suggestion: `Make it plain JSON, such as a string, of at most ${MAX_CURSOR_LENGTH} characters.`,
   });
-}
-
-function toDate(iso: string | undefined): Date | undefined {
-  return iso === undefined ? undefined : new Date(iso);
 }

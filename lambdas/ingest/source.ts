@@ -20,6 +20,8 @@ export interface Batch extends Pick<Arrival, 'ties' | 'whole' | 'snapshotDates'>
   readonly idle: boolean;
   /** Whether it restates every row that the source ever gave, and so replaces the quarantine. */
   readonly restates?: boolean;
+  /** In a backfill, set when the source shows no sign of being able to give the past again. */
+  readonly presentOnly?: boolean;
   /** Where its rows came from, for those that have no file. */
   readonly origin: string;
   /** The keys of the landing files that it consumes. */
@@ -49,6 +51,8 @@ export interface SourceContext {
   /** The logical time of this load. */
   readonly asOf: string;
   readonly table: Table;
+  /** The table that readers see. It is another only in validate mode. */
+  readonly realTable: Table;
   readonly workspace: Workspace;
   readonly landing: ObjectStore;
   readonly inputs: Inputs;

@@ -1,15 +1,23 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { TransformContext, TransformEntity } from '../../pipeline/definition.ts';
 import { PermanentError } from '../../pipeline/errors.ts';
-import { type EntityKey, keyOfTable, SEQ, tableName } from '../../pipeline/names.ts';
-import { entityOf, type SqlSourcePlan, type TransformSourcePlan } from '../../pipeline/plan.ts';
+import { type EntityKey, keyOfTable, SEQ, SNAPSHOT_DATE, tableName } from '../../pipeline/names.ts';
+import {
+  entityOf,
+  isDated,
+  isKeyed,
+  type SqlSourcePlan,
+  type TransformSourcePlan,
+} from '../../pipeline/plan.ts';
 import { columnList, viewName } from '../../pipeline/sql.ts';
+import { findColumn } from '../duckdb/types.ts';
 import { type DataFile, numericBounds } from '../lake/delta-actions.ts';
 import type { Position, Progress } from '../lake/table-state.ts';
 import { FileSet } from '../transform/file-set.ts';
 import type { Incoming } from '../transform/incoming.ts';
 import { runQuery } from '../transform/run-query.ts';
 import { defineView } from '../transform/views.ts';
+import { datesIn } from '../transform/write/snapshot-dates.ts';
 import { requireIterable, unpack } from './extract-source.ts';
 import { type Batch, declarationOf, type Source, type SourceContext } from './source.ts';
 import { RecordSpool } from './text/record-spool.ts';
@@ -39,6 +47,9 @@ export class TableSource implements Source {
     const { incremental } = this.plan;
     const read = incremental && consumed.positions?.[incremental];
     if (!incremental || !read) return undefined;
+    const query = this.plan.kind === 'sql' ? this.plan : undefined;
+    if (query?.filtersByClock && (await this.present()).clock !== consumed.clock)
+      return 'it filters by the clock, which has moved';
     const { position, content } = await this.context.inputs.table(incremental);
     if (position?.tableId === read.tableId && position.generation === read.generation)
       return undefined;
@@ -46,6 +57,7 @@ export class TableSource implements Source {
     // This run redid a range upstream, and is about to redo the same range here.
     const { entity, inputs, run } = this.context;
     const sameRange =
+      query?.passesTimeThrough &&
       content?.backfilledBy === run.runId &&
       content.generation === read.generation + 1 &&
       entityOf(inputs.plan, incremental).timeColumn === entity.timeColumn;
@@ -80,8 +92,23 @@ export class TableSource implements Source {
       origin: reads.map(tableName).join(', ') || 'sql',
       ties: appendOnly ? 'neither' : 'arriving',
       whole: !incremental,
+      presentOnly:
+        !incremental &&
+        this.context.entity.write.mode === 'append' &&
+        this.context.entity.clock !== undefined,
+      snapshotDates: await this.snapshotDatesRead(),
       restates: !incremental && this.context.entity.write.mode !== 'append',
     };
+  }
+
+  /** Taken from the input, as a snapshot is complete even when the query keeps none of its rows. */
+  private async snapshotDatesRead(): Promise<string[] | undefined> {
+    const { entity, inputs, workspace } = this.context;
+    const { incremental } = this.plan;
+    if (!incremental || !isKeyed(entity.write) || !isDated(entity.write)) return undefined;
+    if (!findColumn((await inputs.table(incremental)).content?.columns ?? [], SNAPSHOT_DATE))
+      return undefined;
+    return datesIn(workspace, viewName(incremental));
   }
 
   /** Where every input stands now. */

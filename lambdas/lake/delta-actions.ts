@@ -11,9 +11,16 @@ export type DeltaType =
     }
   | { readonly type: 'struct'; readonly fields: readonly Column[] };
 
+export const TEXT_STORED_TYPES = ['json', 'interval', 'time', 'uuid'] as const;
+export type TextStoredType = (typeof TEXT_STORED_TYPES)[number];
+
+const SQL_TYPE_KEY = 'steplake.type';
+
 export interface Column {
   readonly name: string;
   readonly type: DeltaType;
+  /** The DuckDB type of a column that Delta stores as text. SQL reads it as that again. */
+  readonly sqlType?: TextStoredType;
 }
 
 export interface DataFile {
@@ -89,14 +96,26 @@ export function numericBounds(file: DataFile, column: string): { min?: number; m
 export function toSchemaString(columns: readonly Column[]): string {
   return JSON.stringify({ type: 'struct', fields: columns }, (key, value: unknown) =>
     key === 'fields'
-      ? (value as Column[]).map((column) => ({ ...column, nullable: true, metadata: {} }))
+      ? (value as Column[]).map(({ name, type, sqlType }) => ({
+          name,
+          type,
+          nullable: true,
+          metadata: { [SQL_TYPE_KEY]: sqlType },
+        }))
       : value,
   );
 }
 
+type Field = Column & { readonly metadata?: Readonly<Record<string, unknown>> };
+
+function fromField({ name, type, metadata }: Field): Column {
+  const sqlType = TEXT_STORED_TYPES.find((known) => known === metadata?.[SQL_TYPE_KEY]);
+  return { name, type, ...(sqlType && { sqlType }) };
+}
+
 export function fromSchemaString(schema: string): Column[] {
   const struct = JSON.parse(schema, (key, value: unknown) =>
-    key === 'fields' ? (value as Column[]).map(({ name, type }) => ({ name, type })) : value,
+    key === 'fields' ? (value as Field[]).map(fromField) : value,
   ) as { fields: Column[] };
   return struct.fields;
 }

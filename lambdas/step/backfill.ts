@@ -1,15 +1,19 @@
 // A backfill is a draft with the range cleared. It first takes what is new outside the range, and
 // then reads every consumed input again for what is inside. So no row is lost, or taken twice.
+
 import { UnsafeWriteError } from '../../pipeline/errors.ts';
 import { SOURCE_FILE } from '../../pipeline/names.ts';
 import type { RunScope } from '../../pipeline/run-options.ts';
-import { identifier, literalList, timestamp } from '../../pipeline/sql.ts';
+import { columnList, identifier, literalList, matchedIn, timestamp } from '../../pipeline/sql.ts';
 import { listSome } from '../../pipeline/text.ts';
 import { findColumn } from '../duckdb/types.ts';
-import type { Content } from '../lake/table-state.ts';
+import type { Batch } from '../ingest/source.ts';
+import type { Content, Progress } from '../lake/table-state.ts';
 import type { Incoming } from '../transform/incoming.ts';
 import { quarantineOf } from '../transform/quarantine.ts';
-import { rowFiles } from '../transform/write/stored-files.ts';
+import type { Checked } from '../transform/rules.ts';
+import { tableColumns } from '../transform/table-schema.ts';
+import { rowFiles, sideFiles } from '../transform/write/stored-files.ts';
 import type { Target } from '../transform/write/write-mode.ts';
 import { retractRows } from '../transform/write/write-rows.ts';
 import type { LoadContext } from './plan-load.ts';
@@ -19,16 +23,63 @@ function inRange(time: string, { from, to }: RunScope): string {
   return `coalesce(${bounds.filter(Boolean).join(' and ')}, false)`;
 }
 
-export function keepSide(
-  context: LoadContext,
-  incoming: Incoming,
-  side: 'inside' | 'outside',
-): Incoming {
-  const inside = inRange(identifier(context.entity.timeColumn as string), context.run);
+function isInside({ entity, run }: LoadContext): string {
+  return inRange(identifier(entity.timeColumn as string), run);
+}
+
+function keeping(context: LoadContext, { incoming }: Batch, condition: string): Incoming {
+  // Checked here, so that a wrong timeColumn gets its own message and not the filter's.
+  tableColumns(context.entity, incoming.columns);
+  return { ...incoming, relation: `(from ${incoming.relation} as arriving where ${condition})` };
+}
+
+/** What is new outside the range. A query that appends its whole result has no such thing. */
+export function outsideRange(context: LoadContext, batch: Batch, consumed: Progress): Batch {
+  const { entity, table } = context;
+  const repeats =
+    batch.whole &&
+    entity.write.mode === 'append' &&
+    entity.source.kind !== 'extract' &&
+    table.content;
+  if (repeats) return { ...batch, incoming: keeping(context, batch, 'false'), progress: consumed };
+  return { ...batch, incoming: keeping(context, batch, `not ${isInside(context)}`) };
+}
+
+/** The range's rows, and for a merge the others of each key that it cleared: one may now be the latest. */
+export async function insideRange(context: LoadContext, batch: Batch): Promise<Batch> {
+  const { entity, workspace, table } = context;
+  const { write } = entity;
+  const { store, content } = table;
+  let wanted = isInside(context);
+  if (
+    write.mode === 'merge' &&
+    write.orderBy.length > 0 &&
+    content &&
+    findColumn(content.columns, entity.timeColumn as string)
+  ) {
+    const stored = { workspace, store, content };
+    const cleared = await workspace.table(
+      'cleared',
+      `select ${columnList(write.key)} from (from ${await rowFiles(stored).scan()} union all from ${await sideFiles(stored).scan()}) where ${wanted}`,
+    );
+    wanted += ` or ${matchedIn(cleared, write.key, 'arriving')}`;
+  }
+  const ties = batch.whole ? batch.ties : 'stored';
   return {
-    ...incoming,
-    relation: `(from ${incoming.relation} where ${side === 'inside' ? '' : 'not'} ${inside})`,
+    ...batch,
+    incoming: keeping(context, batch, wanted),
+    ties,
+    restates: false,
+    filesSetAside: 0,
   };
+}
+
+/** Rows from outside the range that fail were judged when they came, and are not held twice. */
+export async function withoutOldFailures(context: LoadContext, checked: Checked): Promise<Checked> {
+  const old = `${checked.table} where __reasons is not null and not ${isInside(context)}`;
+  const rows = await context.workspace.db.count(old);
+  await context.workspace.db.run(`delete from ${old}`);
+  return { ...checked, rowsRead: checked.rowsRead - rows, rowsFailed: checked.rowsFailed - rows };
 }
 
 export async function clearRange(context: LoadContext, target: Target): Promise<Content> {

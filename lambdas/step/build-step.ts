@@ -1,4 +1,5 @@
 import { SOURCE_FILE } from '../../pipeline/names.ts';
+import { isKeyed } from '../../pipeline/plan.ts';
 import { literalList } from '../../pipeline/sql.ts';
 import { sumCounts } from '../../pipeline/summary.ts';
 import { findColumn } from '../duckdb/types.ts';
@@ -7,11 +8,11 @@ import { withWarnings } from '../lake/receipts.ts';
 import type { Change } from '../lake/table.ts';
 import type { Content, Draft } from '../lake/table-state.ts';
 import { holdFailedRows, quarantineOf } from '../transform/quarantine.ts';
-import { checkRows } from '../transform/rules.ts';
+import { type Checked, checkRows } from '../transform/rules.ts';
 import { reconcile, tableColumns } from '../transform/table-schema.ts';
-import type { Target } from '../transform/write/write-mode.ts';
+import type { Target, Written } from '../transform/write/write-mode.ts';
 import { liveRows, retractRows, writeRows } from '../transform/write/write-rows.ts';
-import { clearRange, keepSide } from './backfill.ts';
+import { clearRange, insideRange, outsideRange, withoutOldFailures } from './backfill.ts';
 import { isRanged, type Load, type LoadContext, layoutOf } from './plan-load.ts';
 import { Verdicts } from './verdicts.ts';
 
@@ -29,10 +30,15 @@ export async function buildStep(
   const target = (content: Content): Target => targetOf(context, content);
   const start = await retractEarlier(context, load, batch, startingContent(context, load, batch));
   await context.inputs.define(entity.ruleReads);
-  const checked = await checkRows(workspace, entity, batch.incoming);
+  const judged = await checkRows(workspace, entity, batch.incoming);
+  const checked = load.rereading ? await withoutOldFailures(context, judged) : judged;
   await verdicts.judgeRows(checked, batch.filesSetAside ?? 0);
 
-  const written = await writeRows(target(start), checked, batch);
+  const written = await writeRows(
+    target(start),
+    checked,
+    await completeness(context, batch, checked),
+  );
   const stamp = { runId: run.runId, seq: table.nextSeq, origin: batch.origin };
   const quarantine = await holdFailedRows(
     quarantineOf(workspace, table.store, start),
@@ -61,19 +67,15 @@ export async function buildStep(
   };
 
   const publishes = !load.staged || step.receipt.done;
+  let { counts } = step.receipt;
   if (publishes) {
     await verdicts.judgeTable(target(step.content));
-    if (table.content && entity.write.maxDeleteRatio !== undefined) {
-      const before = await liveRows(target(table.content));
-      const removed = load.staged
-        ? before - (await liveRows(target(step.content)))
-        : written.counts.rowsDeleted;
-      verdicts.judgeDeletion(removed ?? 0, before);
-    }
+    const rowsDeleted = await judgeLoss(context, verdicts, load, batch, written);
+    if (load.rereading) counts = { ...counts, rowsDeleted };
   }
 
   const allWarnings = withWarnings(load.receipt, warnings);
-  const receipt = verdicts.addedTo({ ...step.receipt, warnings: allWarnings });
+  const receipt = verdicts.addedTo({ ...step.receipt, counts, warnings: allWarnings });
   const details = {
     runId: run.runId,
     step: receipt.steps,
@@ -96,6 +98,41 @@ export async function buildStep(
     publish: versioned(context, step, load.staged || removedByBatch),
     state: { receipt, skippedFiles },
   };
+}
+
+/** A row that could not be split may be any key's, so beside one, no key is known to be missing. */
+async function completeness(
+  { entity, workspace, warn }: LoadContext,
+  batch: Batch,
+  checked: Checked,
+): Promise<Batch> {
+  if (!isKeyed(entity.write) || entity.write.whenMissing === 'keep') return batch;
+  if ((await workspace.db.count(`${checked.table} where __unread`)) === 0) return batch;
+  warn(
+    'Some rows could not be read, so no key was taken for missing. The next complete input will tell.',
+  );
+  return { ...batch, whole: false, snapshotDates: [] };
+}
+
+/** Refuses a publish that would take too many rows from the table's readers, and says how many it takes. */
+async function judgeLoss(
+  context: LoadContext,
+  verdicts: Verdicts,
+  load: Load,
+  batch: Batch,
+  written: Written,
+): Promise<number> {
+  const { entity, realTable, table } = context;
+  // Validate mode builds from nothing, which only for an overwrite is what a real run would do.
+  const current = entity.write.mode === 'overwrite' ? realTable : table;
+  if (!current.content || (entity.write.maxDeleteRatio === undefined && !load.rereading)) return 0;
+  const before = await liveRows({ ...targetOf(context, current.content), store: current.store });
+  const lost = load.staged
+    ? Math.max(0, before - (await liveRows(targetOf(context, written.content))))
+    : (written.counts.rowsDeleted ?? 0);
+  verdicts.judgeDeletion(lost, before);
+  if (load.rereading && batch.presentOnly) verdicts.judgeUnrecoverable(lost);
+  return lost;
 }
 
 export function targetOf(
@@ -121,16 +158,9 @@ export function targetOf(
 
 async function nextBatch(context: LoadContext, { content, rereading }: Load): Promise<Batch> {
   const consumed = content?.progress ?? {};
-  const batch = await (rereading
-    ? context.source.next(rereading, consumed)
-    : context.source.next(consumed));
-  if (!isRanged(context)) return batch;
-  // Checked here, so that a wrong timeColumn gets its own message and not the filter's.
-  tableColumns(context.entity, batch.incoming.columns);
-  if (!rereading) return { ...batch, incoming: keepSide(context, batch.incoming, 'outside') };
-  const incoming = keepSide(context, batch.incoming, 'inside');
-  const ties = batch.whole ? batch.ties : 'stored';
-  return { ...batch, incoming, ties, restates: false, filesSetAside: 0 };
+  if (rereading) return insideRange(context, await context.source.next(rereading, consumed));
+  const batch = await context.source.next(consumed);
+  return isRanged(context) ? outsideRange(context, batch, consumed) : batch;
 }
 
 /** The content that the batch is written to, with the columns that the drift policy allows. */

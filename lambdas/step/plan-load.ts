@@ -48,13 +48,11 @@ export async function planLoad(
       },
     );
   }
+  // A time in the future is a mistyped --as-of, and must not stop the source until then.
+  const pulledSince =
+    published && published.asOf > run.asOf && Date.parse(published.asOf) <= Date.now();
   const turnsBackTime = run.mode === 'full-refresh' || isBackfill(run);
-  if (
-    entity.source.kind === 'extract' &&
-    published &&
-    published.asOf > run.asOf &&
-    !turnsBackTime
-  ) {
+  if (entity.source.kind === 'extract' && pulledSince && !turnsBackTime) {
     return 'superseded';
   }
 
@@ -67,6 +65,11 @@ export async function planLoad(
   };
   if (run.mode === 'full-refresh') {
     if (published) await requireInputs(context, published, 'A full refresh');
+    if (published && isOwnHistory(context, published)) {
+      context.warn(
+        `Its source gives only the present, so the refresh dropped the history that the table had gathered. Version ${table.snapshot.version} still has it.`,
+      );
+    }
     return { ...fromNothing, staged: true };
   }
   if (!content) return isRanged(context) ? { ...fromNothing, staged: true } : fromNothing;
@@ -137,6 +140,14 @@ async function beforeThisRun(
     return undefined;
   if (!table.retains(receipt.baseVersion)) return undefined;
   return { content: (await table.at(receipt.baseVersion)).content };
+}
+
+function isOwnHistory({ entity: { source, write } }: LoadContext, { progress }: Content): boolean {
+  const readsWhole =
+    source.kind === 'extract'
+      ? progress.cursor === undefined
+      : source.kind !== 'files' && !source.incremental;
+  return readsWhole && (write.mode === 'append' || write.mode === 'scd2');
 }
 
 function newReceipt({ run, pass, entity, table, receipt }: LoadContext): Receipt {

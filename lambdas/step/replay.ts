@@ -124,8 +124,14 @@ async function replay(
     dataSeq: table.nextSeq,
     generation,
   };
-  return (await table.commit({ operation: 'REPLAY', details: { runId, ...result }, publish })) ===
-    'conflict'
+  // With no receipt on top, a resume will not take the table back to before this.
+  const state = { receipt: undefined };
+  return (await table.commit({
+    state,
+    operation: 'REPLAY',
+    details: { runId, ...result },
+    publish,
+  })) === 'conflict'
     ? 'conflict'
     : result;
 }

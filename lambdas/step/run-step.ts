@@ -103,7 +103,9 @@ async function tryStep(
       warn,
     );
     const { landing, definition } = world;
+    const realTable = run.mode === 'validate' ? await Table.open(world.lake, key) : table;
     const base = {
+      realTable,
       entity,
       run,
       attempt,

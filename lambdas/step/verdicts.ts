@@ -89,6 +89,18 @@ export class Verdicts {
     );
   }
 
+  judgeUnrecoverable(rowsLost: number): void {
+    if (rowsLost === 0 || this.context.options.force) return;
+    const suggestion =
+      'Have the source fetch the range from its context, leave the entity out of the backfill, or pass --force.';
+    this.refuse(
+      new UnsafeWriteError(
+        `The backfill would lose ${count(rowsLost, 'row')}, as the source gives only the present.`,
+        { suggestion },
+      ),
+    );
+  }
+
   addedTo(receipt: Receipt): Receipt {
     const violation = receipt.violation ?? this.violation;
     return {

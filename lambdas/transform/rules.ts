@@ -4,7 +4,7 @@ import { SqlError } from '../../pipeline/errors.ts';
 import { type EntityPlan, isKeyed, type RulePlan } from '../../pipeline/plan.ts';
 import { columnList, enclosed, identifier, literal } from '../../pipeline/sql.ts';
 import type { Database } from '../duckdb/database.ts';
-import { findColumn } from '../duckdb/types.ts';
+import { asGiven, findColumn } from '../duckdb/types.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import type { Incoming } from './incoming.ts';
@@ -34,7 +34,12 @@ export async function checkRows(
   const errors = judged.filter(({ severity }) => severity === 'error');
   const warnings = judged.filter(({ severity }) => severity === 'warn');
 
-  await bindConditions(db, incoming.relation, [
+  const retyped = incoming.columns.filter(({ sqlType }) => sqlType).map(asGiven);
+  const rows =
+    retyped.length > 0
+      ? `(select * replace (${retyped}) from ${incoming.relation})`
+      : incoming.relation;
+  await bindConditions(db, rows, [
     ...rules.map((rule) => ({ label: `Rule ${rule.name}`, sql: rule.sql })),
     { label: 'deleteWhen', sql: deleteWhen },
   ]);
@@ -56,7 +61,7 @@ export async function checkRows(
       ${warnings.map(({ verdict }) => verdict)}
     from (
       select *, coalesce(${enclosed(deleteWhen)}, false) as __deleted, ${verdicts}
-      from ${incoming.relation}
+      from ${rows}
     )`,
   );
 

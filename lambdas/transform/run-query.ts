@@ -1,6 +1,6 @@
 import { SchemaMismatchError } from '../../pipeline/errors.ts';
 import { LINEAGE_COLUMNS, SOURCE_FILE } from '../../pipeline/names.ts';
-import { castTo, findColumn, toDeltaType } from '../duckdb/types.ts';
+import { castTo, findColumn, toColumn } from '../duckdb/types.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import { alreadyTyped, type Incoming } from './incoming.ts';
@@ -29,7 +29,7 @@ export async function runQuery(
         suggestion: 'Rename it with as, or leave it out with * exclude (…).',
       });
     }
-    const column = { name, type: toDeltaType(type) };
+    const column = toColumn(name, type);
     columns.push(column);
     selected.push(castTo(column, `c${index}`));
   }

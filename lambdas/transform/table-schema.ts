@@ -122,7 +122,12 @@ export function reconcile(
   for (const { name } of missing) warn(`Column ${name} is missing, so new rows hold null in it.`);
   for (const { name } of addedData)
     warn(`Column ${name} is new, and was ${evolves ? 'added' : 'ignored'}.`);
-  return [...stored, ...added.filter((column) => evolves || !isData(column))];
+  // Text that is no longer sure to be JSON, say, is shown as plain text from now on.
+  const current = stored.map(({ sqlType, ...column }) => {
+    const stillHolds = (findColumn(wanted, column.name) ?? { sqlType }).sqlType === sqlType;
+    return sqlType && stillHolds ? { ...column, sqlType } : column;
+  });
+  return [...current, ...added.filter((column) => evolves || !isData(column))];
 }
 
 /** Whether every value of one type can be stored as another, unchanged. */

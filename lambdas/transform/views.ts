@@ -1,6 +1,7 @@
 import { type EntityKey, LINEAGE_COLUMNS } from '../../pipeline/names.ts';
-import { columnList, viewName } from '../../pipeline/sql.ts';
+import { viewName } from '../../pipeline/sql.ts';
 import type { Database } from '../duckdb/database.ts';
+import { asGiven } from '../duckdb/types.ts';
 import type { Column } from '../lake/delta-actions.ts';
 
 /** Makes `layer.name` stand for a relation, with only some of its lineage columns. */
@@ -14,6 +15,6 @@ export async function defineView(
     ({ name }) => !LINEAGE_COLUMNS.includes(name) || lineage.includes(name),
   );
   await db.run(
-    `create or replace view ${viewName(key)} as select ${columnList(shown)} from ${relation}`,
+    `create or replace view ${viewName(key)} as select ${shown.map(asGiven)} from ${relation}`,
   );
 }

@@ -150,6 +150,7 @@ describe('check', () => {
     ['select lag(id) over () from bronze.orders', 'window function'],
     ['select distinct id from bronze.orders', 'distinct'],
     ['from bronze.orders limit 5', 'limit'],
+    ['from bronze.orders where "at" > current_date - 3', 'filters by the clock'],
     ['from bronze.orders a join bronze.orders b using (id)', 'self-join'],
     ['from bronze.other left join bronze.orders using (id)', 'outer join'],
     ['from bronze.orders join bronze.other using (id)', 'inner join'],
@@ -164,6 +165,6 @@ describe('check', () => {
     'from bronze.orders left join (select id, count(*) as n from bronze.other group by id) using (id)',
     'from bronze.orders qualify row_number() over (partition by id) = 1',
   ])('has nothing against an incremental merge of `%s`', async (query) => {
-    expect(await incremental(query, { mode: 'merge', key: 'id' })).toEqual([]);
+    expect(await incremental(query, { mode: 'merge', key: 'id', orderBy: 'at' })).toEqual([]);
   });
 });

@@ -4,6 +4,8 @@ export interface Header {
   readonly separator: string;
   /** Its cells, less any empty ones at the end. */
   readonly fields: readonly string[];
+  /** Whether each separator has a space beside it, so that spaces around values are layout too. */
+  readonly padded: boolean;
   /** Where in the text it begins and ends. */
   readonly start: number;
   readonly end: number;
@@ -21,8 +23,12 @@ export function* headerCandidates(text: string): Iterable<Header> {
     const record = recordAt(text, line.index);
     for (const separator of SEPARATORS) {
       const fields = splitRecord(record, separator);
+      const cells = record.trim().split(separator);
+      const padded =
+        cells.length > 1 &&
+        cells.slice(1).every((cell, index) => cell.startsWith(' ') || cells[index]?.endsWith(' '));
       if (fields.length > 0)
-        yield { separator, fields, start: line.index, end: line.index + record.length };
+        yield { separator, fields, padded, start: line.index, end: line.index + record.length };
     }
   }
 }

@@ -24,11 +24,23 @@ export class FileSource implements Source {
     private readonly context: SourceContext,
     private readonly plan: FileSourcePlan,
   ) {
-    this.surveyor = new FileSurveyor(context.landing, context.table, plan);
+    this.surveyor = new FileSurveyor(
+      context.landing,
+      context.table.store,
+      context.realTable.state.skippedFiles,
+      plan,
+    );
   }
 
   async hasNew(consumed: Progress): Promise<boolean> {
-    return (await this.pendingFiles(consumed)).length > 0;
+    if ((await this.pendingFiles(consumed)).length > 0) return true;
+    // An overwrite mirrors the landing area, short of emptying itself when all has been archived.
+    const mirrors = this.context.entity.write.mode === 'overwrite' && !this.plan.snapshot;
+    return (
+      mirrors &&
+      (await this.surveyor.files()).length > 0 &&
+      (await this.surveyor.survey(consumed)).gone.length > 0
+    );
   }
 
   /** An append can retract one file's rows. A merge cannot, as it forgot what they superseded. */

@@ -1,7 +1,6 @@
 import pMap from 'p-map';
 import type { FileSourcePlan } from '../../../pipeline/plan.ts';
-import type { Table } from '../../lake/table.ts';
-import type { Progress } from '../../lake/table-state.ts';
+import type { Progress, SkippedFile } from '../../lake/table-state.ts';
 import {
   type ObjectStore,
   PARALLEL_TRANSFERS,
@@ -29,7 +28,8 @@ export class FileSurveyor {
 
   constructor(
     private readonly landing: ObjectStore,
-    private readonly table: Table,
+    private readonly tableStore: ObjectStore,
+    private readonly skipped: readonly SkippedFile[],
     private readonly plan: FileSourcePlan,
   ) {}
 
@@ -48,7 +48,7 @@ export class FileSurveyor {
 
   private async compare(manifests: readonly string[]): Promise<Survey> {
     const [manifest, files] = await Promise.all([
-      Manifest.read(this.table.store, manifests),
+      Manifest.read(this.tableStore, manifests),
       this.files(),
     ]);
     const suspects = files.filter(
@@ -75,7 +75,7 @@ export class FileSurveyor {
 
   /** A skip holds for the content that the user saw. Once that is mended, the file loads. */
   private async withoutSkipped(files: StoredObject[]): Promise<StoredObject[]> {
-    const skips = new Map(this.table.state.skippedFiles.map((skip) => [skip.key, skip]));
+    const skips = new Map(this.skipped.map((skip) => [skip.key, skip]));
     const suspects = await this.hashed(
       files.filter(({ key, etag }) => (skips.get(key)?.etag ?? etag) !== etag),
     );

@@ -40,11 +40,14 @@ export async function readCsv(
   });
 
   const mapped = fields.flatMap((field, index) =>
-    rows.columnsFor(field).map((column) => ({ ...column, cell: `c${index}` })),
+    rows.columnsFor(field).map((column) => ({
+      ...column,
+      cell: header.padded ? `nullif(trim(c${index}), '')` : `c${index}`,
+    })),
   );
   const cells = fields.map((_, index) => `c${index}`);
   const repeatsHeader = header.fields.map(
-    (field, index) => `coalesce(c${index}, '') = ${literal(field)}`,
+    (field, index) => `coalesce(trim(c${index}), '') = ${literal(field)}`,
   );
   const keys = bodies.map((body) => body.file.key);
   const rejects = workspace.newName('rejects');

@@ -33,7 +33,11 @@ export async function readFiles(
         await readJson(file, format, plan.encoding, spool);
       else {
         const body = await extractBody(file, rows, plan.encoding, info);
-        const layout = JSON.stringify([body?.header.separator, body?.header.fields]);
+        const layout = JSON.stringify([
+          body?.header.separator,
+          body?.header.padded,
+          body?.header.fields,
+        ]);
         if (body) byHeader.set(layout, [...(byHeader.get(layout) ?? []), body]);
       }
     } catch (error) {

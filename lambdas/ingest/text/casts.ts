@@ -4,7 +4,7 @@ import { BOOLEAN, DuckDBScalarFunction, VARCHAR } from '@duckdb/node-api';
 import type { ColumnType } from '../../../pipeline/definition.ts';
 import type { DeclaredColumn, Reading } from '../../../pipeline/plan.ts';
 import { columnList, identifier, literal, literalList } from '../../../pipeline/sql.ts';
-import { deltaTypeOfDeclared, toSqlType } from '../../duckdb/types.ts';
+import { declaredColumn, deltaTypeOfDeclared, toSqlType } from '../../duckdb/types.ts';
 import type { Workspace } from '../../duckdb/workspace.ts';
 import { type Incoming, SOURCE_FILE_COLUMN } from '../../transform/incoming.ts';
 import { isNumeric, respeller, scaleOf } from './respell.ts';
@@ -47,10 +47,7 @@ export function castText(
   ]);
 
   return {
-    columns: [
-      ...columns.map(({ name, type }) => ({ name, type: deltaTypeOfDeclared(type) })),
-      SOURCE_FILE_COLUMN,
-    ],
+    columns: [...columns.map(declaredColumn), SOURCE_FILE_COLUMN],
     relation: `(
       select ${columnList([...columns, SOURCE_FILE_COLUMN])}, __raw, __problem is not null as __unread,
         case when __problem is not null then [__problem]

@@ -35,6 +35,7 @@ test('files as people save them give the rows of a clean one, with no option', a
     'mac.csv': CLEAN.replaceAll('\n', '\r'),
     'mixed-endings.csv': CLEAN.replace('\n', '\r\n').trimEnd(),
     'headers.csv': 'AMOUNT , Order ID,Name\n1.50,1,"Zoë, ""Z"""\n,2,007\n',
+    'padded.csv': 'order_id, name, amount\n1, "Zoë, ""Z""", 1.50\n2, 007, \n',
     'wrapped-header.csv': CLEAN.replace('order_id', '"Order\nID"'),
     'semicolons.csv': 'sep=;\norder_id;name;amount\n1;"Zoë, ""Z""";1,50\n2;007;\n',
     'tabs.tsv': 'order_id\tname\tamount\n1\tZoë, "Z"\t1.5\n2\t007\t\n',

@@ -255,3 +255,91 @@ test('a transform streams its inputs in batches, exactly, and may be incremental
     ['9007199254740994', 1],
   ]);
 });
+
+describe('a backfill loses and repeats nothing', () => {
+  const DAY_2 = { from: '2026-01-02', to: '2026-01-02' };
+
+  test('when an extractor can only give the present', async () => {
+    const extract = ({ asOf }) => [[{ id: asOf.getUTCDate(), day: asOf }]];
+    const p = new Project({
+      bronze: { a: pull(fail, { timeColumn: 'day', columns: COLUMNS, extract }) },
+    });
+    for (const asOf of ['2026-01-02', '2026-01-09']) await p.load({ asOf });
+    expect((await p.run({ ...DAY_2, asOf: '2026-01-10' })).of('bronze:a').error.message).toContain(
+      'would lose 1 row',
+    );
+    expect((await p.load({ resume: 'last', force: true })).of('bronze:a').rowsDeleted).toBe(1);
+  });
+
+  test("when it takes away a key's latest row", async () => {
+    const merged = (rules) => ({
+      bronze: {
+        a: files(
+          { ...COLUMNS, v: 'integer' },
+          {
+            timeColumn: 'day',
+            write: { mode: 'merge', key: 'id', orderBy: 'day' },
+            rules,
+            threshold: 0,
+          },
+        ),
+      },
+    });
+    const p = new Project(merged({ r: 'v > 0' })).land({
+      '1.csv': 'id,day,v\n1,2025-12-31,0\n1,2026-01-01,1\n1,2026-01-02,50\n',
+    });
+    await p.load();
+    await p.define(merged({ r: 'v between 1 and 9' })).load(DAY_2);
+    expect(await p.column('select v from bronze.a')).toEqual([1]);
+    expect(await p.column('select v from quarantine.bronze_a')).toEqual(['0', '50']);
+  });
+
+  test('when a dependant shifts the time, or appends its whole result', async () => {
+    const timed = { timeColumn: 'day' };
+    const p = new Project({
+      bronze: { a: files(COLUMNS, timed) },
+      silver: {
+        shifted: sql('select * replace (day - 1 as day) from bronze.a', { ...APPENDS, ...timed }),
+        whole: sql('from bronze.a', { write: { mode: 'append' }, ...timed }),
+      },
+    }).land({ '1.csv': csv(2, 3) });
+    await p.load();
+    await p.load(DAY_2);
+    for (const name of ['shifted', 'whole'])
+      expect(await p.column(`select id from silver.${name}`)).toEqual([2, 3]);
+  });
+});
+
+test('an incremental table that filters by the clock moves too, and a mistyped time stops no source', async () => {
+  const p = new Project({
+    bronze: { a: files(COLUMNS), api: pull(() => [1]) },
+    silver: { b: sql('select id as n from bronze.a where day > current_date - 3', APPENDS) },
+  }).land({ '1.csv': csv(1, 3) });
+  await p.load({ asOf: '2026-01-03' });
+  await p.load({ asOf: '2026-01-05' });
+  expect(await silverRows(p)).toEqual([3]);
+  await p.load({ asOf: '2962-01-01' });
+  expect((await p.load()).states['bronze:api']).toBe('succeeded');
+});
+
+test('validate refuses an overwrite as a real run would, and an overwrite follows a file that goes', async () => {
+  const p = new Project(layers(1, { write: { mode: 'overwrite', maxDeleteRatio: 0.5 } })).land({
+    '1.csv': csv(1),
+    '2.csv': csv(2, 3),
+  });
+  await p.load();
+  p.remove('landing/2.csv');
+  for (const mode of ['validate', 'incremental'])
+    expect((await p.run({ mode })).of('bronze:a').error.name).toBe('UnsafeWriteError');
+});
+
+test('types that Delta stores as text are themselves again in rules and downstream', async () => {
+  const spans =
+    'select unnest([interval 9 day, interval 10 day]) as span, \'{"a":1}\'::json as doc';
+  const p = new Project({
+    silver: { a: sql(spans, { rules: { short: 'span < interval 11 day' } }) },
+    gold: { b: sql('select max(span) as longest, max(doc.a::int) as a from silver.a') },
+  });
+  await p.load();
+  expect(await p.values('select longest, a from gold.b')).toEqual([['10 days', 1]]);
+});

@@ -86,3 +86,23 @@ test("a query's held rows get their types back", async () => {
   await p.load();
   expect(await p.column('select count(*) from silver.a')).toEqual([1]);
 });
+
+test('a resume does not undo a replay', async () => {
+  const pipeline = (rules) => ({
+    bronze: { a: files({ id: 'bigint' }) },
+    silver: {
+      b: sql('from bronze.a', {
+        incremental: 'bronze.a',
+        write: { mode: 'append' },
+        rules,
+        threshold: 0,
+      }),
+    },
+  });
+  const p = new Project(pipeline({ odd: 'id % 2 = 1' }));
+  await p.land({ '1.csv': 'id\n1\n2\n' }).load();
+  await p.land({ '2.csv': 'id\n3\n' }).load();
+  await replay(p.define(pipeline('unchecked')), 'silver:b');
+  await p.load({ resume: 'last' });
+  expect(await p.column('select id from silver.b')).toEqual([1, 2, 3]);
+});

@@ -181,3 +181,20 @@ test('partition values survive whatever they hold, and an empty one is quarantin
   ]);
   expect(await p.column('select k from quarantine.silver_a')).toEqual(['']);
 });
+
+test('a snapshot with a ragged row removes no key, and one that a filter empties removes all', async () => {
+  const write = { mode: 'merge', key: 'id', orderBy: '_snapshot_date', whenMissing: 'delete' };
+  const p = new Project({
+    bronze: {
+      a: files(COLUMNS, { snapshot: true, threshold: 0, write }),
+      all: files(COLUMNS, { snapshot: true, threshold: 0 }),
+    },
+    silver: { open: sql("from bronze.all where v = 'open'", { incremental: 'bronze.all', write }) },
+  });
+  await load(p, '2026-01-01.csv', '1,1,open', '2,1,open');
+  expect((await load(p, '2026-01-02.csv', '1,1,done', '2,1,done,oops')).warnings[0]).toContain(
+    'no key was taken for missing',
+  );
+  expect(await p.column('select id from bronze.a')).toEqual([1, 2]);
+  expect(await p.column('select id from silver.open')).toEqual([]);
+});

@@ -125,6 +125,7 @@ describe('thresholds', () => {
       rowsWritten: 2,
       skippedFiles: ['x/bad.csv'],
     });
+    await p.load({ mode: 'validate' });
     p.land({ 'x/bad.csv': csv(0, 3) });
     expect((await p.load({ mode: 'full-refresh' })).of('bronze:orders').rowsWritten).toBe(2);
     p.land({ 'x/bad.csv': csv(3, 0) });
