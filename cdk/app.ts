@@ -3,4 +3,4 @@ import { App, Stack } from 'aws-cdk-lib';
 import { Steplake } from './steplake.ts';
 
 const stack = new Stack(new App(), 'SteplakeShop');
-new Steplake(stack, 'Shop', { entry: 'examples/shop/pipeline.ts' });
+new Steplake(stack, 'Shop', { entry: 'examples/shop/pipeline.ts', schedule: 'rate(1 hour)' });

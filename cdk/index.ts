@@ -1,1 +1,10 @@
-export { Steplake, type SteplakeProps } from './steplake.ts';
+export type { MetricName } from '../pipeline/aws-settings.ts';
+export type {
+  Expression,
+  LandingTriggerProps,
+  MaintenanceProps,
+  Schedule,
+  ScheduleProps,
+  SteplakeProps,
+} from './props.ts';
+export { Steplake } from './steplake.ts';

@@ -1,83 +1,279 @@
 import { resolve } from 'node:path';
-import { Duration, RemovalPolicy, Size, Stack } from 'aws-cdk-lib';
-import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
-import { Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
-import { Architecture, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
-import { Bucket } from 'aws-cdk-lib/aws-s3';
-import { DefinitionBody, StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
+import { Annotations, ArnFormat, Duration, Names, Stack, Token } from 'aws-cdk-lib';
+import { type Alarm, Metric, type MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
+import type { Grant, IGrantable, IPrincipal } from 'aws-cdk-lib/aws-iam';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
+import { DefinitionBody, LogLevel, StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
-import { type AwsSettings, SETTINGS_VARIABLE } from '../pipeline/aws-settings.ts';
-import { HANDLER_NAMES, LAMBDA_TIMEOUT_SECONDS } from '../pipeline/payloads.ts';
+import { type AwsSettings, METRICS_NAMESPACE, type MetricName } from '../pipeline/aws-settings.ts';
+import type { Plan } from '../pipeline/plan.ts';
+import { DEFAULT_RETENTION_HOURS } from '../pipeline/run-options.ts';
 import { machineShapeOf } from '../statemachines/machine-shape.ts';
-import { type Functions, pipelineMachine } from '../statemachines/pipeline-machine.ts';
-import { lightCode, workerCode } from './private/assets.ts';
+import { pipelineMachine } from '../statemachines/pipeline-machine.ts';
+import { acknowledge } from './private/acknowledge.ts';
+import { Channels } from './private/channels.ts';
 import { compileSync } from './private/compile-sync.ts';
+import { DirectoryEntry } from './private/directory-entry.ts';
+import { Handlers } from './private/handlers.ts';
+import { Monitoring } from './private/monitoring.ts';
+import { alarmingSilence, readSchedule, readSchedules } from './private/schedules.ts';
+import { Storage } from './private/storage.ts';
+import { Triggers } from './private/triggers.ts';
+import type { SteplakeProps } from './props.ts';
 
-export interface SteplakeProps {
-  /** The pipeline file, relative to the folder that `cdk` runs in. */
-  readonly entry: string;
-}
-
-/** A pipeline on Step Functions, Lambda, S3 and DynamoDB. */
-export class Steplake extends Construct {
+/**
+ * A pipeline on Step Functions, Lambda, S3 and DynamoDB. Grant to it what its extractors need.
+ *
+ * @example
+ * const shop = new Steplake(stack, 'Shop', { entry: 'pipeline.ts', schedule: 'rate(1 hour)' });
+ * shop.topic.addSubscription(new EmailSubscription('data@example.com'));
+ * partnerBucket.grantRead(shop);
+ */
+export class Steplake extends Construct implements IGrantable {
   readonly stateMachine: StateMachine;
+  /** The Lambda that runs entities, and with them your code. */
+  readonly worker: LambdaFunction;
+  readonly grantPrincipal: IPrincipal;
+  readonly lakeBucket: IBucket;
+  readonly landingBucket: IBucket;
+  readonly encryptionKey: IKey;
+  /** Gets a message per failed run and per opened breaker, and the alarms. */
+  readonly topic: ITopic;
+  readonly deadLetterQueue: IQueue;
+  readonly alarms: readonly Alarm[];
+  readonly glueDatabaseName: string;
+
+  private readonly storage: Storage;
+  private readonly channels: Channels;
+  private readonly directory: DirectoryEntry;
+  private readonly settings: AwsSettings;
 
   constructor(scope: Construct, id: string, props: SteplakeProps) {
     super(scope, id);
     const entry = resolve(props.entry);
     const plan = compileSync(entry);
-    const lake = new Bucket(this, 'Lake', { enforceSSL: true });
-    const landing = new Bucket(this, 'Landing', { enforceSSL: true });
-    const ledger = new Table(this, 'Ledger', {
-      partitionKey: { name: 'pk', type: AttributeType.STRING },
-      sortKey: { name: 'sk', type: AttributeType.STRING },
-      billingMode: BillingMode.PAY_PER_REQUEST,
-      removalPolicy: RemovalPolicy.RETAIN,
+    const names = namesOf(this);
+
+    const storage = new Storage(this, props, plan.name);
+    const channels = new Channels(
+      this,
+      props,
+      storage.key,
+      props.glueDatabaseName ?? names.deployment,
+    );
+    const logGroup = new LogGroup(this, 'Logs', {
+      retention: props.logRetention ?? RetentionDays.THREE_MONTHS,
     });
     const settings: AwsSettings = {
-      lakeBucket: lake.bucketName,
-      lakePrefix: `${plan.name}/`,
-      landingBucket: landing.bucketName,
-      landingPrefix: '',
-      ledgerTable: ledger.tableName,
+      lakeBucket: storage.lake.bucketName,
+      lakePrefix: storage.lakePrefix,
+      landingBucket: storage.landing.bucketName,
+      landingPrefix: storage.landingPrefix,
+      ledgerTable: storage.ledger.tableName,
+      deployment: names.deployment,
+      stack: names.stack,
+      stateMachineArn: names.stateMachineArn,
+      deadLetterQueueUrl: channels.deadLetterQueue.queueUrl,
+      topicArn: channels.topic.topicArn,
+      eventBusArn: channels.eventBusArn,
+      glueDatabase: channels.glueDatabase,
     };
-
-    const light = { code: lightCode(plan), memorySize: 512 };
-    const worker = {
-      code: workerCode(plan, entry, Architecture.X86_64),
-      memorySize: 3008,
-      ephemeralStorageSize: Size.gibibytes(10),
-    };
-    const entries = HANDLER_NAMES.map((name) => {
-      const fn = new LambdaFunction(this, `${name}Function`, {
-        ...(name === 'Process' ? worker : light),
-        runtime: Runtime.NODEJS_24_X,
-        handler: `index.${name}`,
-        timeout: Duration.seconds(LAMBDA_TIMEOUT_SECONDS),
-        environment: { [SETTINGS_VARIABLE]: Stack.of(this).toJsonString(settings) },
-      });
-      ledger.grantReadWriteData(fn);
-      return [name, fn] as const;
+    const handlers = new Handlers(this, {
+      props,
+      entry,
+      plan,
+      settings,
+      storage,
+      channels,
+      logGroup,
     });
-    const functions = Object.fromEntries(entries) as unknown as Functions;
-    for (const fn of [functions.Process, functions.Settle, functions.Report])
-      lake.grantReadWrite(fn);
-    landing.grantRead(functions.Process);
 
     this.stateMachine = new StateMachine(this, 'StateMachine', {
+      stateMachineName: names.stateMachine,
       definitionBody: DefinitionBody.fromChainable(
-        pipelineMachine(this, machineShapeOf(plan), functions),
+        pipelineMachine(this, machineShapeOf(plan), handlers.tasks),
       ),
+      logs: { destination: logGroup, level: LogLevel.ERROR },
     });
-    // A policy of its own, or the functions would depend on the machine that depends on them.
-    new Policy(this, 'DescribeExecutions', {
-      roles: entries.flatMap(([, fn]) => fn.role ?? []),
-      statements: [
-        new PolicyStatement({
-          actions: ['states:DescribeExecution'],
-          resources: [`arn:*:states:*:*:execution:${this.stateMachine.stateMachineName}:*`],
-        }),
-      ],
-    });
+    acknowledge(
+      this.stateMachine,
+      'SF1',
+      'It logs errors. Every other event is in the execution history and the ledger.',
+    );
+    acknowledge(
+      this.stateMachine,
+      'SF2',
+      "The ledger records each attempt's times, which is what a trace would show.",
+    );
+    acknowledge(
+      this.stateMachine,
+      'IAM5',
+      "Log delivery allows no narrower resource, and CDK's invoke grants cover a function's versions.",
+    );
+
+    this.storage = storage;
+    this.channels = channels;
+    this.settings = settings;
+    this.directory = new DirectoryEntry(this, settings, plan);
+    this.worker = handlers.tasks.Process;
+    this.grantPrincipal = this.worker.grantPrincipal;
+    this.lakeBucket = storage.lake;
+    this.landingBucket = storage.landing;
+    this.encryptionKey = storage.key;
+    this.topic = channels.topic;
+    this.deadLetterQueue = channels.deadLetterQueue;
+    this.glueDatabaseName = channels.glueDatabase;
+    this.alarms = this.automate(props, plan, handlers, logGroup);
   }
+
+  /** Lets a principal read the tables, through Glue or `steplake query`, and the runs' history. */
+  grantRead(grantee: IGrantable): Grant {
+    this.channels.grantCatalog(
+      grantee,
+      'glue:GetDatabase',
+      'glue:GetTable',
+      'glue:GetTables',
+      'glue:GetPartitions',
+    );
+    this.grantFollow(grantee);
+    return this.storage.grantLake(grantee, ['read']);
+  }
+
+  /** Lets a principal start, resume, redrive, follow and stop runs. */
+  grantStartRun(grantee: IGrantable): Grant {
+    this.grantFollow(grantee);
+    this.stateMachine.grantExecution(grantee, 'states:RedriveExecution', 'states:StopExecution');
+    return this.stateMachine.grantStartExecution(grantee);
+  }
+
+  /** Lets a principal use every command, those that change tables and clear dead letters too. */
+  grantOperate(grantee: IGrantable): Grant {
+    this.grantRead(grantee);
+    this.grantStartRun(grantee);
+    this.storage.grantLanding(grantee);
+    this.deadLetterQueue.grantConsumeMessages(grantee);
+    return this.storage.grantLake(grantee, ['write', 'delete']);
+  }
+
+  /** One of the pipeline's own metrics. @default the sum over five minutes */
+  metric(metricName: MetricName, options?: MetricOptions): Metric {
+    const dimensionsMap = { service: this.settings.deployment };
+    return new Metric({
+      namespace: METRICS_NAMESPACE,
+      metricName,
+      dimensionsMap,
+      statistic: 'Sum',
+      ...options,
+    }).attachTo(this);
+  }
+
+  metricSucceeded(options?: MetricOptions): Metric {
+    return this.metric('RunsSucceeded', options);
+  }
+
+  metricFailed(options?: MetricOptions): Metric {
+    return this.metric('RunsFailed', options);
+  }
+
+  metricBreakerOpened(options?: MetricOptions): Metric {
+    return this.metric('BreakerOpened', options);
+  }
+
+  metricRowsWritten(options?: MetricOptions): Metric {
+    return this.metric('RowsWritten', options);
+  }
+
+  metricRowsQuarantined(options?: MetricOptions): Metric {
+    return this.metric('RowsQuarantined', options);
+  }
+
+  metricDuration(options?: MetricOptions): Metric {
+    return this.metric('RunSeconds', { statistic: 'Maximum', ...options });
+  }
+
+  metricDeadLetters(options?: MetricOptions): Metric {
+    return this.deadLetterQueue.metricApproximateNumberOfMessagesVisible(options);
+  }
+
+  private grantFollow(grantee: IGrantable): void {
+    this.directory.grantRead(grantee);
+    this.storage.grantLedger(grantee, 'read');
+    this.stateMachine.grantExecution(grantee, 'states:DescribeExecution');
+  }
+
+  private automate(
+    props: SteplakeProps,
+    plan: Plan,
+    handlers: Handlers,
+    logGroup: LogGroup,
+  ): Alarm[] {
+    const triggers = new Triggers(this, this.stateMachine);
+    triggers.onBadEnding(handlers.aftermath());
+    const timetables = readSchedules(props.schedule, plan);
+    for (const timetable of timetables) triggers.runOn(timetable);
+    if (props.runOnLanding) {
+      const { delay = Duration.minutes(1) } = props.runOnLanding === true ? {} : props.runOnLanding;
+      triggers.runOnLanding(this.storage, !props.landingBucket, handlers.landing(), delay);
+    }
+
+    let maintenance: LambdaFunction | undefined;
+    if (props.maintenance !== false) {
+      const {
+        schedule = 'cron(17 3 * * ? *)',
+        retention = Duration.hours(DEFAULT_RETENTION_HOURS),
+      } = props.maintenance ?? {};
+      maintenance = handlers.maintain();
+      triggers.maintainOn(readSchedule(schedule, 'maintenance'), maintenance, retention);
+    }
+
+    const expectRunWithin = props.expectRunWithin ?? alarmingSilence(timetables);
+    if (timetables.length > 0 && !expectRunWithin) {
+      Annotations.of(this).addWarningV2(
+        'steplake:noScheduleAlarm',
+        'No alarm watches these schedules, as their ticks may be more than 7 days apart. Set expectRunWithin if they are not.',
+      );
+    }
+    const { stateMachine, channels, worker, settings } = this;
+    const metric = this.metric.bind(this);
+    const { undelivered } = triggers;
+    return new Monitoring(this, {
+      metric,
+      stateMachine,
+      channels,
+      undelivered,
+      logGroup,
+      worker,
+      maintenance,
+      expectRunWithin,
+      stack: settings.stack,
+    }).alarms;
+  }
+}
+
+function namesOf(
+  construct: Construct,
+): Record<'deployment' | 'stack' | 'stateMachine' | 'stateMachineArn', string> {
+  const stack = Stack.of(construct);
+  const path = construct.node.path.slice(stack.node.path.length + 1).replace(/[^\w.-]+/g, '-');
+  const stateMachine = Names.uniqueResourceName(construct, { maxLength: 80, separator: '-' });
+  // A nested stack's name is not known until it is deployed.
+  const deployment = Token.isUnresolved(stack.stackName)
+    ? stateMachine
+    : `${stack.stackName}_${path}`;
+  return {
+    deployment: deployment.toLowerCase().replace(/\W+/g, '_'),
+    stack: `${stack.stackName}/${path}`,
+    stateMachine,
+    stateMachineArn: stack.formatArn({
+      service: 'states',
+      resource: 'stateMachine',
+      resourceName: stateMachine,
+      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+    }),
+  };
 }

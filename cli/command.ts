@@ -10,6 +10,7 @@ export const EXIT = { done: 0, failed: 1, wrongCall: 2, interrupted: 130 } as co
 export interface CommonOptions {
   readonly json?: boolean;
   readonly dir?: string;
+  readonly stack?: string;
 }
 
 export function subcommand(
@@ -22,7 +23,11 @@ export function subcommand(
     .command(usage, options)
     .description(description)
     .option('--json', 'print one JSON value on standard output')
-    .option('-C, --dir <folder>', 'work in this folder');
+    .option('-C, --dir <folder>', 'work in this folder')
+    .option(
+      '--stack <name>',
+      'work on the pipeline deployed in this stack; Stack/Id where it has several',
+    );
 }
 
 export function folderOf(command: Command): string {
@@ -37,13 +42,18 @@ export async function withDeployment(
   command: Command,
   work: (deployment: Deployment) => Promise<void>,
 ): Promise<void> {
-  const deployment = localDeployment(command);
+  const { stack } = command.optsWithGlobals<CommonOptions>();
+  // Loaded only when it is needed, as the AWS SDK is slow to load.
+  const deployment = stack
+    ? await (await import('./stack/find-stack.ts')).findStack(stack)
+    : localDeployment(command);
   await work(deployment).finally(() => deployment.close());
 }
 
 /** How to call steplake again on the same pipeline, for the commands that it suggests. */
 export function targetFlags(command: Command): string {
-  const { dir } = command.optsWithGlobals<CommonOptions>();
+  const { dir, stack } = command.optsWithGlobals<CommonOptions>();
+  if (stack) return ` --stack ${shellWord(stack)}`;
   return dir ? ` -C ${shellWord(dir)}` : '';
 }
 

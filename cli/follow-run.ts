@@ -9,46 +9,58 @@ import { printError, printResult } from './display/output.ts';
 import { type Progress, startProgress } from './display/progress.ts';
 import { formatSummary, needsResume, resumeHint } from './display/summary.ts';
 
-const REDRAW_MS = 200;
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM'];
 
 /** Starts a pass, shows it while it lasts, and closes with its summary. */
 export function followRun(
   command: Command,
   start: (deployment: Deployment, watcher: Watcher) => Promise<RunSummary>,
 ): Promise<void> {
-  const options = command.opts<CommonOptions & { quiet?: boolean }>();
   return withDeployment(command, async (deployment) => {
-    const progress = startProgress(options.quiet ?? false);
-    const [interrupt, ended] = [new AbortController(), new AbortController()];
-    // Only once: a second Ctrl-C ends the process on the spot, which a run also survives.
-    for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => interrupt.abort());
-
-    let watching: Promise<void> | undefined;
-    const onRun = (runId: string): void => {
-      watching = watch(deployment, runId, progress, ended.signal);
-    };
-    let summary: RunSummary;
-    try {
-      summary = await start(deployment, { log: progress.log, signal: interrupt.signal, onRun });
-    } catch (error) {
-      if (!interrupt.signal.aborted) throw error;
-      process.exitCode = EXIT.interrupted;
-      return printError('Stopped before any work began.');
-    } finally {
-      ended.abort();
-      await watching;
-      progress.end();
-    }
-
+    const summary = await watchPass(command, deployment, (watcher) => start(deployment, watcher));
+    if (!summary) return;
+    const options = command.opts<CommonOptions>();
     printResult(options, summary, () => formatSummary(summary, targetFlags(command)));
     if (options.json && needsResume(summary)) printError(resumeHint(summary, targetFlags(command)));
-    if (summary.status !== 'succeeded')
-      process.exitCode = interrupt.signal.aborted ? EXIT.interrupted : EXIT.failed;
+    if (summary.status !== 'succeeded') process.exitCode ??= EXIT.failed;
   });
 }
 
+/** Shows a pass's progress, and lets Ctrl-C stop it. There is no summary if that came first. */
+export async function watchPass(
+  command: Command,
+  deployment: Deployment,
+  start: (watcher: Watcher) => Promise<RunSummary>,
+): Promise<RunSummary | undefined> {
+  const progress = startProgress(command.opts<{ quiet?: boolean }>().quiet ?? false);
+  const [interrupt, ended] = [new AbortController(), new AbortController()];
+  const stop = (): void => {
+    process.exitCode = EXIT.interrupted;
+    interrupt.abort();
+  };
+  // Only once: a second Ctrl-C ends the process on the spot, which a run also survives.
+  for (const name of STOP_SIGNALS) process.once(name, stop);
+
+  let watching: Promise<void> | undefined;
+  const onRun = (runId: string): void => {
+    watching = watch(deployment, runId, progress, ended.signal);
+  };
+  try {
+    return await start({ log: progress.log, signal: interrupt.signal, onRun });
+  } catch (error) {
+    if (!interrupt.signal.aborted) throw error;
+    printError('Stopped before any work began.');
+    return undefined;
+  } finally {
+    for (const name of STOP_SIGNALS) process.off(name, stop);
+    ended.abort();
+    await watching;
+    progress.end();
+  }
+}
+
 async function watch(
-  { ledger, executions }: Deployment,
+  { ledger, executions, pollMs }: Deployment,
   runId: string,
   { update }: Progress,
   ended: AbortSignal,
@@ -57,6 +69,6 @@ async function watch(
     // The run's records appear a moment after its execution starts; the next round will find them.
     const summary = await summarize(new RunBook(ledger, runId), executions).catch(() => undefined);
     if (summary?.status === 'running') update(summary);
-    await sleep(REDRAW_MS, undefined, { signal: ended }).catch(() => {});
+    await sleep(pollMs, undefined, { signal: ended }).catch(() => {});
   }
 }

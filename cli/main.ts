@@ -5,6 +5,7 @@ import { PipelineConfigurationError, PipelineExecutionError } from '../pipeline/
 import { packageVersion } from '../pipeline/package-file.ts';
 import { EXIT } from './command.ts';
 import { checkCommand } from './commands/check.ts';
+import { dlqCommand } from './commands/dlq.ts';
 import { graphCommand } from './commands/graph.ts';
 import { initCommand } from './commands/init.ts';
 import { maintainCommand } from './commands/maintain.ts';
@@ -21,6 +22,7 @@ const program = new Command('steplake')
   .description('Bronze, silver and gold pipelines, on AWS Step Functions or on this machine')
   .version(packageVersion())
   .option('-C, --dir <folder>', 'work in this folder')
+  .option('--stack <name>', 'work on the pipeline deployed in this stack')
   // So that `query --version 3` is the query's option.
   .enablePositionalOptions()
   .exitOverride();
@@ -37,6 +39,7 @@ const commands = [
   skipCommand,
   quarantineCommand,
   maintainCommand,
+  dlqCommand,
 ];
 for (const register of commands) register(program);
 

@@ -1,8 +1,19 @@
 import { randomBytes } from 'node:crypto';
+import { isSameOwner } from '../lambdas/ledger/lease.ts';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
+import type { PassOwner } from '../lambdas/ledger/records.ts';
+import { RunBook } from '../lambdas/ledger/run-book.ts';
+import type { DeadLetters } from '../lambdas/notify/outbox.ts';
 import type { Executions } from '../lambdas/run/services.ts';
+import { summarize } from '../lambdas/run/summarize.ts';
 import type { Lakes } from '../lambdas/step/lakes.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
+import { type ErrorRecord, toError } from '../pipeline/error-record.ts';
+import {
+  PipelineConfigurationError,
+  PipelineExecutionError,
+  RunInProgressError,
+} from '../pipeline/errors.ts';
 import type { Log } from '../pipeline/log.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import type { RunOptions } from '../pipeline/run-options.ts';
@@ -21,8 +32,11 @@ export interface Deployment extends Lakes {
   readonly landing: ObjectStore;
   readonly ledger: Ledger;
   readonly executions: Executions;
+  readonly deadLetters: DeadLetters;
   /** Where this process may keep scratch files. */
   readonly temporaryFolder: string;
+  /** How often to ask for a run's progress. */
+  readonly pollMs: number;
   plan(): Promise<Plan>;
   run(options: RunOptions, watcher: Watcher): Promise<RunSummary>;
   redrive(runId: string, watcher: Watcher): Promise<RunSummary>;
@@ -36,4 +50,19 @@ export function newExecutionName(): string {
     .replace(/[-:]|\..*/g, '')
     .replace('T', '-');
   return `${time}-${randomBytes(3).toString('hex')}`;
+}
+
+const REFUSALS = [PipelineConfigurationError.name, RunInProgressError.name];
+
+/** The summary of an execution that has ended, or the error with which it was refused. */
+export async function summaryOfPass(
+  { ledger, executions }: Deployment,
+  runId: string,
+  owner: PassOwner,
+  error: ErrorRecord | undefined,
+): Promise<RunSummary> {
+  const book = new RunBook(ledger, runId);
+  const pass = (await book.passes()).find((candidate) => isSameOwner(candidate, owner));
+  if (pass && !REFUSALS.includes(error?.name ?? '')) return summarize(book, executions, pass);
+  throw error ? toError(error) : new PipelineExecutionError('The run was stopped before it began.');
 }

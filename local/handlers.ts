@@ -4,11 +4,11 @@ import { processHandler } from '../lambdas/handlers/process.ts';
 import { reportHandler } from '../lambdas/handlers/report.ts';
 import { settleHandler } from '../lambdas/handlers/settle.ts';
 import { startRunHandler } from '../lambdas/handlers/start-run.ts';
-import type { WorkerServices } from '../lambdas/run/services.ts';
+import type { AnnouncingServices, WorkerServices } from '../lambdas/run/services.ts';
 import type { Handlers } from './interpreter.ts';
 
 /** The same handlers that the Lambdas export. */
-export function handlersFor(services: WorkerServices): Handlers {
+export function handlersFor(services: WorkerServices & AnnouncingServices): Handlers {
   return {
     StartRun: startRunHandler(services),
     PlanWave: planWaveHandler(services),

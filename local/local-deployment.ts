@@ -3,21 +3,20 @@ import { join } from 'node:path';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import { LmdbLedger } from '../lambdas/ledger/lmdb-ledger.ts';
 import { RunBook } from '../lambdas/ledger/run-book.ts';
-import { summarize } from '../lambdas/run/summarize.ts';
 import { FolderStore } from '../lambdas/store/folder-store.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
-import { toError } from '../pipeline/error-record.ts';
 import { PipelineConfigurationError, RunInProgressError } from '../pipeline/errors.ts';
 import { logToConsole } from '../pipeline/log.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { parseRunOptions, type RunOptions } from '../pipeline/run-options.ts';
 import { findEntity } from '../pipeline/selection.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
-import { type Deployment, newExecutionName, type Watcher } from './deployment.ts';
+import { type Deployment, newExecutionName, summaryOfPass, type Watcher } from './deployment.ts';
 import { type FolderOptions, type Folders, foldersOf, storesIn } from './folders.ts';
 import { handlersFor } from './handlers.ts';
 import { type Handlers, interpret, MAX_HISTORY_EVENTS } from './interpreter.ts';
 import { type LocalExecution, LocalExecutions } from './local-executions.ts';
+import { LocalDeadLetters, localOutbox } from './local-outbox.ts';
 import { type CheckResult, LocalWorkers, type Workers } from './local-workers.ts';
 import { machineFor } from './machine-cache.ts';
 
@@ -34,7 +33,6 @@ export interface LocalOptions extends FolderOptions {
 
 // A laptop has no ceiling on a call, but a Task needs some timeout.
 const MAX_CALL_SECONDS = 7 * 86_400;
-const REFUSALS = [PipelineConfigurationError.name, RunInProgressError.name];
 
 /** A pipeline in a folder: the synthesized machine and the real handlers, with no AWS account. */
 export class LocalDeployment implements Deployment {
@@ -42,6 +40,7 @@ export class LocalDeployment implements Deployment {
   readonly lake: ObjectStore;
   readonly scratch: ObjectStore;
   readonly temporaryFolder: string;
+  readonly pollMs = 200;
   readonly folders: Folders;
   private lmdb: LmdbLedger | undefined;
 
@@ -69,6 +68,10 @@ export class LocalDeployment implements Deployment {
 
   get executions(): LocalExecutions {
     return new LocalExecutions(this.ledger);
+  }
+
+  get deadLetters(): LocalDeadLetters {
+    return new LocalDeadLetters(this.ledger);
   }
 
   plan(): Promise<Plan> {
@@ -154,6 +157,7 @@ export class LocalDeployment implements Deployment {
       executions,
       lake,
       scratch,
+      outbox: localOutbox(this.deadLetters),
       maxCallSeconds: MAX_CALL_SECONDS,
       // What a stopped run's handlers say as they are cut off is only noise.
       log: (entry) => signal?.aborted || log(entry),
@@ -169,13 +173,12 @@ export class LocalDeployment implements Deployment {
     }).finally(() => workers.close());
     await held.finish({ ...ending, stoppedAt: new Date().toISOString() });
 
-    if (ending.error && REFUSALS.includes(ending.error.name)) throw toError(ending.error);
-    const book = new RunBook(ledger, runId);
-    const mine = (await book.passes()).findLast(
-      ({ executionId }) => executionId === execution.name,
+    return summaryOfPass(
+      this,
+      runId,
+      { executionId: execution.name, redriveCount: execution.redriveCount },
+      ending.error,
     );
-    if (mine) return summarize(book, executions, mine);
-    throw ending.error ? toError(ending.error) : signal?.reason;
   }
 
   private givenRows(plan: Plan): LocalOptions['sources'] {

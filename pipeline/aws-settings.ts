@@ -7,6 +7,15 @@ export interface AwsSettings {
   /** Empty, or ends with a slash. */
   readonly landingPrefix: string;
   readonly ledgerTable: string;
+  /** Unique in the account and region. It names the metrics' dimension. */
+  readonly deployment: string;
+  /** What `--stack` takes to reach this pipeline. */
+  readonly stack: string;
+  readonly stateMachineArn: string;
+  readonly deadLetterQueueUrl: string;
+  readonly topicArn: string;
+  readonly eventBusArn: string;
+  readonly glueDatabase: string;
 }
 
 /** The environment variable that holds the settings, as JSON. */
@@ -17,3 +26,29 @@ export const SCRATCH_FOLDER = '_validate/';
 
 /** Beside the code, in each Lambda's asset. */
 export const PLAN_FILE = 'plan.json';
+
+/** What the command line needs to work on a deployed pipeline. It is kept in Parameter Store. */
+export interface StackDescription extends AwsSettings {
+  readonly planBucket: string;
+  readonly planKey: string;
+}
+
+export function parameterFolder(stackName: string): string {
+  return `/steplake/${stackName}/`;
+}
+
+export const METRICS_NAMESPACE = 'steplake';
+export const EVENT_SOURCE = 'steplake';
+export const RUN_FINISHED = 'Run Finished';
+
+export type MetricName =
+  | 'RunsSucceeded'
+  | 'RunsFailed'
+  | 'ScheduledRuns'
+  | 'TriggersDeferred'
+  | 'BreakerOpened'
+  | 'EntitiesFailed'
+  | 'RowsRead'
+  | 'RowsWritten'
+  | 'RowsQuarantined'
+  | 'RunSeconds';

@@ -73,3 +73,21 @@ export interface CaughtItem extends WorkItem {
 export interface GateState extends RunState {
   readonly again: boolean;
 }
+
+export interface StartedState extends RunState {
+  /** False when a trigger needed no run of its own. `why` then says so, in the execution's output. */
+  readonly started: boolean;
+  readonly why?: string;
+}
+
+/** What started an execution, when it was not a person. It comes beside the run's options. */
+export interface Trigger {
+  /** `landing`, or `schedule:` and a schedule's name. */
+  readonly source: string;
+  /** The same for each delivery of one tick. */
+  readonly id: string;
+  /** When the latest of the files landed. */
+  readonly landedAt?: string;
+}
+
+export const LANDING_SOURCE = 'landing';

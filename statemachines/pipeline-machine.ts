@@ -67,7 +67,10 @@ export function pipelineMachine(
       .when(sfn.Condition.booleanEquals('$.workLeft', true), runWave.next(planWave))
       .otherwise(finish),
   );
-  return bookkeeping(scope, 'StartRun', functions).next(planWave).startState;
+  const started = new sfn.Choice(scope, 'Started?')
+    .when(sfn.Condition.booleanEquals('$.started', true), planWave)
+    .otherwise(new sfn.Succeed(scope, 'Left to another run'));
+  return bookkeeping(scope, 'StartRun', functions).next(started).startState;
 }
 
 /**

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, folderOf, subcommand, targetFlags } from '../command.ts';
 import { printable, printResult } from '../display/output.ts';
@@ -12,6 +13,8 @@ export function initCommand(program: Command): void {
     .option('--encoding <name>', 'of the files, such as windows-1252 (default: utf-8)')
     .action(
       async (files: string[], options: CommonOptions & { encoding?: string }, command: Command) => {
+        if (options.stack)
+          throw new PipelineConfigurationError('init writes files here, so it takes no --stack.');
         const { initProject } = await import('../init/init-project.ts');
         const entities = await initProject(folderOf(command), files, options.encoding);
         const lines = entities.flatMap(({ name, glob, columns }) => [

@@ -37,7 +37,7 @@ export function runCommand(program: Command): void {
     .option('--force', 'rebuild although consumed files are gone, or delete past maxDeleteRatio')
     .option('--quiet', 'print no progress')
     .action((flags: RunOptions & CommonOptions & { quiet?: boolean }, command: Command) => {
-      const { json: _json, dir: _dir, quiet: _quiet, ...options } = flags;
+      const { json: _json, dir: _dir, stack: _stack, quiet: _quiet, ...options } = flags;
       return followRun(command, (deployment, watcher) => deployment.run(options, watcher));
     });
 }

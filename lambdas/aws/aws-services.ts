@@ -13,7 +13,7 @@ export function awsServices(): Services {
     plan,
     ...storesOnS3(settings),
     ledger: ledgerOnDynamoDb(settings),
-    executions: new SfnExecutions(new SFNClient(CLIENT_CONFIG)),
+    executions: new SfnExecutions(new SFNClient(CLIENT_CONFIG), settings.stateMachineArn),
     log: ({ level, message, ...fields }) => logger[level](message, fields),
     maxCallSeconds: LAMBDA_TIMEOUT_SECONDS,
   };

@@ -1,4 +1,6 @@
 import type { PipelineDefinition } from '../../pipeline/definition.ts';
+import { maintainTable } from '../maintenance/maintain.ts';
+import type { MaintainRequest } from '../maintenance/maintain-all.ts';
 import { runStep } from '../step/run-step.ts';
 import type { StepRequest } from '../step/step.ts';
 import { serve } from '../worker/serve.ts';
@@ -15,6 +17,8 @@ export function serveSteps(definition: () => Promise<PipelineDefinition>): void 
     Number(process.env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE) * SHARE_OF_MEMORY,
   );
   serve({
+    maintain: ({ entity, retentionHours }: MaintainRequest, { folder }) =>
+      maintainTable(world.lake, entity, retentionHours, { folder, memoryLimitMiB }),
     step: (request: StepRequest, { folder, log, signal }) =>
       runStep(request, { ...world, database: { folder, memoryLimitMiB } }, { log, signal }),
   });

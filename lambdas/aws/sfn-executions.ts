@@ -1,9 +1,32 @@
-import { DescribeExecutionCommand, type SFNClient } from '@aws-sdk/client-sfn';
+import {
+  DescribeExecutionCommand,
+  type SFNClient,
+  StartExecutionCommand,
+} from '@aws-sdk/client-sfn';
 import { lambdaError } from '../../pipeline/error-record.ts';
 import type { ExecutionStatus, Executions } from '../run/services.ts';
 
 export class SfnExecutions implements Executions {
-  constructor(private readonly client: SFNClient) {}
+  constructor(
+    private readonly client: SFNClient,
+    private readonly stateMachineArn: string,
+  ) {}
+
+  /** Known before the execution exists, since it follows from the name. */
+  arnOf(name: string): string {
+    return `${this.stateMachineArn.replace(':stateMachine:', ':execution:')}:${name}`;
+  }
+
+  async start(name: string, input: object): Promise<void> {
+    const { stateMachineArn } = this;
+    try {
+      await this.client.send(
+        new StartExecutionCommand({ stateMachineArn, name, input: JSON.stringify(input) }),
+      );
+    } catch (error) {
+      if ((error as Error).name !== 'ExecutionAlreadyExists') throw error;
+    }
+  }
 
   async describe(executionArn: string): Promise<ExecutionStatus | undefined> {
     try {

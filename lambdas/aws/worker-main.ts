@@ -1,7 +1,9 @@
 // The entry of the worker's asset. The work itself happens in child.mjs, beside it.
+
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { maintainHandler } from '../handlers/maintain.ts';
 import { processHandler } from '../handlers/process.ts';
 import { WorkerPool } from '../worker/pool.ts';
 import { awsServices } from './aws-services.ts';
@@ -11,7 +13,10 @@ const pool = new WorkerPool({
   folder: join(tmpdir(), 'steplake'),
 });
 
+const services = awsServices();
+
+export const Maintain = maintainHandler(services, pool);
 export const Process = processHandler({
-  ...awsServices(),
+  ...services,
   acquireWorker: () => pool.acquireStepWorker(),
 });

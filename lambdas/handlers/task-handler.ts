@@ -1,6 +1,6 @@
 import middy from '@middy/core';
 import { toErrorRecord } from '../../pipeline/error-record.ts';
-import { ATTEMPT_FAILED, type HandlerName } from '../../pipeline/payloads.ts';
+import { ATTEMPT_FAILED } from '../../pipeline/payloads.ts';
 import type { Services } from '../run/services.ts';
 
 /** The part of Lambda's context that the handlers use. */
@@ -20,7 +20,7 @@ const EXPECTED = [
 
 /** Wraps a handler in what they all share. */
 export function taskHandler<Event, Result>(
-  name: HandlerName,
+  name: string,
   { log }: Services,
   handle: TaskHandler<Event, Result>,
 ): TaskHandler<Event, Result> {

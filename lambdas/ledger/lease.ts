@@ -7,10 +7,27 @@ export interface LeaseHolder extends PassOwner {
   readonly runId: string;
 }
 
-interface LeaseRecord {
+/** A trigger that met a run in progress. There is at most one per source. */
+export interface WaitingRun {
+  readonly source: string;
+  /** The execution's input, as it came. */
+  readonly options: object;
+}
+
+export interface LeaseRecord {
   readonly holder?: LeaseHolder;
   /** Entities that have failed and not succeeded since, the most recent failure last. */
   readonly failing: readonly EntityKey[];
+  readonly waiting?: readonly WaitingRun[];
+  /** When the latest run of every entity began. It has seen each file that landed before. */
+  readonly fullRunAt?: string;
+}
+
+export interface Claim {
+  /** Changes the record in the write that takes the lease. */
+  readonly onTaken?: (lease: LeaseRecord) => LeaseRecord;
+  /** Changes the record, or not, in place of a refusal. The holder cannot miss that change. */
+  readonly onBusy?: (lease: LeaseRecord) => LeaseRecord | undefined;
 }
 
 const MAX_FAILING_REMEMBERED = 2000;
@@ -27,26 +44,35 @@ export function isSameOwner(a: PassOwner | undefined, b: PassOwner): boolean {
 export class Lease {
   private readonly key: LedgerKey = { partition: PIPELINE_PARTITION, id: 'lease' };
 
-  constructor(private readonly ledger: Ledger) {}
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly isAlive: (owner: PassOwner) => Promise<boolean>,
+  ) {}
 
+  /** Returns the record as it then stands. */
   async take(
     claimant: LeaseHolder,
-    isAlive: (owner: PassOwner) => Promise<boolean>,
-  ): Promise<void> {
-    await update<LeaseRecord>(this.ledger, this.key, async (lease = { failing: [] }) => {
-      const { holder } = lease;
-      if (isSameOwner(holder, claimant)) return undefined;
-      if (holder && (await isAlive(holder))) {
+    { onTaken = (lease) => lease, onBusy }: Claim = {},
+  ): Promise<LeaseRecord> {
+    const record = await update<LeaseRecord>(
+      this.ledger,
+      this.key,
+      async (lease = { failing: [] }) => {
+        const { holder } = lease;
+        if (isSameOwner(holder, claimant)) return undefined;
+        if (!holder || !(await this.isAlive(holder)))
+          return onTaken({ ...lease, holder: claimant });
+        if (onBusy) return onBusy(lease);
         throw new RunInProgressError(`Run ${holder.runId} is still running.`, {
           suggestion: `Wait for it to end; steplake show ${holder.runId} shows its progress.`,
         });
-      }
-      return { ...lease, holder: claimant };
-    });
+      },
+    );
+    return record as LeaseRecord;
   }
 
-  async failing(): Promise<readonly EntityKey[]> {
-    return (await this.ledger.get<LeaseRecord>(this.key))?.value.failing ?? [];
+  async read(): Promise<LeaseRecord> {
+    return (await this.ledger.get<LeaseRecord>(this.key))?.value ?? { failing: [] };
   }
 
   async release(

@@ -8,6 +8,8 @@ import type { Quality, RowCounts, SkipReason } from '../../pipeline/summary.ts';
 export interface RunRecord extends RunScope {
   readonly runId: string;
   readonly pipeline: string;
+  /** The source of the trigger that started it. */
+  readonly trigger?: string;
   readonly startedAt: string;
   readonly mode: RunMode;
   readonly asOf: string;

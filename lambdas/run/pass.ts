@@ -24,12 +24,8 @@ export function ownerOf({ Id, RedriveCount = 0 }: Execution): PassOwner {
   return { executionId: Id, redriveCount: RedriveCount };
 }
 
-export function takeLease(
-  { ledger, executions }: Services,
-  owner: PassOwner,
-  runId: string,
-): Promise<void> {
-  return new Lease(ledger).take({ ...owner, runId }, (holder) => isRunning(executions, holder));
+export function leaseOf({ ledger, executions }: Pick<Services, 'ledger' | 'executions'>): Lease {
+  return new Lease(ledger, (holder) => isRunning(executions, holder));
 }
 
 /**
@@ -53,7 +49,7 @@ export async function openPass(
     if (mine) return { ...mine, run, book, breaker: new Breaker(book, mine), log };
 
     const entities = selectEntities(services.plan, run);
-    await takeLease(services, owner, runId);
+    await leaseOf(services).take({ ...owner, runId });
     const number = (passes.at(-1)?.number ?? 0) + 1;
     // A redrive has the input of its execution, and so the options.
     const chosen =

@@ -4,10 +4,9 @@ import type { EntityKey } from '../../pipeline/names.ts';
 import type { WaveState, WorkItem } from '../../pipeline/payloads.ts';
 import type { EntityPlan } from '../../pipeline/plan.ts';
 import { isComplete, type SkipReason } from '../../pipeline/summary.ts';
-import { Lease } from '../ledger/lease.ts';
 import type { Outcome } from '../ledger/records.ts';
 import { breakerCause, recordSkip } from './outcomes.ts';
-import { type Pass, policyOf, timeoutMinutesOf } from './pass.ts';
+import { leaseOf, type Pass, policyOf, timeoutMinutesOf } from './pass.ts';
 import type { Services } from './services.ts';
 
 // With names of the greatest length, this many items take a third of a state's 256 KiB.
@@ -66,7 +65,7 @@ export async function planWave(services: Services, pass: Pass): Promise<WaveStat
 
   const next = nextWave(
     ready,
-    await new Lease(services.ledger).failing(),
+    (await leaseOf(services).read()).failing,
     pass.maxConsecutiveFailures,
   );
   const items = next.slice(0, MAX_ITEMS).map((one) => toItem(services, pass, one));

@@ -2,15 +2,16 @@ import { PipelineIncomplete } from '../../pipeline/errors.ts';
 import type { GateState, PlannedState } from '../../pipeline/payloads.ts';
 import { isComplete } from '../../pipeline/summary.ts';
 import { count, listSome } from '../../pipeline/text.ts';
-import { Lease } from '../ledger/lease.ts';
 import type { Outcome } from '../ledger/records.ts';
+import { announce } from '../notify/announce.ts';
 import { lakeToWrite } from '../step/lakes.ts';
-import type { Pass } from './pass.ts';
-import type { Services } from './services.ts';
+import { leaseOf, type Pass } from './pass.ts';
+import type { AnnouncingServices } from './services.ts';
+import { startWaitingRun } from './triggers.ts';
 
 /** Closes the pass that planned the state. A newer one has done nothing yet, and has none to close. */
 export async function reportPass(
-  services: Services,
+  services: AnnouncingServices,
   pass: Pass,
   state: PlannedState,
 ): Promise<PlannedState> {
@@ -27,7 +28,7 @@ export async function reportPass(
     status,
     finishedAt: new Date().toISOString(),
   });
-  await new Lease(services.ledger).release(pass, {
+  await leaseOf(services).release(pass, {
     succeeded: keysOf(outcomes.filter(isComplete)),
     failed: keysOf(outcomes.filter((outcome) => outcome.status === 'failed')),
   });
@@ -36,6 +37,8 @@ export async function reportPass(
       level: status === 'failed' ? 'error' : 'info',
       message: `run ${state.runId} ${status}`,
     });
+  await startWaitingRun(services, pass);
+  await announce(services, pass.book, pass);
   return reported;
 }
 

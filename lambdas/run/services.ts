@@ -3,6 +3,7 @@ import type { Log } from '../../pipeline/log.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { PassOwner } from '../ledger/records.ts';
+import type { Outbox } from '../notify/outbox.ts';
 import type { Lakes } from '../step/lakes.ts';
 import type { StepRequest, StepResult } from '../step/step.ts';
 
@@ -16,6 +17,8 @@ export interface ExecutionStatus {
 /** What Step Functions, or its local stand-in, knows about executions. */
 export interface Executions {
   describe(executionId: string): Promise<ExecutionStatus | undefined>;
+  /** Starts one, unless that name has been used. Absent locally, where nothing triggers a run. */
+  start?(name: string, input: object): Promise<void>;
 }
 
 /** The handlers' world. Lambda points it at AWS, and a local run at a folder. */
@@ -26,6 +29,11 @@ export interface Services extends Lakes {
   readonly log: Log;
   /** The longest that one call of a handler can last. */
   readonly maxCallSeconds: number;
+}
+
+/** Only the handlers that open and close a run speak to the outside. */
+export interface AnnouncingServices extends Services {
+  readonly outbox: Outbox;
 }
 
 export interface StepWorker {

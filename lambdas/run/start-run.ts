@@ -1,21 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
-import type { Execution, RunState } from '../../pipeline/payloads.ts';
-import { parseRunOptions, type RunScope, splitRunOptions } from '../../pipeline/run-options.ts';
+import type { Execution, StartedState } from '../../pipeline/payloads.ts';
+import { type RunScope, splitRunOptions } from '../../pipeline/run-options.ts';
 import { findEntities, selectEntities } from '../../pipeline/selection.ts';
 import type { RunRecord } from '../ledger/records.ts';
 import { RunBook } from '../ledger/run-book.ts';
-import { openPass, ownerOf, takeLease } from './pass.ts';
-import type { Services } from './services.ts';
+import { openPass, ownerOf } from './pass.ts';
+import type { AnnouncingServices } from './services.ts';
+import { admit, parseExecutionInput } from './triggers.ts';
 
-/** Checks the execution's input, and begins a run or goes on with one. */
+/** Checks the execution's input, and begins a run, goes on with one, or leaves it to another. */
 export async function startRun(
-  services: Services,
+  services: AnnouncingServices,
   execution: Execution,
   input: unknown,
-): Promise<RunState> {
+): Promise<StartedState> {
   const { plan, ledger } = services;
-  const options = parseRunOptions(input);
+  const { trigger, options } = parseExecutionInput(input);
   const { scope, pass } = splitRunOptions(options);
   const acceptBelowThreshold = pass.acceptBelowThreshold?.flatMap((name) =>
     findEntities(plan, name).map(({ key }) => key),
@@ -24,24 +25,27 @@ export async function startRun(
   const book = options.resume
     ? await RunBook.find(ledger, options.resume)
     : new RunBook(ledger, execution.Name);
+  const { runId } = book;
   if (options.resume) requireSameScope(await book.run(), scope);
   else {
     // A run that is refused, for its selection or by the lease, leaves no record.
     selectEntities(plan, scope);
-    await takeLease(services, ownerOf(execution), book.runId);
+    const why = await admit(services, { ...ownerOf(execution), runId }, options, trigger);
+    if (why) return { runId, started: false, why };
     const startedAt = new Date().toISOString();
     const { mode = 'incremental', asOf = startedAt } = scope;
     await book.createRun({
       ...scope,
-      runId: book.runId,
+      runId,
       pipeline: plan.name,
+      trigger: trigger?.source,
       startedAt,
       mode,
       asOf,
     });
   }
-  await openPass(services, execution, book.runId, { ...pass, acceptBelowThreshold });
-  return { runId: book.runId };
+  await openPass(services, execution, runId, { ...pass, acceptBelowThreshold });
+  return { runId, started: true };
 }
 
 function requireSameScope(run: RunRecord, scope: RunScope): void {

@@ -66,7 +66,7 @@ export function dateOrder(format: string): string {
     .join('');
 }
 
-function isTimeZone(timeZone: string): boolean {
+export function isTimeZone(timeZone: string): boolean {
   try {
     new Intl.DateTimeFormat('en', { timeZone });
     return /^[A-Za-z]/.test(timeZone);

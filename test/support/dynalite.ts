@@ -10,6 +10,9 @@ export const DUMMY_AWS = {
   credentials: { accessKeyId: 'test', secretAccessKey: 'test' },
 };
 
+/** For a mocked client, which sends nothing. */
+export const UNREACHABLE_AWS = { ...DUMMY_AWS, endpoint: 'http://127.0.0.1:0' };
+
 /** A DynamoDB on loopback for the tests of one file. */
 export function useDynalite() {
   const server = dynalite({ createTableMs: 0 });

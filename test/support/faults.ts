@@ -1,4 +1,6 @@
+import { mockClient } from 'aws-sdk-client-mock';
 import { onTestFinished, vi } from 'vitest';
+import { UNREACHABLE_AWS } from './dynalite.ts';
 
 /** A store whose writes of log entries go through a function, which may fail before or after. */
 export function interceptCommits(
@@ -35,3 +37,14 @@ export function gate() {
 
 export const until = (condition: () => unknown) =>
   vi.waitUntil(condition, { timeout: 60_000, interval: 20 });
+
+/** Mocks every client of a service for one test. Those that the product makes get a dead endpoint too. */
+export function mockService(Client) {
+  vi.stubEnv('AWS_ENDPOINT_URL', UNREACHABLE_AWS.endpoint);
+  const mock = mockClient(Client);
+  onTestFinished(() => {
+    mock.restore();
+    vi.unstubAllEnvs();
+  });
+  return mock;
+}

@@ -1,0 +1,77 @@
+import { Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { CfnDatabase } from 'aws-cdk-lib/aws-glue';
+import { Grant, type IGrantable, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import { Topic } from 'aws-cdk-lib/aws-sns';
+import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import type { SteplakeProps } from '../props.ts';
+import { acknowledge } from './acknowledge.ts';
+
+/** Where a run reports: its dead-letter queue, its topic, the event bus and the Glue catalog. */
+export class Channels extends Construct {
+  readonly deadLetterQueue: Queue;
+  readonly topic: Topic;
+  readonly eventBusArn: string;
+
+  constructor(
+    scope: Construct,
+    props: SteplakeProps,
+    private readonly key: IKey,
+    readonly glueDatabase: string,
+  ) {
+    super(scope, 'Channels');
+    const stack = Stack.of(this);
+    this.deadLetterQueue = new Queue(this, 'DeadLetters', {
+      encryption: QueueEncryption.KMS,
+      encryptionMasterKey: key,
+      enforceSSL: true,
+      retentionPeriod: Duration.days(14),
+      removalPolicy: RemovalPolicy.RETAIN,
+    });
+    acknowledge(this.deadLetterQueue, 'SQS3', 'This is the dead-letter queue.');
+
+    this.topic = new Topic(this, 'Alerts', { masterKey: key, enforceSSL: true });
+    // enforceSSL replaces the topic's default policy, which is what lets alarms publish.
+    const alarms = new ServicePrincipal('cloudwatch.amazonaws.com').withConditions({
+      StringEquals: { 'aws:SourceAccount': stack.account },
+    });
+    this.topic.grantPublish(alarms);
+
+    this.eventBusArn =
+      props.eventBus?.eventBusArn ??
+      stack.formatArn({ service: 'events', resource: 'event-bus', resourceName: 'default' });
+    new CfnDatabase(this, 'Catalog', {
+      catalogId: stack.account,
+      databaseInput: { name: glueDatabase },
+    });
+  }
+
+  grantAnnounce(grantee: IGrantable): void {
+    Grant.addToPrincipal({
+      grantee,
+      actions: ['sqs:SendMessage'],
+      resourceArns: [this.deadLetterQueue.queueArn],
+    });
+    Grant.addToPrincipal({
+      grantee,
+      actions: ['sns:Publish'],
+      resourceArns: [this.topic.topicArn],
+    });
+    Grant.addToPrincipal({
+      grantee,
+      actions: ['events:PutEvents'],
+      resourceArns: [this.eventBusArn],
+    });
+    this.key.grant(grantee, 'kms:Decrypt', 'kms:GenerateDataKey');
+    this.grantCatalog(grantee, 'glue:GetTables', 'glue:CreateTable', 'glue:UpdateTable');
+  }
+
+  grantCatalog(grantee: IGrantable, ...actions: string[]): void {
+    const resources = ['catalog', `database/${this.glueDatabase}`, `table/${this.glueDatabase}/*`];
+    const resourceArns = resources.map((resource) =>
+      Stack.of(this).formatArn({ service: 'glue', resource }),
+    );
+    Grant.addToPrincipal({ grantee, actions, resourceArns });
+  }
+}

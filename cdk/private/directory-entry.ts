@@ -1,0 +1,68 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { CfnOutput, Stack } from 'aws-cdk-lib';
+import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
+import { Asset } from 'aws-cdk-lib/aws-s3-assets';
+import { CfnParameter } from 'aws-cdk-lib/aws-ssm';
+import { Construct } from 'constructs';
+import {
+  type AwsSettings,
+  PLAN_FILE,
+  parameterFolder,
+  type StackDescription,
+} from '../../pipeline/aws-settings.ts';
+import type { Plan } from '../../pipeline/plan.ts';
+
+/** How `--stack` finds the pipeline: a parameter under the stack's name, which points to the Plan. */
+export class DirectoryEntry extends Construct {
+  private readonly planAsset: Asset;
+
+  constructor(scope: Construct, settings: AwsSettings, plan: Plan) {
+    super(scope, 'Directory');
+    const folder = mkdtempSync(join(tmpdir(), 'steplake-plan-'));
+    try {
+      writeFileSync(join(folder, PLAN_FILE), JSON.stringify(plan));
+      this.planAsset = new Asset(this, 'Plan', { path: join(folder, PLAN_FILE) });
+    } finally {
+      rmSync(folder, { recursive: true });
+    }
+    const description: StackDescription = {
+      ...settings,
+      planBucket: this.planAsset.s3BucketName,
+      planKey: this.planAsset.s3ObjectKey,
+    };
+    new CfnParameter(this, 'Parameter', {
+      type: 'String',
+      name: `/steplake/${settings.stack}`,
+      value: Stack.of(this).toJsonString(description),
+    });
+    new CfnOutput(this, 'Landing', {
+      description: 'Where files go',
+      value: `s3://${settings.landingBucket}/${settings.landingPrefix}`,
+    });
+    new CfnOutput(this, 'Run', {
+      description: 'Starts a run',
+      value: `steplake run --stack ${settings.stack}`,
+    });
+  }
+
+  grantRead(grantee: IGrantable): void {
+    const stack = Stack.of(this);
+    const folder = stack.formatArn({
+      service: 'ssm',
+      resource: `parameter${parameterFolder(stack.stackName).slice(0, -1)}`,
+    });
+    Grant.addToPrincipal({
+      grantee,
+      actions: ['ssm:GetParametersByPath'],
+      resourceArns: [folder, `${folder}/*`],
+    });
+    const { bucket, s3ObjectKey } = this.planAsset;
+    Grant.addToPrincipal({
+      grantee,
+      actions: ['s3:GetObject'],
+      resourceArns: [bucket.arnForObjects(s3ObjectKey)],
+    });
+  }
+}

@@ -1,0 +1,140 @@
+import { Duration, Size, Stack } from 'aws-cdk-lib';
+import { Grant } from 'aws-cdk-lib/aws-iam';
+import { Architecture, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
+import { Construct } from 'constructs';
+import {
+  type AwsSettings,
+  SCRATCH_FOLDER,
+  SETTINGS_VARIABLE,
+} from '../../pipeline/aws-settings.ts';
+import type { HandlerName } from '../../pipeline/payloads.ts';
+import type { Plan } from '../../pipeline/plan.ts';
+import type { SteplakeProps } from '../props.ts';
+import { lightCode, workerCode } from './assets.ts';
+import type { Channels } from './channels.ts';
+import { type HandlerOptions, handlerFunction } from './handler-function.ts';
+import type { Storage } from './storage.ts';
+
+export interface HandlersProps {
+  readonly props: SteplakeProps;
+  readonly entry: string;
+  readonly plan: Plan;
+  readonly settings: AwsSettings;
+  readonly storage: Storage;
+  readonly channels: Channels;
+  readonly logGroup: ILogGroup;
+}
+
+/** The Lambdas, and what each may do. */
+export class Handlers extends Construct {
+  readonly tasks: Readonly<Record<HandlerName, LambdaFunction>>;
+  private readonly light: HandlerOptions;
+  private readonly worker: HandlerOptions;
+
+  constructor(
+    scope: Construct,
+    private readonly parts: HandlersProps,
+  ) {
+    super(scope, 'Handlers');
+    const { props, entry, plan, settings, storage, logGroup } = parts;
+    const {
+      architecture = Architecture.X86_64,
+      memorySize = 3008,
+      ephemeralStorageSize = Size.gibibytes(10),
+    } = props;
+    const environment = { [SETTINGS_VARIABLE]: Stack.of(this).toJsonString(settings) };
+    this.light = {
+      code: lightCode(plan),
+      architecture: Architecture.ARM_64,
+      memorySize: 512,
+      environment,
+      logGroup,
+    };
+    this.worker = {
+      code: workerCode(plan, entry, architecture),
+      architecture,
+      memorySize,
+      ephemeralStorageSize,
+      environment,
+      logGroup,
+    };
+
+    const { vpc, vpcSubnets, securityGroups, secrets = {} } = props;
+    const process = {
+      ...this.worker,
+      vpc,
+      vpcSubnets,
+      securityGroups: securityGroups?.slice(),
+      environment: { ...props.environment, ...environment },
+    };
+    this.tasks = {
+      StartRun: this.handler('StartRun', this.light),
+      PlanWave: this.handler('PlanWave', this.light),
+      Process: this.handler('Process', process),
+      Settle: this.handler('Settle', this.light),
+      Report: this.announcer('Report'),
+      Gate: this.handler('Gate', this.light),
+    };
+
+    const { Process, Settle, Report } = this.tasks;
+    // Any of them can be the first of a redriven pass, and ask after the lease's holder.
+    for (const fn of Object.values(this.tasks)) this.grantDescribe(fn);
+    storage.grantLanding(Process);
+    for (const fn of [Process, Settle]) storage.grantLake(fn, ['read', 'write']);
+    storage.grantLake(Report, ['delete'], SCRATCH_FOLDER);
+    for (const secret of Object.values(secrets)) secret.grantRead(Process);
+  }
+
+  aftermath(): LambdaFunction {
+    const fn = this.announcer('Aftermath');
+    this.grantDescribe(fn);
+    return fn;
+  }
+
+  landing(): LambdaFunction {
+    const fn = handlerFunction(this, 'Landing', { ...this.light, timeout: Duration.minutes(1) });
+    this.parts.storage.grantLedger(fn, 'read');
+    this.grantStart(fn);
+    return fn;
+  }
+
+  /** The only role that can delete from a table. */
+  maintain(): LambdaFunction {
+    // It goes on where it stopped next time, so an immediate retry would add nothing.
+    const fn = this.handler('Maintain', { ...this.worker, retryAttempts: 0 });
+    this.parts.storage.grantLake(fn, ['read', 'write', 'delete']);
+    return fn;
+  }
+
+  private handler(name: string, options: HandlerOptions): LambdaFunction {
+    const fn = handlerFunction(this, name, options);
+    this.parts.storage.grantLedger(fn, 'write');
+    return fn;
+  }
+
+  private announcer(name: string): LambdaFunction {
+    const fn = this.handler(name, this.light);
+    this.parts.channels.grantAnnounce(fn);
+    this.grantStart(fn);
+    return fn;
+  }
+
+  // By name and not by reference, or the functions would depend on the machine that depends on them.
+  private grantStart(grantee: LambdaFunction): void {
+    Grant.addToPrincipal({
+      grantee,
+      actions: ['states:StartExecution'],
+      resourceArns: [this.parts.settings.stateMachineArn],
+    });
+  }
+
+  private grantDescribe(grantee: LambdaFunction): void {
+    const executions = `${this.parts.settings.stateMachineArn.replace(':stateMachine:', ':execution:')}:*`;
+    Grant.addToPrincipal({
+      grantee,
+      actions: ['states:DescribeExecution'],
+      resourceArns: [executions],
+    });
+  }
+}

@@ -1,0 +1,87 @@
+import type { Duration, Size } from 'aws-cdk-lib';
+import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
+import type { IEventBus } from 'aws-cdk-lib/aws-events';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { Architecture } from 'aws-cdk-lib/aws-lambda';
+import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
+import type { RunOptions } from '../pipeline/run-options.ts';
+
+/** `rate(1 hour)` or `cron(0 6 * * ? *)`, as text or as one of CDK's schedule classes. */
+export type Expression =
+  | string
+  | { readonly expressionString: string; readonly timeZone?: { readonly timezoneName: string } };
+
+export interface ScheduleProps {
+  readonly expression: Expression;
+  /** Tells schedules apart in logs and in the stack. @default its position, from 1 */
+  readonly name?: string;
+  /** An IANA zone, for a cron expression. @default the expression's own, else UTC */
+  readonly timeZone?: string;
+  /** The options of the runs that it starts. @default a normal run */
+  readonly input?: Omit<RunOptions, 'resume'>;
+}
+
+export type Schedule = Expression | ScheduleProps;
+
+export interface LandingTriggerProps {
+  /** How long after a file lands its run starts. Files that land meanwhile share the run. @default 1 minute */
+  readonly delay?: Duration;
+}
+
+export interface MaintenanceProps {
+  /** @default daily at 03:17 UTC */
+  readonly schedule?: Expression;
+  /** How long earlier versions stay readable. @default 7 days */
+  readonly retention?: Duration;
+}
+
+export interface SteplakeProps {
+  /** The pipeline file, relative to the folder that `cdk` runs in. */
+  readonly entry: string;
+
+  /** @default runs start only when asked for */
+  readonly schedule?: Schedule | readonly Schedule[];
+  /** Starts a run when files land. @default false */
+  readonly runOnLanding?: boolean | LandingTriggerProps;
+  /** The alarm fires when no scheduled run ends for this long, at most 7 days. @default from the schedules */
+  readonly expectRunWithin?: Duration;
+  /** @default daily, keeping 7 days */
+  readonly maintenance?: false | MaintenanceProps;
+
+  /** @default a new bucket, which is kept when the stack is deleted */
+  readonly lakeBucket?: IBucket;
+  /** No two pipelines may share one. @default the pipeline's name */
+  readonly lakePrefix?: string;
+  /** The pipeline only reads it. @default a new bucket, which is kept when the stack is deleted */
+  readonly landingBucket?: IBucket;
+  /** What the `files` globs are relative to. @default the bucket's root */
+  readonly landingPrefix?: string;
+  /** Encrypts the buckets, the ledger, the queues and the topic that the construct creates. @default a new key */
+  readonly encryptionKey?: IKey;
+
+  /** Of the worker, in MiB. It also sets its share of CPU. @default 3008, the most that a new account may have */
+  readonly memorySize?: number;
+  /** The worker's disk. @default 10 GiB */
+  readonly ephemeralStorageSize?: Size;
+  /** Of the worker. @default x86_64 */
+  readonly architecture?: Architecture;
+  /** Where the worker runs. From there it must reach S3, DynamoDB and Step Functions. @default no VPC */
+  readonly vpc?: IVpc;
+  /** @default the VPC's private subnets */
+  readonly vpcSubnets?: SubnetSelection;
+  /** @default a new group that allows all outbound traffic */
+  readonly securityGroups?: readonly ISecurityGroup[];
+  /** Variables for extractors and transforms. @default none */
+  readonly environment?: Readonly<Record<string, string>>;
+  /** Secrets that the worker may read, by the names that the pipeline declares. @default none */
+  readonly secrets?: Readonly<Record<string, ISecret>>;
+
+  /** @default three months */
+  readonly logRetention?: RetentionDays;
+  /** Receives an event for each finished run. @default the account's default bus */
+  readonly eventBus?: IEventBus;
+  /** The Glue database to create. @default the stack's name and the construct's id, as in `prod_shop` */
+  readonly glueDatabaseName?: string;
+}

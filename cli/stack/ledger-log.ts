@@ -1,0 +1,42 @@
+import type { PassRecord } from '../../lambdas/ledger/records.ts';
+import type { RunBook } from '../../lambdas/ledger/run-book.ts';
+import type { Log, LogEntry } from '../../pipeline/log.ts';
+
+/** Tells a deployed pass's story from its ledger, each line once, since its log is in CloudWatch. */
+export class LedgerLog {
+  private readonly told = new Set<string>();
+
+  constructor(
+    private readonly book: RunBook,
+    private readonly log: Log,
+  ) {}
+
+  async catchUp({ number }: PassRecord): Promise<void> {
+    const [failures, outcomes] = await Promise.all([
+      this.book.attemptFailures(number),
+      this.book.outcomes(number),
+    ]);
+    for (const { entity, attempt, error } of failures) {
+      this.tell({
+        level: 'warn',
+        entity,
+        error,
+        message: `attempt ${attempt} failed: ${error.name}: ${error.message}`,
+      });
+    }
+    for (const { entity, status, reason, cause, attempts, counts } of outcomes) {
+      const message = {
+        succeeded: `succeeded on attempt ${attempts}: ${counts.rowsRead} read, ${counts.rowsWritten} written, ${counts.rowsQuarantined} quarantined`,
+        failed: `failed for good after attempt ${attempts}`,
+        skipped: `skipped (${reason}): ${cause}`,
+      }[status];
+      this.tell({ level: status === 'failed' ? 'error' : 'info', entity, message });
+    }
+  }
+
+  private tell(entry: LogEntry): void {
+    const line = `${entry.entity} ${entry.message}`;
+    if (!this.told.has(line)) this.log(entry);
+    this.told.add(line);
+  }
+}
