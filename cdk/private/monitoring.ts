@@ -1,6 +1,6 @@
 import { Duration } from 'aws-cdk-lib';
 import {
-  type Alarm,
+  Alarm,
   AlarmStatusWidget,
   ComparisonOperator,
   Dashboard,
@@ -77,9 +77,13 @@ export class Monitoring extends Construct {
     const graph = (title: string, left: Metric[]): GraphWidget =>
       new GraphWidget({ title, left, width: 8 });
     const ours = (...names: MetricName[]): Metric[] => names.map((name) => metric(name));
+    // By name, because emulators that skip alarms cannot resolve their attributes.
+    const named = this.alarms.map(({ node, alarmName }) =>
+      Alarm.fromAlarmName(this, `${node.id}ByName`, alarmName),
+    );
     new Dashboard(this, 'Dashboard', {
       widgets: [
-        [new AlarmStatusWidget({ alarms: this.alarms, width: 24, height: 3 })],
+        [new AlarmStatusWidget({ alarms: named, width: 24, height: 3 })],
         [
           graph('Runs', ours('RunsSucceeded', 'RunsFailed', 'TriggersDeferred')),
           graph('Run duration', [metric('RunSeconds', { statistic: 'Maximum' })]),

@@ -24,9 +24,7 @@ export class DeltaLog {
     const later = Array.from({ length: target - checkpoint }, (_, index) => checkpoint + 1 + index);
 
     const [base, entries] = await Promise.all([
-      checkpoint < 0
-        ? []
-        : this.read(`${stem(checkpoint)}.checkpoint.parquet`).then(decodeCheckpoint),
+      checkpoint < 0 ? [] : this.readCheckpoint(checkpoint),
       pMap(later, (next) => this.entry(next), { concurrency: PARALLEL_TRANSFERS }),
     ]);
     const snapshot = replay(NO_TABLE, [...base, ...entries.flat()], target);
@@ -65,6 +63,15 @@ export class DeltaLog {
       });
     }
     return snapshot;
+  }
+
+  /** delta-rs 1.5 writes a checkpoint that nothing can read once it has compacted a null partition. */
+  private async readCheckpoint(version: number): Promise<Action[]> {
+    const bytes = await this.read(`${stem(version)}.checkpoint.parquet`);
+    return decodeCheckpoint(bytes).catch(async () => [
+      ...(version > 0 ? toActions(await this.snapshot(version - 1)) : []),
+      ...(await this.entry(version)),
+    ]);
   }
 
   private async writeCheckpoint(snapshot: Snapshot): Promise<void> {
