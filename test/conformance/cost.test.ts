@@ -26,7 +26,6 @@ test('a run of 50 entities makes the calls that docs/cost.md prices', async () =
     'DynamoDB writes': calls('dynamodb:PutItem'),
     'DynamoDB reads': calls('dynamodb:GetItem', 'dynamodb:Query'),
   };
-  console.log(counted);
   const page = readFileSync(packageFile('docs/cost.md'), 'utf8');
   for (const [name, count] of Object.entries(counted)) {
     const stated = Number(new RegExp(`\\| ${name} +\\| +([\\d,]+)`).exec(page)[1].replace(',', ''));

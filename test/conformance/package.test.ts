@@ -75,11 +75,12 @@ test.each([
     const [project, moto] = [temporaryFolder(), await startMoto({ interpreter: false })];
     onTestFinished(moto.stop);
     // moto finds the template's bucket in its URL only under this name.
-    const endpoint = moto.endpoint.replace('127.0.0.1', 'localhost');
+    const endpointFor = (command: string) =>
+      command === 'cdk' ? moto.endpoint.replace('127.0.0.1', 'localhost') : moto.endpoint;
     const npx = (...args: string[]) =>
       run(
         project,
-        { ...awsEnvironment(endpoint), CDK_HOME: join(project, '.cdk') },
+        { ...awsEnvironment(endpointFor(args[0])), CDK_HOME: join(project, '.cdk') },
         'npx',
         '--no',
         '--',
