@@ -6,6 +6,7 @@ import type { Architecture } from 'aws-cdk-lib/aws-lambda';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
+import type { GivenParams } from '../pipeline/params.ts';
 import type { RunOptions } from '../pipeline/run-options.ts';
 
 /** `rate(1 hour)` or `cron(0 6 * * ? *)`, as text or as one of CDK's schedule classes. */
@@ -41,6 +42,11 @@ export interface SteplakeProps {
   /** The pipeline file, relative to the folder that `cdk` runs in. */
   readonly entry: string;
 
+  /** Stages share no table, ledger record or catalog name. @default 'default' */
+  readonly stage?: string;
+  /** Values for the pipeline's `params`. A run can still give its own. @default the declared defaults */
+  readonly params?: GivenParams;
+
   /** @default runs start only when asked for */
   readonly schedule?: Schedule | readonly Schedule[];
   /** Starts a run when files land. @default false */
@@ -52,7 +58,7 @@ export interface SteplakeProps {
 
   /** @default a new bucket, which is kept when the stack is deleted */
   readonly lakeBucket?: IBucket;
-  /** No two pipelines may share one. @default the pipeline's name */
+  /** No two pipelines may share one. A stage gets a folder in it. @default the pipeline's name */
   readonly lakePrefix?: string;
   /** The pipeline only reads it. @default a new bucket, which is kept when the stack is deleted */
   readonly landingBucket?: IBucket;
@@ -82,6 +88,6 @@ export interface SteplakeProps {
   readonly logRetention?: RetentionDays;
   /** Receives an event for each finished run. @default the account's default bus */
   readonly eventBus?: IEventBus;
-  /** The Glue database to create. @default the stack's name and the construct's id, as in `prod_shop` */
+  /** The Glue database to create. A stage's name is appended. @default the stack's name and the construct's id, as in `prod_shop` */
   readonly glueDatabaseName?: string;
 }

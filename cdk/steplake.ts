@@ -18,6 +18,7 @@ import { pipelineMachine } from '../statemachines/pipeline-machine.ts';
 import { acknowledge } from './private/acknowledge.ts';
 import { Channels } from './private/channels.ts';
 import { compileSync } from './private/compile-sync.ts';
+import { deployedPlanOf, stageSuffix } from './private/deployed-plan.ts';
 import { DirectoryEntry } from './private/directory-entry.ts';
 import { Handlers } from './private/handlers.ts';
 import { Monitoring } from './private/monitoring.ts';
@@ -56,15 +57,15 @@ export class Steplake extends Construct implements IGrantable {
   constructor(scope: Construct, id: string, props: SteplakeProps) {
     super(scope, id);
     const entry = resolve(props.entry);
-    const plan = compileSync(entry);
+    const plan = deployedPlanOf(compileSync(entry), props);
     const names = namesOf(this);
 
-    const storage = new Storage(this, props, plan.name);
+    const storage = new Storage(this, props, plan);
     const channels = new Channels(
       this,
       props,
       storage.key,
-      props.glueDatabaseName ?? names.deployment,
+      (props.glueDatabaseName ?? names.deployment) + stageSuffix(plan, '_').replaceAll('-', '_'),
     );
     const logGroup = new LogGroup(this, 'Logs', {
       retention: props.logRetention ?? RetentionDays.THREE_MONTHS,
@@ -119,7 +120,7 @@ export class Steplake extends Construct implements IGrantable {
     this.storage = storage;
     this.channels = channels;
     this.settings = settings;
-    this.directory = new DirectoryEntry(this, settings, plan);
+    this.directory = new DirectoryEntry(this, settings, plan, logGroup);
     this.worker = handlers.tasks.Process;
     this.grantPrincipal = this.worker.grantPrincipal;
     this.lakeBucket = storage.lake;
@@ -156,6 +157,8 @@ export class Steplake extends Construct implements IGrantable {
     this.grantRead(grantee);
     this.grantStartRun(grantee);
     this.storage.grantLanding(grantee);
+    this.storage.grantLedger(grantee, 'write');
+    this.channels.grantCatalog(grantee, 'glue:DeleteTable');
     this.deadLetterQueue.grantConsumeMessages(grantee);
     return this.storage.grantLake(grantee, ['write', 'delete']);
   }

@@ -1,8 +1,11 @@
 // What the commands share: how they find the pipeline, read their options, and end.
+
 import { join } from 'node:path';
-import { type Command, type CommandOptions, InvalidArgumentError } from 'commander';
+import { type Command, type CommandOptions, InvalidArgumentError, Option } from 'commander';
 import type { Deployment } from '../local/deployment.ts';
 import { LocalDeployment } from '../local/local-deployment.ts';
+import { PipelineConfigurationError } from '../pipeline/errors.ts';
+import { bindParams, type GivenParams } from '../pipeline/params.ts';
 import { shellWord } from '../pipeline/text.ts';
 
 export const EXIT = { done: 0, failed: 1, wrongCall: 2, interrupted: 130 } as const;
@@ -11,13 +14,15 @@ export interface CommonOptions {
   readonly json?: boolean;
   readonly dir?: string;
   readonly stack?: string;
+  readonly stage?: string;
+  readonly param?: GivenParams;
 }
 
 export function subcommand(
   parent: Command,
   usage: string,
   description: string,
-  options?: CommandOptions,
+  { takesParams, ...options }: CommandOptions & { takesParams?: boolean } = {},
 ): Command {
   return parent
     .command(usage, options)
@@ -27,6 +32,12 @@ export function subcommand(
     .option(
       '--stack <name>',
       'work on the pipeline deployed in this stack; Stack/Id where it has several',
+    )
+    .option('--stage <name>', 'work on this local stage')
+    .addOption(
+      new Option('--param <name=value>', "a parameter's value; repeat it for each")
+        .argParser(takesParams ? toParams : toStageParam)
+        .hideHelp(!takesParams),
     );
 }
 
@@ -34,8 +45,23 @@ export function folderOf(command: Command): string {
   return command.optsWithGlobals<CommonOptions>().dir ?? '.';
 }
 
-export function localDeployment(command: Command): LocalDeployment {
-  return new LocalDeployment(join(folderOf(command), 'pipeline.ts'));
+function stageOf(command: Command): string | undefined {
+  const { param, stage = param?.stage } = command.optsWithGlobals<CommonOptions>();
+  if (stage === (param?.stage ?? stage)) return stage?.toString();
+  throw new PipelineConfigurationError(
+    `--stage is ${stage}, and --param stage is ${param?.stage}.`,
+    { suggestion: 'Give one.' },
+  );
+}
+
+/** The values of `--param`. The stage is not among them: it picks the deployment. */
+export function givenParams(command: Command): GivenParams | undefined {
+  const { stage: _stage, ...params } = command.opts<CommonOptions>().param ?? {};
+  return Object.keys(params).length > 0 ? params : undefined;
+}
+
+export function localDeployment(command: Command, stage = stageOf(command)): LocalDeployment {
+  return new LocalDeployment(join(folderOf(command), 'pipeline.ts'), { stage });
 }
 
 export async function withDeployment(
@@ -47,6 +73,9 @@ export async function withDeployment(
   const deployment = stack
     ? await (await import('./stack/find-stack.ts')).findStack(stack)
     : localDeployment(command);
+  const stage = stageOf(command);
+  // A stack is one stage, and to name another is a mistake.
+  if (stack && stage) bindParams(await deployment.plan(), { stage });
   await work(deployment).finally(() => deployment.close());
 }
 
@@ -54,7 +83,8 @@ export async function withDeployment(
 export function targetFlags(command: Command): string {
   const { dir, stack } = command.optsWithGlobals<CommonOptions>();
   if (stack) return ` --stack ${shellWord(stack)}`;
-  return dir ? ` -C ${shellWord(dir)}` : '';
+  const stage = stageOf(command);
+  return (dir ? ` -C ${shellWord(dir)}` : '') + (stage ? ` --stage ${stage}` : '');
 }
 
 export function toNumber(text: string): number {
@@ -70,4 +100,15 @@ export function toWholeNumber(text: string): number {
 /** Gathers a list that is given with commas, with spaces, or by repeating the option. */
 export function toList(text: string, earlier: readonly string[] = []): string[] {
   return [...earlier, ...text.split(/[,\s]+/).filter(Boolean)];
+}
+
+function toParams(text: string, earlier: GivenParams = {}): GivenParams {
+  const [, name, value = ''] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (name) return { ...earlier, [name]: value };
+  throw new InvalidArgumentError('Write it like region=eu.');
+}
+
+function toStageParam(text: string): GivenParams {
+  if (text.startsWith('stage=')) return toParams(text);
+  throw new InvalidArgumentError('Of the parameters, this command takes only stage.');
 }

@@ -6,16 +6,20 @@ import { packageVersion } from '../pipeline/package-file.ts';
 import { EXIT } from './command.ts';
 import { checkCommand } from './commands/check.ts';
 import { dlqCommand } from './commands/dlq.ts';
+import { dropCommand } from './commands/drop.ts';
 import { graphCommand } from './commands/graph.ts';
 import { initCommand } from './commands/init.ts';
+import { logsCommand } from './commands/logs.ts';
 import { maintainCommand } from './commands/maintain.ts';
 import { quarantineCommand } from './commands/quarantine.ts';
 import { queryCommand } from './commands/query.ts';
 import { redriveCommand } from './commands/redrive.ts';
+import { restoreCommand } from './commands/restore.ts';
 import { runCommand } from './commands/run.ts';
 import { runsCommand } from './commands/runs.ts';
 import { showCommand } from './commands/show.ts';
 import { skipCommand } from './commands/skip.ts';
+import { stopCommand } from './commands/stop.ts';
 import { printError } from './display/output.ts';
 
 const program = new Command('steplake')
@@ -23,6 +27,7 @@ const program = new Command('steplake')
   .version(packageVersion())
   .option('-C, --dir <folder>', 'work in this folder')
   .option('--stack <name>', 'work on the pipeline deployed in this stack')
+  .option('--stage <name>', 'work on this local stage')
   // So that `query --version 3` is the query's option.
   .enablePositionalOptions()
   .exitOverride();
@@ -33,11 +38,15 @@ const commands = [
   redriveCommand,
   runsCommand,
   showCommand,
+  logsCommand,
+  stopCommand,
   queryCommand,
   checkCommand,
   graphCommand,
   skipCommand,
   quarantineCommand,
+  restoreCommand,
+  dropCommand,
   maintainCommand,
   dlqCommand,
 ];

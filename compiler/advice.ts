@@ -22,6 +22,7 @@ export function adviceFor(plan: Plan): Promise<string[]> {
           ? staleFilters(entity, entityOf(plan, input), parsed.tree)
           : []),
         ...beyondLambda(entity),
+        ...disabledInputs(entity, plan),
       ];
       advice.push(...new Set(warnings.map((warning) => `${entity.key}: ${warning}`)));
     }
@@ -143,4 +144,10 @@ function beyondLambda({ timeoutMinutes = 0 }: EntityPlan): string[] {
         `its timeout is ${timeoutMinutes} minutes, but on Lambda one step ends at ${ceiling}. Only an attempt of several steps can use the rest.`,
       ]
     : [];
+}
+
+function disabledInputs({ enabled, upstream }: EntityPlan, plan: Plan): string[] {
+  return upstream
+    .filter((key) => enabled && !entityOf(plan, key).enabled)
+    .map((key) => `${tableName(key)} is disabled, so this reads the rows that it last had.`);
 }

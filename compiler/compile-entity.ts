@@ -1,12 +1,12 @@
-import { fingerprint } from '../pipeline/fingerprint.ts';
 import { splitKey } from '../pipeline/names.ts';
 import { type EntityPlan, isKeyed, type RulePlan, type TableRulePlan } from '../pipeline/plan.ts';
 import { resolveRetry } from '../pipeline/retry-call.ts';
 import type { ParsedEntity, ParsedPipeline } from '../pipeline/schema/pipeline.ts';
 import { compileSource } from './compile-source.ts';
 import { compileWrite } from './compile-write.ts';
+import { decisiveCode, formerHashes, hashDefinition } from './definition-hash.ts';
 import type { Analysed, EntityScope } from './entity-scope.ts';
-import { canBeGuarded, clockOf, essenceOf } from './sql-facts.ts';
+import { canBeGuarded, clockOf } from './sql-facts.ts';
 import { tableRuleSql } from './table-rule-sql.ts';
 
 export type UnplacedEntity = Omit<EntityPlan, 'wave'>;
@@ -30,6 +30,8 @@ export async function compileEntity(
   if (isKeyed(write) && write.deleteWhen)
     conditions.push(await scope.condition('write.deleteWhen', write.deleteWhen));
 
+  // Table rules decide no row, so the parameters that they use are left out.
+  const params = paramsOf(decisiveCode(entity, { write }), scope);
   const ruleReads = new Set(conditions.flatMap(({ reads }) => reads));
   const tableRules: TableRulePlan[] = [];
   for (const rule of entity.tableRules) {
@@ -42,9 +44,17 @@ export async function compileEntity(
   }
 
   const readsRunTime = 'transform' in entity && /\basOf\b/.test(String(entity.transform));
+  const upstream = [...new Set([...('reads' in source ? source.reads : []), ...ruleReads])];
+  const { renames } = scope.around;
+  const renamedInputs = [...renames].filter(([now]) => upstream.includes(now));
   return {
     key,
-    upstream: [...new Set([...('reads' in source ? source.reads : []), ...ruleReads])],
+    description: entity.description,
+    version: entity.version,
+    metadata: entity.metadata,
+    enabled: entity.enabled,
+    renamedFrom: renames.get(key),
+    upstream,
     ruleReads: [...ruleReads],
     source,
     write,
@@ -61,37 +71,16 @@ export async function compileEntity(
     onUpstreamFailure: entity.onUpstreamFailure,
     step: entity.step,
     definitionHash: hashDefinition(entity, { source, write, rules }),
+    formerHashes: formerHashes(entity, { source, write, rules }, renamedInputs),
+    params,
   };
 }
 
-/** Tables store this, so a later option may join it only when it is set. */
-function hashDefinition(
-  entity: ParsedEntity,
-  { source, write, rules }: Pick<EntityPlan, 'source' | 'write' | 'rules'>,
-): string {
-  // Mending how an extractor fetches does not outdate the rows that it has already fetched.
-  const code =
-    'transform' in entity
-      ? entity.transform
-      : 'extract' in entity && write.mode === 'overwrite' && entity.extract;
-  return fingerprint({
-    kind: source.kind,
-    code: code ? String(code).replace(/\s+/g, ' ') : undefined,
-    sql: 'sql' in source ? essenceOf(source.sql) : undefined,
-    reading: 'reading' in source ? source.reading : undefined,
-    files:
-      source.kind === 'files'
-        ? [source.glob, source.format, source.encoding, source.snapshot]
-        : undefined,
-    incremental: 'incremental' in source ? source.incremental : undefined,
-    write: [
-      write.mode,
-      write.partitionBy,
-      isKeyed(write) && [write.key, write.orderBy, write.deleteWhen, write.whenMissing],
-    ],
-    rules: rules
-      .filter(({ severity }) => severity === 'error')
-      .map(({ sql }) => essenceOf(sql))
-      .sort(),
-  });
+/** Code may use any parameter, so code that mentions them depends on all. */
+function paramsOf(
+  code: string | undefined,
+  { paramsUsed, around }: EntityScope,
+): string[] | undefined {
+  const used = /\b(params|stage)\b/.test(code ?? '') ? around.params : [...paramsUsed];
+  return used.length > 0 ? used.toSorted() : undefined;
 }

@@ -1,8 +1,9 @@
-import { tableName } from '../pipeline/names.ts';
+import { type EntityKey, tableName } from '../pipeline/names.ts';
 import type { Reading, SourcePlan } from '../pipeline/plan.ts';
 import type { ParsedEntity } from '../pipeline/schema/pipeline.ts';
 import type { EntityScope } from './entity-scope.ts';
 import { filtersByClock, lineageOf, passesThrough } from './sql-facts.ts';
+import { readSqlFile, type SqlText } from './sql-file.ts';
 import type { SqlNode } from './sql-parser.ts';
 
 export async function compileSource(
@@ -31,13 +32,44 @@ export async function compileSource(
   }
   if ('extract' in entity) return { source: { kind: 'extract', reading: readingOf(entity) } };
 
-  const { tree, reads } =
-    'sql' in entity
-      ? await scope.query('sql', entity.sql)
-      : {
-          tree: {},
-          reads: [...new Set(entity.reads.flatMap((table) => scope.resolve('reads', table)))],
-        };
+  if ('transform' in entity) {
+    const reads = [...new Set(entity.reads.flatMap((table) => scope.resolve('reads', table)))];
+    const incremental = incrementalOf(entity, reads, scope);
+    const reading = { columns: entity.columns };
+    return { source: { kind: 'transform', reading, reads, incremental, lineage: [] } };
+  }
+
+  const { sql, file }: SqlText =
+    'sql' in entity ? { sql: entity.sql } : await queryIn(entity.sqlFile, scope);
+  const { tree, reads } = await scope.query(file ? 'sqlFile' : 'sql', sql, file);
+  return {
+    tree,
+    source: {
+      kind: 'sql',
+      sql,
+      file,
+      reads,
+      incremental: incrementalOf(entity, reads, scope),
+      lineage: lineageOf(tree, sql),
+      passesTimeThrough: entity.timeColumn !== undefined && passesThrough(tree, entity.timeColumn),
+      filtersByClock: filtersByClock(tree),
+    },
+  };
+}
+
+async function queryIn(location: string | URL, scope: EntityScope): Promise<SqlText> {
+  const read = await readSqlFile(location, scope.around.folder);
+  if ('sql' in read) return read;
+  scope.refuse('sqlFile', read.problem);
+  // Lets the entity's other problems be found in the same go.
+  return { sql: 'select 1' };
+}
+
+function incrementalOf(
+  entity: { readonly incremental?: string },
+  reads: readonly EntityKey[],
+  scope: EntityScope,
+): EntityKey | undefined {
   const [incremental] = entity.incremental ? scope.resolve('incremental', entity.incremental) : [];
   if (incremental && !reads.includes(incremental) && scope.problems.length === 0) {
     const inputs = reads.map(tableName).join(' or ') || 'a table that it reads';
@@ -46,30 +78,7 @@ export async function compileSource(
       `names ${entity.incremental}, which the entity does not read; choose ${inputs}`,
     );
   }
-  if ('sql' in entity) {
-    return {
-      tree,
-      source: {
-        kind: 'sql',
-        sql: entity.sql,
-        reads,
-        incremental,
-        lineage: lineageOf(tree, entity.sql),
-        passesTimeThrough:
-          entity.timeColumn !== undefined && passesThrough(tree, entity.timeColumn),
-        filtersByClock: filtersByClock(tree),
-      },
-    };
-  }
-  return {
-    source: {
-      kind: 'transform',
-      reading: { columns: entity.columns },
-      reads,
-      incremental,
-      lineage: [],
-    },
-  };
+  return incremental;
 }
 
 function readingOf({

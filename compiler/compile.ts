@@ -1,15 +1,17 @@
 import type { PipelineDefinition } from '../pipeline/definition.ts';
 import { type EntityKey, LAYERS, tableName } from '../pipeline/names.ts';
+import { DEFAULT_STAGE } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { type ParsedEntity, parsePipeline } from '../pipeline/schema/pipeline.ts';
 import { refusal } from '../pipeline/schema/validate.ts';
 import { compileEntity, type UnplacedEntity } from './compile-entity.ts';
 import { EntityScope } from './entity-scope.ts';
+import { readRenames } from './renames.ts';
 import { SqlParser } from './sql-parser.ts';
 import { assignWaves } from './waves.ts';
 
-/** Turns a definition into a Plan, or refuses it with all that is wrong. */
-export async function compile(definition: PipelineDefinition): Promise<Plan> {
+/** Turns a definition into a Plan, or refuses it with all that is wrong. `folder` is its file's. */
+export async function compile(definition: PipelineDefinition, folder: string = '.'): Promise<Plan> {
   const pipeline = parsePipeline(definition);
   const subject = `pipeline ${pipeline.name}`;
   const declared = new Map<EntityKey, ParsedEntity>(
@@ -19,13 +21,18 @@ export async function compile(definition: PipelineDefinition): Promise<Plan> {
       ),
     ),
   );
-  const known = new Set(declared.keys());
+  const { renames, problems } = readRenames(declared);
+  const around = {
+    entities: new Set(declared.keys()),
+    renames,
+    params: [...Object.keys(pipeline.params), 'stage'],
+    folder,
+  };
 
   const entities: UnplacedEntity[] = [];
-  const problems: string[] = [];
   await SqlParser.use(async (parser) => {
     for (const [key, entity] of declared) {
-      const scope = new EntityScope(key, known, parser);
+      const scope = new EntityScope(key, { ...around, parser });
       entities.push(await compileEntity(pipeline, entity, scope));
       problems.push(...scope.problems);
     }
@@ -39,13 +46,18 @@ export async function compile(definition: PipelineDefinition): Promise<Plan> {
       `there is a cycle, where each reads the next: ${path}. Remove one of these reads.`,
     ]);
   }
-  const { name, maxConcurrency, maxConsecutiveFailures } = pipeline;
+  const { name, params, secrets, runTimeoutMinutes, maxConcurrency, maxConsecutiveFailures } =
+    pipeline;
   const placed = entities.map((entity) => ({
     ...entity,
     wave: order.waves.get(entity.key) as number,
   }));
   const plan: Plan = {
     name,
+    stage: DEFAULT_STAGE,
+    params,
+    secrets,
+    runTimeoutMinutes,
     maxConcurrency,
     maxConsecutiveFailures,
     entities: placed.sort((a, b) => a.wave - b.wave),

@@ -1,6 +1,7 @@
 // What the compiler learns from a parsed query.
 import { LINEAGE_COLUMNS, SOURCE_FILE } from '../pipeline/names.ts';
 import type { EntityPlan } from '../pipeline/plan.ts';
+import { SQL_TOKEN } from '../pipeline/sql.ts';
 import { nodesOf, type SqlNode } from './sql-parser.ts';
 
 export interface TableReference {
@@ -34,6 +35,13 @@ export function tablesOf(tree: SqlNode): TableReference[] {
     const name = nameOfTable(node);
     return name === undefined || ctes.has(name) ? [] : [{ name, offset: node.query_location }];
   });
+}
+
+/** Each `$name` in a query, and where. */
+export function parametersOf(tree: SqlNode): { name: string; offset?: number }[] {
+  return nodesOf(tree)
+    .filter((node) => node.class === 'PARAMETER')
+    .map(({ identifier = '', query_location }) => ({ name: identifier, offset: query_location }));
 }
 
 /** A table function that would read something which the graph cannot see. */
@@ -89,9 +97,7 @@ export function lineageOf(tree: SqlNode, sql: string): string[] {
 
 /** The query without its comments and layout, so that tidying it does not count as a change. */
 export function essenceOf(sql: string): string {
-  const tokens =
-    sql.match(/'(?:[^']|'')*'|"(?:[^"]|"")*"|\$(\w*)\$.*?\$\1\$|--[^\n]*|\/\*.*?\*\/|\w+|\S/gs) ??
-    [];
+  const tokens = sql.match(SQL_TOKEN) ?? [];
   return tokens.filter((token) => !/^(--|\/\*|;)/.test(token)).join(' ');
 }
 

@@ -26,6 +26,7 @@ export interface SqlNode {
   readonly having?: SqlNode;
   readonly condition?: SqlNode;
   readonly alias?: string;
+  readonly identifier?: string;
   readonly replace_list?: readonly { readonly key: string }[];
   readonly rename_list?: readonly unknown[];
   readonly column_name_alias?: readonly string[];
@@ -65,7 +66,7 @@ export class SqlParser {
     }
   }
 
-  async parse(sql: string): Promise<Parsed> {
+  async parse(sql: string, file?: string): Promise<Parsed> {
     const [[json]] = (await this.query(
       'select json_serialize_sql($1::varchar, skip_null := true)',
       sql,
@@ -73,12 +74,16 @@ export class SqlParser {
     // DuckDB writes the doubles that JSON lacks as bare words.
     const result = JSON.parse(json.replace(/:-?(Infinity|NaN)(?=[,}])/g, ':null')) as Serialized;
     if (result.error && result.error_type === 'parser') {
-      return { problem: `has a ${result.error_message}${lineAt(sql, Number(result.position))}` };
+      return {
+        problem: `has a ${result.error_message}${lineAt(sql, Number(result.position), file)}`,
+      };
     }
     const [statement, another] = result.statements ?? [];
     if (statement && !another) return { tree: statement.node };
     const pivot = /\bpivot\b/i.test(sql) ? ", and list a pivot's columns with in (…)" : '';
-    return { problem: `is not one query; write a single select${pivot}` };
+    return {
+      problem: `is not one query${file ? ` (${file})` : ''}; write a single select${pivot}`,
+    };
   }
 
   async aggregateFunctions(): Promise<Set<string>> {
@@ -106,8 +111,10 @@ export function nodesOf(root: unknown, enter: (node: SqlNode) => boolean = () =>
   return nodes;
 }
 
-/** Where a byte offset is, in words. A text of one line needs none. */
-export function lineAt(sql: string, offset: number | undefined): string {
-  if (offset === undefined || Number.isNaN(offset) || !sql.trim().includes('\n')) return '';
-  return ` (line ${Buffer.from(sql).subarray(0, offset).toString().split('\n').length})`;
+/** Where a byte offset is, in words. A text of one line needs none, unless it is a file's. */
+export function lineAt(sql: string, offset: number | undefined, file?: string): string {
+  if (offset === undefined || Number.isNaN(offset)) return file ? ` (${file})` : '';
+  const line = Buffer.from(sql).subarray(0, offset).toString().split('\n').length;
+  if (file) return ` (${file}:${line})`;
+  return sql.trim().includes('\n') ? ` (line ${line})` : '';
 }

@@ -9,7 +9,9 @@ import { runStep } from '../lambdas/step/run-step.ts';
 import type { StepRequest } from '../lambdas/step/step.ts';
 import { type ChildCall, serve } from '../lambdas/worker/serve.ts';
 import type { PipelineDefinition } from '../pipeline/definition.ts';
+import { type Bindings, deployedAs } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
+import { hideDeclaredSecrets, readSecret } from './environment-secrets.ts';
 import { storesIn } from './folders.ts';
 import type { ChildSetup } from './local-workers.ts';
 
@@ -23,23 +25,25 @@ function definitionAt(entry: string): Promise<PipelineDefinition> {
 }
 
 serve<ChildSetup>({
-  compile: async (_request: undefined, { setup }: Call) =>
-    compile(await definitionAt(setup.folders.entry)),
+  compile: async (_request: undefined, { setup: { folders } }: Call) =>
+    deployedAs(await compile(await definitionAt(folders.entry), folders.project), folders.stage),
 
-  check: async (plan: Plan, { folder }: Call) => ({
-    problems: await Workspace.use({ folder }, (workspace) => checkPlan(workspace, plan)),
+  check: async ({ plan, bindings }: { plan: Plan; bindings: Bindings }, { folder }: Call) => ({
+    problems: await Workspace.use({ folder, bindings }, (workspace) => checkPlan(workspace, plan)),
     warnings: await adviceFor(plan),
   }),
 
-  step: (request: StepRequest, { setup, folder, log, signal }: Call) => {
+  step: (request: StepRequest, { setup, folder, ...controls }: Call) => {
     const { folders, plan, givenRows, memoryLimitMiB } = setup;
+    hideDeclaredSecrets(plan as Plan);
     const world = {
       ...storesIn(folders),
       plan: plan as Plan,
       definition: () => definitionAt(folders.entry),
       database: { folder, memoryLimitMiB },
       givenRows,
+      readSecret,
     };
-    return runStep(request, world, { log, signal });
+    return runStep(request, world, controls);
   },
 });

@@ -14,7 +14,8 @@ import {
   PipelineExecutionError,
   RunInProgressError,
 } from '../pipeline/errors.ts';
-import type { Log } from '../pipeline/log.ts';
+import type { Log, TimedLogEntry } from '../pipeline/log.ts';
+import type { EntityKey } from '../pipeline/names.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import type { RunOptions } from '../pipeline/run-options.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
@@ -40,6 +41,11 @@ export interface Deployment extends Lakes {
   plan(): Promise<Plan>;
   run(options: RunOptions, watcher: Watcher): Promise<RunSummary>;
   redrive(runId: string, watcher: Watcher): Promise<RunSummary>;
+  /** Asks an execution to stop. It may go on for a moment. */
+  stop(executionId: string): Promise<void>;
+  logs(run: RunBook): Promise<TimedLogEntry[]>;
+  /** Takes a table out of the catalog, where there is one. */
+  unregister(entity: EntityKey): Promise<void>;
   close(): Promise<void>;
 }
 

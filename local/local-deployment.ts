@@ -6,12 +6,14 @@ import { RunBook } from '../lambdas/ledger/run-book.ts';
 import { FolderStore } from '../lambdas/store/folder-store.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
 import { PipelineConfigurationError, RunInProgressError } from '../pipeline/errors.ts';
-import { logToConsole } from '../pipeline/log.ts';
+import { type Log, logToConsole, type TimedLogEntry } from '../pipeline/log.ts';
+import type { GivenParams } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { parseRunOptions, type RunOptions } from '../pipeline/run-options.ts';
 import { findEntity } from '../pipeline/selection.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
 import { type Deployment, newExecutionName, summaryOfPass, type Watcher } from './deployment.ts';
+import { hideDeclaredSecrets } from './environment-secrets.ts';
 import { type FolderOptions, type Folders, foldersOf, storesIn } from './folders.ts';
 import { handlersFor } from './handlers.ts';
 import { type Handlers, interpret, MAX_HISTORY_EVENTS } from './interpreter.ts';
@@ -19,6 +21,7 @@ import { type LocalExecution, LocalExecutions } from './local-executions.ts';
 import { LocalDeadLetters, localOutbox } from './local-outbox.ts';
 import { type CheckResult, LocalWorkers, type Workers } from './local-workers.ts';
 import { machineFor } from './machine-cache.ts';
+import { RunLogs } from './run-log.ts';
 
 export interface LocalOptions extends FolderOptions {
   /** Rows that stand in for the files or the extractor of bronze entities, by name. */
@@ -42,6 +45,7 @@ export class LocalDeployment implements Deployment {
   readonly temporaryFolder: string;
   readonly pollMs = 200;
   readonly folders: Folders;
+  private readonly runLogs: RunLogs;
   private lmdb: LmdbLedger | undefined;
 
   constructor(
@@ -51,16 +55,17 @@ export class LocalDeployment implements Deployment {
     this.folders = foldersOf(entry, options);
     ({ landing: this.landing, lake: this.lake, scratch: this.scratch } = storesIn(this.folders));
     this.temporaryFolder = join(this.folders.state, 'tmp');
+    this.runLogs = new RunLogs(join(this.folders.state, 'logs'));
   }
 
   /** Opened on first use, so that a command which is refused leaves nothing behind. */
   get ledger(): Ledger {
     if (this.options.ledger) return this.options.ledger;
-    const { state } = this.folders;
+    const { state, stateRoot } = this.folders;
     if (!existsSync(state)) this.requireEntry();
     if (!this.lmdb) {
       mkdirSync(state, { recursive: true });
-      writeFileSync(join(state, '.gitignore'), '*\n');
+      writeFileSync(join(stateRoot, '.gitignore'), '*\n');
       this.lmdb = new LmdbLedger(join(state, 'ledger'));
     }
     return this.lmdb;
@@ -78,11 +83,11 @@ export class LocalDeployment implements Deployment {
     return this.withWorkers({ log: logToConsole }, (workers) => workers.compile());
   }
 
-  async check(): Promise<CheckResult & { plan: Plan }> {
+  async check(params: GivenParams = {}): Promise<CheckResult & { plan: Plan }> {
     this.requireEntry();
     const workers = new LocalWorkers(this.folders, logToConsole);
     try {
-      return { ...(await workers.check()), plan: await workers.compile() };
+      return { ...(await workers.check(params)), plan: await workers.compile() };
     } finally {
       await workers.close();
     }
@@ -137,6 +142,16 @@ export class LocalDeployment implements Deployment {
     });
   }
 
+  stop(executionId: string): Promise<void> {
+    return this.executions.stop(executionId);
+  }
+
+  logs({ runId }: RunBook): Promise<TimedLogEntry[]> {
+    return this.runLogs.read(runId);
+  }
+
+  async unregister(): Promise<void> {}
+
   async close(): Promise<void> {
     await this.lmdb?.close();
     this.lmdb = undefined;
@@ -146,10 +161,21 @@ export class LocalDeployment implements Deployment {
     { revision, ...execution }: LocalExecution & { revision: number },
     runId: string,
     workers: Workers,
-    { log, signal, onRun }: Watcher,
+    watcher: Watcher,
   ): Promise<RunSummary> {
     const plan = await workers.compile();
     workers.giveRows(this.givenRows(plan));
+    hideDeclaredSecrets(plan);
+    const stopped = new AbortController();
+    const signal = AbortSignal.any([stopped.signal, ...(watcher.signal ? [watcher.signal] : [])]);
+    const keep = this.runLogs.writerFor(runId);
+    const log: Log = (entry) => {
+      // What a stopped run's handlers say as they are cut off is only noise.
+      if (signal.aborted) return;
+      keep(entry);
+      watcher.log(entry);
+    };
+
     const { ledger, executions, lake, scratch } = this;
     const handlers = handlersFor({
       plan,
@@ -157,15 +183,18 @@ export class LocalDeployment implements Deployment {
       executions,
       lake,
       scratch,
-      outbox: localOutbox(this.deadLetters),
+      outbox: localOutbox(this.deadLetters, plan.stage),
       maxCallSeconds: MAX_CALL_SECONDS,
-      // What a stopped run's handlers say as they are cut off is only noise.
-      log: (entry) => signal?.aborted || log(entry),
+      log,
       acquireWorker: () => workers.acquire(),
     });
 
-    const held = await executions.hold(execution, revision);
-    onRun?.(runId);
+    const held = await executions.hold(execution, revision, () => {
+      log({ level: 'warn', runId, message: `run ${runId} was stopped with steplake stop` });
+      stopped.abort();
+      void workers.close();
+    });
+    watcher.onRun?.(runId);
     const ending = await interpret(execution, {
       handlers: this.options.intercept?.(handlers) ?? handlers,
       signal,

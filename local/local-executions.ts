@@ -36,11 +36,32 @@ export class LocalExecutions implements Executions {
     return { ...value, revision, status: killed ? 'ABORTED' : value.status };
   }
 
+  async stop(name: string): Promise<void> {
+    const execution = await this.describe(name);
+    if (execution?.status !== 'RUNNING') return;
+    const connection = connect(execution.socket as string);
+    // It may end by itself meanwhile, which is as good.
+    await new Promise((resolve) =>
+      connection.on('error', resolve).end('stop', () => resolve(undefined)),
+    );
+    connection.destroy();
+  }
+
   /** Marks an execution as running in this process, provided that it is still at that revision. */
-  async hold(execution: LocalExecution, revision: number): Promise<HeldExecution> {
+  async hold(
+    execution: LocalExecution,
+    revision: number,
+    onStop: () => void,
+  ): Promise<HeldExecution> {
     const name = `steplake-${randomBytes(8).toString('hex')}`;
     const socket = process.platform === 'win32' ? `\\\\.\\pipe\\${name}` : join(tmpdir(), name);
-    const server = createServer((caller) => caller.destroy()).listen(socket);
+    // A caller that says nothing only asks whether this process lives.
+    const server = createServer((caller) =>
+      caller
+        .once('data', onStop)
+        .on('error', () => {})
+        .unref(),
+    ).listen(socket);
     await once(server, 'listening');
 
     let [current, written] = [{ ...execution, socket }, revision];

@@ -1,5 +1,6 @@
 import { createOnce, type Ledger } from '../lambdas/ledger/ledger.ts';
 import type { DeadLetter, DeadLetters, Outbox } from '../lambdas/notify/outbox.ts';
+import { DEFAULT_STAGE } from '../pipeline/params.ts';
 
 const PARTITION = 'dead-letters';
 
@@ -26,10 +27,10 @@ export class LocalDeadLetters implements DeadLetters {
 }
 
 /** Whoever runs a pipeline locally has its log and summary, so only dead letters are kept. */
-export function localOutbox(deadLetters: LocalDeadLetters): Outbox {
+export function localOutbox(deadLetters: LocalDeadLetters, stage: string): Outbox {
   const nobodyListens = async (): Promise<void> => {};
   return {
-    commandFlags: '',
+    commandFlags: stage === DEFAULT_STAGE ? '' : ` --stage ${stage}`,
     deadLetter: (letter) => deadLetters.add(letter),
     alert: nobodyListens,
     runFinished: nobodyListens,

@@ -5,6 +5,7 @@ import { WorkerPool } from '../lambdas/worker/pool.ts';
 import { toError } from '../pipeline/error-record.ts';
 import type { Log } from '../pipeline/log.ts';
 import { packageFile } from '../pipeline/package-file.ts';
+import { type GivenParams, requireParams } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import type { Folders } from './folders.ts';
 
@@ -56,8 +57,9 @@ export class LocalWorkers implements Workers {
     return this.setup.plan;
   }
 
-  async check(): Promise<CheckResult> {
-    return this.call('check', await this.compile());
+  async check(params: GivenParams): Promise<CheckResult> {
+    const plan = await this.compile();
+    return this.call('check', { plan, bindings: requireParams(plan, params) });
   }
 
   giveRows(rows: ChildSetup['givenRows']): void {

@@ -1,8 +1,9 @@
 import { Workspace } from '../lambdas/duckdb/workspace.ts';
-import { Table } from '../lambdas/lake/table.ts';
+import { openCurrent } from '../lambdas/lake/rename.ts';
 import { quarantineOf } from '../lambdas/transform/quarantine.ts';
 import type { Row } from '../pipeline/definition.ts';
 import type { EntityKey } from '../pipeline/names.ts';
+import type { EntityPlan } from '../pipeline/plan.ts';
 import type { Deployment } from './deployment.ts';
 
 export interface HeldRows {
@@ -18,12 +19,12 @@ const SAMPLES = 3;
 /** Each reason for which the entities hold rows back, the commonest first. */
 export function quarantineReport(
   { lake, temporaryFolder }: Deployment,
-  entities: readonly EntityKey[],
+  entities: readonly EntityPlan[],
 ): Promise<HeldRows[]> {
   return Workspace.use({ folder: temporaryFolder }, async (workspace) => {
     const report: HeldRows[] = [];
-    for (const entity of entities) {
-      const { store, content } = await Table.open(lake, entity);
+    for (const { key: entity, renamedFrom } of entities) {
+      const { store, content } = await openCurrent(lake, { key: entity, renamedFrom });
       if (!content?.quarantine.length) continue;
       const reasons = await workspace.db.rows<Omit<HeldRows, 'entity'>>(`
         select __reason as reason, count(*) as "rows", max_by(__held, __held._seq, ${SAMPLES}) as samples

@@ -85,6 +85,12 @@ async function identify(deployment: Deployment, name: string): Promise<Wanted> {
 
 async function versionOf(latest: Table, { version, at }: QueryOptions): Promise<Table> {
   const newest = latest.snapshot.version;
+  const { movedTo } = latest.state;
+  if (movedTo && version === undefined && !at) {
+    throw new SqlError(`${tableName(latest.key)} was renamed to ${tableName(movedTo)}.`, {
+      suggestion: 'Use that name, or --at for the time before.',
+    });
+  }
   if (!latest.content || (version === undefined && !at)) return latest;
   const wanted = version ?? (await new DeltaLog(latest.store).versionAt(at as Date, newest));
   const table = wanted <= newest ? await latest.at(wanted) : undefined;
@@ -106,7 +112,8 @@ async function recentEntities({ ledger }: Deployment): Promise<EntityKey[]> {
 /** For `show all tables` and information_schema, which need names and columns but no rows. */
 async function defineCatalog(workspace: Workspace, deployment: Deployment): Promise<void> {
   for (const key of await recentEntities(deployment)) {
-    const columns = (await Table.open(deployment.lake, key)).content?.columns;
+    const { content, state } = await Table.open(deployment.lake, key);
+    const columns = state.movedTo ? undefined : content?.columns;
     if (columns) await defineView(workspace.db, key, { relation: emptyRelation(columns), columns });
   }
 }

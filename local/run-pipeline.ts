@@ -50,6 +50,7 @@ export async function runPipeline(
     sources,
     landing,
     stateDir,
+    stage = options.params?.stage?.toString(),
     quiet,
     log = quiet ? () => {} : logToConsole,
     signal,
@@ -59,20 +60,21 @@ export async function runPipeline(
   const deployment = new LocalDeployment(path, {
     sources,
     landing,
+    stage,
     stateDir: stateDir ?? (sources && temporaryFolder()),
   });
   const summary = await deployment
     .run(runOptions, { log, signal })
     .finally(() => deployment.close());
-  const { entry: resolved, state } = deployment.folders;
+  const { entry: resolved, stateRoot } = deployment.folders;
 
   async function query<Result>(sql: string, queryOptions?: QueryOptions): Promise<Result[]> {
     const { queryLake } = await import('./query.ts');
-    const reader = new LocalDeployment(resolved, { stateDir: state });
+    const reader = new LocalDeployment(resolved, { stateDir: stateRoot, stage });
     const { rows } = await queryLake(reader, sql, queryOptions).finally(() => reader.close());
     return rows as Result[];
   }
-  return { summary, query, stateDir: state };
+  return { summary, query, stateDir: stateRoot };
 }
 
 let temporaryRoot: string | undefined;

@@ -21,6 +21,9 @@ export interface AwsSettings {
 /** The environment variable that holds the settings, as JSON. */
 export const SETTINGS_VARIABLE = 'STEPLAKE_SETTINGS';
 
+/** The worker's variable that gives each secret's id in Secrets Manager, as JSON. */
+export const SECRETS_VARIABLE = 'STEPLAKE_SECRETS';
+
 /** Under the lake's prefix: the throwaway tables of validate mode. */
 export const SCRATCH_FOLDER = '_validate/';
 
@@ -29,6 +32,7 @@ export const PLAN_FILE = 'plan.json';
 
 /** What the command line needs to work on a deployed pipeline. It is kept in Parameter Store. */
 export interface StackDescription extends AwsSettings {
+  readonly logGroup: string;
   readonly planBucket: string;
   readonly planKey: string;
 }

@@ -1,4 +1,5 @@
 // What a user writes in pipeline.ts. schema/ checks it; the compiler turns it into a Plan.
+import type { RunMode } from './run-options.ts';
 
 export type ColumnType =
   | 'string'
@@ -20,6 +21,24 @@ export interface ColumnOptions {
 export type Columns = Readonly<Record<string, ColumnType | ColumnOptions>>;
 export type Row = Record<string, unknown>;
 export type Names = string | readonly string[];
+
+export type ParamType = 'string' | 'boolean' | 'integer' | 'double' | 'date' | 'timestamp';
+
+/** A date or a timestamp is ISO text. */
+export type ParamValue = string | number | boolean;
+
+/** Each parameter's default, which implies its type, or the two spelled out. */
+export type ParamDeclarations = Readonly<
+  Record<string, ParamValue | { readonly type: ParamType; readonly default: ParamValue }>
+>;
+
+type Widened<Value> = Value extends string ? string : Value extends number ? number : boolean;
+
+export type ParamValues<Params extends ParamDeclarations> = {
+  readonly [Name in keyof Params]: Widened<
+    Params[Name] extends { default: infer Value } ? Value : Params[Name]
+  >;
+};
 
 export interface RetryOptions {
   /** All attempts, the first included. @default 1 */
@@ -105,6 +124,15 @@ export interface StepLimits {
 }
 
 export interface EntityOptions {
+  readonly description?: string;
+  /** Change it to count as a new definition, as when a function that a transform calls has changed. */
+  readonly version?: string | number;
+  /** Any JSON of your own, such as an owner. `graph --json` gives it back. */
+  readonly metadata?: Readonly<Record<string, unknown>>;
+  /** `false` leaves the table as it is. Dependants read its last rows. @default true */
+  readonly enabled?: boolean;
+  /** The entity's former name, or `layer.name`. It keeps that table, cursor and quarantine. */
+  readonly renamedFrom?: string;
   /** By name. A row that breaks one is quarantined. `'unchecked'` lets every row through. */
   readonly rules: Readonly<Record<string, Rule>> | 'unchecked';
   readonly tableRules?: Readonly<Record<string, TableRule>>;
@@ -157,16 +185,34 @@ export interface FileEntity extends EntityOptions, SpellingOptions {
 /** Any JSON value that tells an extractor where to go on. */
 export type Cursor = string | number | boolean | null | object;
 
-export interface CodeContext {
+type LogFunction = (...parts: unknown[]) => void;
+
+/** Writes to the run's log, formatting as `console.log` does. */
+export interface CodeLog extends LogFunction {
+  readonly info: LogFunction;
+  readonly warn: LogFunction;
+  readonly error: LogFunction;
+}
+
+export interface CodeContext<Params extends ParamDeclarations = ParamDeclarations> {
   /** Aborts just before the attempt's deadline. */
   readonly signal: AbortSignal;
   /** Counts from 1 in each pass. */
   readonly attempt: number;
   /** The run's logical time. */
   readonly asOf: Date;
+  readonly mode: RunMode;
+  readonly stage: string;
+  readonly params: ParamValues<Params>;
+  readonly log: CodeLog;
+  /** One of the pipeline's `secrets`, read afresh in each attempt, and kept out of logs and errors. */
+  secret(name: string): Promise<string>;
 }
 
-export interface ExtractContext<Position extends Cursor = Cursor> extends CodeContext {
+export interface ExtractContext<
+  Position extends Cursor = Cursor,
+  Params extends ParamDeclarations = ParamDeclarations,
+> extends CodeContext<Params> {
   /** The last committed cursor. It is undefined at first, and in each overwrite or refresh. */
   readonly cursor: Position | undefined;
   /** In a backfill, the start of the range to fetch. */
@@ -178,8 +224,10 @@ export interface ExtractContext<Position extends Cursor = Cursor> extends CodeCo
 /** Rows, or rows with the cursor that follows them. */
 export type Page = readonly object[] | { readonly rows: readonly object[]; cursor?: Cursor };
 
-export interface ExtractEntity extends EntityOptions, SpellingOptions {
-  extract(context: ExtractContext): AsyncIterable<Page> | Iterable<Page>;
+export interface ExtractEntity<Params extends ParamDeclarations = ParamDeclarations>
+  extends EntityOptions,
+    SpellingOptions {
+  extract(context: ExtractContext<Cursor, Params>): AsyncIterable<Page> | Iterable<Page>;
   readonly columns: Columns;
 }
 
@@ -193,20 +241,29 @@ export interface SqlEntity extends DerivedOptions {
   readonly sql: string;
 }
 
-export interface TransformContext extends CodeContext {
+export interface SqlFileEntity extends DerivedOptions {
+  /** A file with one query: a path from the pipeline file's folder, or a file URL. */
+  readonly sqlFile: string | URL;
+}
+
+export interface TransformContext<Params extends ParamDeclarations = ParamDeclarations>
+  extends CodeContext<Params> {
   /** Streams one of the tables in `reads`, in batches. */
   read(table: string, options?: { readonly orderBy?: Names }): AsyncIterable<Row[]>;
 }
 
-export interface TransformEntity extends DerivedOptions {
-  transform(context: TransformContext): AsyncIterable<readonly object[]>;
+export interface TransformEntity<Params extends ParamDeclarations = ParamDeclarations>
+  extends DerivedOptions {
+  transform(context: TransformContext<Params>): AsyncIterable<readonly object[]>;
   /** Its inputs, as in SQL: `silver.orders`. */
   readonly reads: readonly string[];
   readonly columns: Columns;
 }
 
-export type BronzeEntity = FileEntity | ExtractEntity;
-export type DerivedEntity = SqlEntity | TransformEntity;
+export type BronzeEntity<Params extends ParamDeclarations = ParamDeclarations> =
+  FileEntity | ExtractEntity<Params>;
+export type DerivedEntity<Params extends ParamDeclarations = ParamDeclarations> =
+  SqlEntity | SqlFileEntity | TransformEntity<Params>;
 
 export type Thresholds =
   | 'default'
@@ -214,8 +271,24 @@ export type Thresholds =
   | 'loose'
   | { readonly bronze?: number; readonly silver?: number; readonly gold?: number };
 
-export interface PipelineDefinition {
+/** Some of a pipeline's entities. */
+export interface Module<Params extends ParamDeclarations = ParamDeclarations> {
+  readonly bronze?: Readonly<Record<string, BronzeEntity<Params>>>;
+  readonly silver?: Readonly<Record<string, DerivedEntity<Params>>>;
+  readonly gold?: Readonly<Record<string, DerivedEntity<Params>>>;
+}
+
+export interface PipelineDefinition<Params extends ParamDeclarations = ParamDeclarations>
+  extends Module<NoInfer<Params>> {
   readonly name: string;
+  /** Entities that are declared elsewhere. No name may appear twice in a layer. */
+  readonly modules?: readonly Module<NoInfer<Params>>[];
+  /** SQL has each as `$name`, beside `$stage`. Code has them in its context. */
+  readonly params?: Params;
+  /** The names that `context.secret` takes: variables locally, Secrets Manager on AWS. */
+  readonly secrets?: readonly string[];
+  /** Ends a pass that has run this long. A resume or a redrive starts the clock again. @default none */
+  readonly runTimeoutMinutes?: number;
   readonly retry?: RetryOptions;
   /** Per attempt. Fractions are allowed. @default none */
   readonly entityTimeoutMinutes?: number;
@@ -225,7 +298,4 @@ export interface PipelineDefinition {
   readonly maxConcurrency?: number;
   /** The percentage of a step's rows that must pass, per layer. @default 95, 98 and 99 */
   readonly thresholds?: Thresholds;
-  readonly bronze?: Readonly<Record<string, BronzeEntity>>;
-  readonly silver?: Readonly<Record<string, DerivedEntity>>;
-  readonly gold?: Readonly<Record<string, DerivedEntity>>;
 }

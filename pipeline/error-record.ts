@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { PipelineConfigurationError, RunInProgressError } from './errors.ts';
+import { redact } from './redaction.ts';
 
 /** An error as plain JSON, for logs, the ledger and the summary. */
 export interface ErrorRecord {
@@ -7,18 +8,22 @@ export interface ErrorRecord {
   readonly message: string;
   readonly stack: string;
   readonly cause?: ErrorRecord;
+  readonly retryAfterSeconds?: number;
 }
 
 // Together these keep a record far below DynamoDB's 400 KB, and end a cycle of causes.
 const MAX_TEXT_LENGTH = 8000;
 const MAX_CAUSES = 4;
 
-export function truncate(text: string, maxLength: number): string {
+/** Secrets go first, because the part of one that a cut left could not be recognised later. */
+export function truncate(whole: string, maxLength: number): string {
+  const text = redact(whole);
   return text.length > maxLength ? `${text.slice(0, maxLength - 1).toWellFormed()}…` : text;
 }
 
 export function toErrorRecord(thrown: unknown, causesLeft: number = MAX_CAUSES): ErrorRecord {
-  const error: Partial<AggregateError> = thrown instanceof Object ? thrown : {};
+  const error: Partial<AggregateError> & { retryAfterSeconds?: unknown } =
+    thrown instanceof Object ? thrown : {};
   const fallback = (): string => (typeof thrown === 'string' ? thrown : inspect(thrown));
   // A refused connection is an AggregateError with no message and no cause of its own.
   const cause: unknown = error.cause ?? error.errors?.[0];
@@ -26,6 +31,9 @@ export function toErrorRecord(thrown: unknown, causesLeft: number = MAX_CAUSES):
     name: truncate(String(error.name ?? 'Error'), 200),
     message: truncate(String(error.message ?? fallback()), MAX_TEXT_LENGTH),
     stack: truncate(String(error.stack ?? ''), MAX_TEXT_LENGTH),
+    ...(Number(error.retryAfterSeconds) > 0 && {
+      retryAfterSeconds: Number(error.retryAfterSeconds),
+    }),
     ...(cause !== undefined && causesLeft > 0 && { cause: toErrorRecord(cause, causesLeft - 1) }),
   };
 }

@@ -65,6 +65,9 @@ export class UnsafeWriteError extends PermanentError {}
 /** An attempt ran past its deadline and was stopped. */
 export class EntityTimeoutError extends PipelineExecutionError {}
 
+/** The run reached its deadline while the attempt was under way. */
+export class RunTimeoutError extends PipelineExecutionError {}
+
 /** The process that ran an attempt ended without an answer. */
 export class WorkerCrashError extends PipelineExecutionError {}
 

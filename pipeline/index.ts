@@ -1,4 +1,10 @@
-export { definePipeline } from './define-pipeline.ts';
+export {
+  defineBronze,
+  defineGold,
+  defineModule,
+  definePipeline,
+  defineSilver,
+} from './define-pipeline.ts';
 export type * from './definition.ts';
 export type { ErrorRecord } from './error-record.ts';
 export {
@@ -10,6 +16,7 @@ export {
   PipelineIncomplete,
   QualityThresholdError,
   RunInProgressError,
+  RunTimeoutError,
   SchemaMismatchError,
   SqlError,
   TableRuleError,
@@ -18,6 +25,7 @@ export {
   WorkerCrashError,
 } from './errors.ts';
 export type { Log, LogEntry } from './log.ts';
+export { RetryAfterError } from './retry-after.ts';
 export { type RetryCallOptions, retryCall, withRetry } from './retry-call.ts';
 export type { RunMode, RunOptions } from './run-options.ts';
 export type { EntitySummary, RunSummary } from './summary.ts';

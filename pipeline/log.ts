@@ -10,6 +10,11 @@ export interface LogEntry {
   readonly error?: ErrorRecord;
 }
 
+/** An entry as it is kept. */
+export interface TimedLogEntry extends LogEntry {
+  readonly time: string;
+}
+
 export type Log = (entry: LogEntry) => void;
 
 export function formatLogEntry({ entity, message, error }: LogEntry): string {
@@ -33,6 +38,7 @@ const STOP_REASONS = {
   exhausted: 'attempts exhausted',
   permanent: 'not retried, as another attempt cannot mend this error',
   breaker: 'not retried, as the breaker is open',
+  deadline: "not retried, as the run's deadline would pass first",
 } as const;
 
 export function attemptSucceeded({ attempt, attempts }: Attempt): LogEntry {

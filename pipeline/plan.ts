@@ -9,6 +9,7 @@ import type {
 } from './definition.ts';
 import { PipelineConfigurationError } from './errors.ts';
 import { type EntityKey, SNAPSHOT_DATE } from './names.ts';
+import type { Bindings, GivenParams } from './params.ts';
 
 export interface DeclaredColumn {
   readonly name: string;
@@ -47,6 +48,8 @@ interface DerivedSourcePlan {
 export interface SqlSourcePlan extends DerivedSourcePlan {
   readonly kind: 'sql';
   readonly sql: string;
+  /** Where it was read from, for messages. */
+  readonly file?: string;
   /** Whether the entity's `timeColumn` is its input's, unchanged. */
   readonly passesTimeThrough: boolean;
   /** Whether the clock decides which rows it gives, so that old ones must leave as time moves. */
@@ -92,6 +95,11 @@ export type WritePlan = KeyedWritePlan | (CommonWritePlan & { mode: 'append' | '
 
 export interface EntityPlan {
   readonly key: EntityKey;
+  readonly description?: string;
+  readonly version?: string | number;
+  readonly metadata?: Readonly<Record<string, unknown>>;
+  readonly enabled: boolean;
+  readonly renamedFrom?: EntityKey;
   /** Counts from 1. Everything upstream is in an earlier wave. */
   readonly wave: number;
   /** The tables that its source and its rules read. */
@@ -113,10 +121,21 @@ export interface EntityPlan {
   readonly step: Required<StepLimits>;
   /** Covers all that decides the table's rows, and nothing that only decides how it is run. */
   readonly definitionHash: string;
+  /** What that hash was before some of the entity's inputs were renamed. */
+  readonly formerHashes?: readonly string[];
+  /** The parameters whose values decide its rows, if any do. */
+  readonly params?: readonly string[];
 }
 
 export interface Plan {
   readonly name: string;
+  readonly stage: string;
+  /** As declared, with their defaults. */
+  readonly params: Bindings;
+  /** The values that the construct gave. */
+  readonly deployedParams?: GivenParams;
+  readonly secrets: readonly string[];
+  readonly runTimeoutMinutes?: number;
   readonly maxConcurrency: number;
   readonly maxConsecutiveFailures: number;
   /** By wave, then in declaration order. */

@@ -3,6 +3,7 @@ import type { RetryOptions } from './definition.ts';
 import { toErrorRecord } from './error-record.ts';
 import { isPermanent } from './errors.ts';
 import { attemptFailed, attemptSucceeded, type Log, logToConsole } from './log.ts';
+import { requestedWaitSeconds } from './retry-after.ts';
 import { validate } from './schema/validate.ts';
 import { retrySchema } from './schema/values.ts';
 
@@ -45,11 +46,14 @@ export async function retryCall<Result>(
     } catch (error) {
       if (signal?.aborted) throw error;
       const retryable = isRetryable(error, retryOn);
+      const record = toErrorRecord(error);
       const after =
         retryable && attempt < policy.attempts
-          ? { waitSeconds: drawWaitSeconds(policy, attempt) }
+          ? {
+              waitSeconds: Math.max(drawWaitSeconds(policy, attempt), requestedWaitSeconds(record)),
+            }
           : ({ stop: retryable ? 'exhausted' : 'permanent' } as const);
-      log({ ...attemptFailed(position, toErrorRecord(error), after), entity: label });
+      log({ ...attemptFailed(position, record, after), entity: label });
       if (after.waitSeconds === undefined) throw error;
       await wait(after.waitSeconds, signal);
     }

@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { LAYERS, type Layer } from './names.ts';
+import type { GivenParams } from './params.ts';
+import { instant } from './schema/instant.ts';
 import { validate } from './schema/validate.ts';
 import {
   attempts,
-  choose,
   consecutiveFailures,
   text,
   timeoutMinutes,
@@ -18,6 +19,10 @@ export interface RunScope {
   readonly layers?: readonly Layer[];
   /** `name`, `layer:name`, `+name` with all upstream, or `name+` with all downstream. */
   readonly select?: readonly string[];
+  /** Taken out of the selection. They are written as in `select`. */
+  readonly exclude?: readonly string[];
+  /** Values for the pipeline's `params`. Locally, `stage` picks the stage. */
+  readonly params?: GivenParams;
   /** @default 'incremental' */
   readonly mode?: RunMode;
   /** The logical time, which SQL's clock functions give. @default the start of the run */
@@ -33,6 +38,7 @@ export interface PassOptions {
   readonly retryAttempts?: number;
   readonly retryBaseWaitSeconds?: number;
   readonly entityTimeoutMinutes?: number;
+  readonly runTimeoutMinutes?: number;
   readonly maxConsecutiveFailures?: number;
   /** Entities that publish their passing rows however few they are. */
   readonly acceptBelowThreshold?: readonly string[];
@@ -46,26 +52,6 @@ export interface RunOptions extends RunScope, PassOptions {
   readonly resume?: string;
 }
 
-const DAY_MS = 86_400_000;
-const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;
-
-/** Reads an ISO date or time as UTC unless it has an offset, so that every machine agrees. */
-function toInstant(input: string, dateMeans: 'start' | 'end'): string | undefined {
-  const [, date, time, offset = 'Z'] = ISO_TIME.exec(input) ?? [];
-  const instant = Date.parse(`${date}T${time ?? '00:00'}${offset}`);
-  // Date.parse rolls 30 February over into March.
-  if (Number.isNaN(instant) || !z.iso.date().safeParse(date).success) return undefined;
-  return new Date(instant + (!time && dateMeans === 'end' ? DAY_MS : 0)).toISOString();
-}
-
-export function instant(dateMeans: 'start' | 'end' = 'start') {
-  return choose((value) => {
-    const parsed = toInstant(value instanceof Date ? value.toJSON() : String(value), dateMeans);
-    if (parsed) return z.unknown().transform(() => parsed);
-    return `is ${JSON.stringify(value)}; write it like 2026-01-31 or 2026-01-31T06:00:00Z`;
-  });
-}
-
 function listOf<Item extends z.ZodType>(item: Item) {
   const list = z.array(item).min(1, { error: 'name at least one' });
   return z.preprocess((value) => (typeof value === 'string' ? value.split(',') : value), list);
@@ -76,6 +62,13 @@ const runOptionsSchema = z
     resume: text,
     layers: listOf(z.enum(LAYERS)),
     select: listOf(text),
+    exclude: listOf(text),
+    params: z.record(
+      z.string(),
+      z.union([z.string(), z.number(), z.boolean()], {
+        error: 'give a string, a number or a boolean',
+      }),
+    ),
     mode: z.enum(RUN_MODES),
     asOf: instant(),
     from: instant(),
@@ -83,6 +76,7 @@ const runOptionsSchema = z
     retryAttempts: attempts,
     retryBaseWaitSeconds: waitSeconds,
     entityTimeoutMinutes: timeoutMinutes,
+    runTimeoutMinutes: timeoutMinutes,
     maxConsecutiveFailures: consecutiveFailures,
     acceptBelowThreshold: listOf(text),
     force: z.boolean(),
@@ -100,8 +94,19 @@ export function parseRunOptions(input: unknown): RunOptions {
 }
 
 export function splitRunOptions(options: RunOptions): { scope: RunScope; pass: PassOptions } {
-  const { resume: _resume, layers, select, mode, asOf, from, to, ...pass } = options;
-  return { scope: { layers, select, mode, asOf, from, to }, pass };
+  const {
+    resume: _resume,
+    layers,
+    select,
+    exclude,
+    params,
+    mode,
+    asOf,
+    from,
+    to,
+    ...pass
+  } = options;
+  return { scope: { layers, select, exclude, params, mode, asOf, from, to }, pass };
 }
 
 export function isBackfill(scope: RunScope): boolean {

@@ -6,15 +6,18 @@ import { didYouMean } from './text.ts';
 
 /** The entities called `name`, `layer:name` or `layer.name`. A bare name can match in each layer. */
 export function findEntities(plan: Plan, name: string): EntityPlan[] {
-  const found = plan.entities.filter(
-    ({ key }) => key === keyOfTable(name) || splitKey(key).name === name,
-  );
+  const found = plan.entities.filter(({ key }) => isCalled(key, name));
   if (found.length > 0) return found;
   const keys = plan.entities.map(({ key }) => key);
   const known = /[:.]/.test(name) ? keys : [...new Set(keys.map((key) => splitKey(key).name))];
+  const heir = plan.entities.find(({ renamedFrom }) => isCalled(renamedFrom, name));
   throw new PipelineConfigurationError(`Pipeline ${plan.name} has no entity ${name}.`, {
-    suggestion: didYouMean(name, known),
+    suggestion: heir ? `It is now ${heir.key}.` : didYouMean(name, known),
   });
+}
+
+export function isCalled(key: EntityKey | undefined, name: string): boolean {
+  return key !== undefined && (key === keyOfTable(name) || splitKey(key).name === name);
 }
 
 export function findEntity(plan: Plan, name: string): EntityPlan {
@@ -25,18 +28,13 @@ export function findEntity(plan: Plan, name: string): EntityPlan {
   });
 }
 
-/** The entities that a run covers, in the plan's order. */
+/** The entities that a new run covers, in the plan's order. */
 export function selectEntities(plan: Plan, scope: RunScope): EntityPlan[] {
-  // What is built on a reprocessed range must be reprocessed with it.
-  const selectors = scope.select?.map((term) => (isBackfill(scope) ? `${term}+` : term));
-  const named = selectors && new Set(selectors.flatMap((term) => [...expand(plan, term)]));
-  const selected = plan.entities.filter(
-    ({ key }) => (named?.has(key) ?? true) && (scope.layers?.includes(splitKey(key).layer) ?? true),
-  );
-
+  const selected = matching(plan, scope, (name) => findEntities(plan, name));
   if (selected.length === 0) {
     throw new PipelineConfigurationError('The selection matches no entity.', {
-      suggestion: 'Widen --layers or --select; steplake graph lists the entities.',
+      suggestion:
+        'Widen --layers or --select, or narrow --exclude; steplake graph lists the entities.',
     });
   }
   if (isBackfill(scope) && !selected.some(({ timeColumn }) => timeColumn)) {
@@ -47,8 +45,34 @@ export function selectEntities(plan: Plan, scope: RunScope): EntityPlan[] {
   return selected;
 }
 
-function expand(plan: Plan, term: string): Set<EntityKey> {
-  const roots = findEntities(plan, term.replace(/^\+|\++$/g, '')).map(({ key }) => key);
+/** The same for a run under way, whose names a deployment may since have changed or removed. */
+export function reselectEntities(plan: Plan, scope: RunScope): EntityPlan[] {
+  return matching(plan, scope, (name) =>
+    plan.entities.filter(
+      ({ key, renamedFrom }) => isCalled(key, name) || isCalled(renamedFrom, name),
+    ),
+  );
+}
+
+type Find = (name: string) => EntityPlan[];
+
+function matching(plan: Plan, scope: RunScope, find: Find): EntityPlan[] {
+  const keysOf = (terms: readonly string[]): Set<EntityKey> =>
+    new Set(terms.flatMap((term) => [...expand(plan, term, find)]));
+  // What is built on a reprocessed range must be reprocessed with it.
+  const named =
+    scope.select && keysOf(scope.select.map((term) => (isBackfill(scope) ? `${term}+` : term)));
+  const excluded = keysOf(scope.exclude ?? []);
+  return plan.entities.filter(
+    ({ key }) =>
+      (named?.has(key) ?? true) &&
+      !excluded.has(key) &&
+      (scope.layers?.includes(splitKey(key).layer) ?? true),
+  );
+}
+
+function expand(plan: Plan, term: string, find: Find): Set<EntityKey> {
+  const roots = find(term.replace(/^\+|\++$/g, '')).map(({ key }) => key);
   const [upstream, downstream] = [new Set(roots), new Set(roots)];
   // The plan is in dependency order, so one sweep each way reaches everything.
   if (term.startsWith('+')) {

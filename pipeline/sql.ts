@@ -54,3 +54,7 @@ export function viewName(key: EntityKey): string {
 export function jsonPointer(keys: readonly string[]): string {
   return literal(keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join(''));
 }
+
+/** A string, a quoted name, a comment, a parameter, a word, or any other character. */
+export const SQL_TOKEN =
+  /'(?:[^']|'')*'|"(?:[^"]|"")*"|\$(\w*)\$.*?\$\1\$|--[^\n]*|\/\*.*?\*\/|\$?\w+|\S/gs;

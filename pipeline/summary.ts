@@ -1,5 +1,6 @@
 import type { ErrorRecord } from './error-record.ts';
 import type { EntityKey } from './names.ts';
+import type { GivenParams } from './params.ts';
 import type { WritePlan } from './plan.ts';
 import type { RunMode } from './run-options.ts';
 
@@ -41,11 +42,14 @@ export type EntityStatus = 'succeeded' | 'failed' | 'skipped' | 'pending' | 'run
 /**
  * - `checkpoint`: an earlier pass of this run did the work.
  * - `superseded`: a run with a later logical time has already pulled this source.
- * - `removed`: a deployment during the pass took it out of the pipeline.
- * - `upstream`, `breaker`, `aborted`: the work is still to do.
+ * - `removed`: a deployment since the run began took it out of the pipeline.
+ * - `disabled`: it is declared with `enabled: false`.
+ * - `upstream`, `breaker`, `deadline`, `aborted`: the work is still to do.
  */
 export type SkipReason =
-  'checkpoint' | 'superseded' | 'removed' | 'upstream' | 'breaker' | 'aborted';
+  (typeof NOTHING_OWED)[number] | 'upstream' | 'breaker' | 'deadline' | 'aborted';
+
+const NOTHING_OWED = ['checkpoint', 'superseded', 'removed', 'disabled'] as const;
 
 export type Quality = 'passed' | 'warning' | 'failed';
 
@@ -85,6 +89,9 @@ export interface RunTotals extends RowCounts {
 export interface RunSummary {
   readonly runId: string;
   readonly pipeline: string;
+  readonly stage: string;
+  /** The values that the run was given. The others are the deployment's. */
+  readonly params?: GivenParams;
   readonly status: RunStatus;
   readonly mode: RunMode;
   readonly asOf: string;
@@ -102,10 +109,5 @@ export interface RunSummary {
 
 /** Whether the run owes nothing more to this entity. */
 export function isComplete({ status, reason }: Pick<EntitySummary, 'status' | 'reason'>): boolean {
-  return (
-    status === 'succeeded' ||
-    reason === 'checkpoint' ||
-    reason === 'superseded' ||
-    reason === 'removed'
-  );
+  return status === 'succeeded' || NOTHING_OWED.some((settled) => settled === reason);
 }

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { CfnOutput, Stack } from 'aws-cdk-lib';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
+import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { CfnParameter } from 'aws-cdk-lib/aws-ssm';
 import { Construct } from 'constructs';
@@ -18,7 +19,12 @@ import type { Plan } from '../../pipeline/plan.ts';
 export class DirectoryEntry extends Construct {
   private readonly planAsset: Asset;
 
-  constructor(scope: Construct, settings: AwsSettings, plan: Plan) {
+  constructor(
+    scope: Construct,
+    settings: AwsSettings,
+    plan: Plan,
+    private readonly logGroup: ILogGroup,
+  ) {
     super(scope, 'Directory');
     const folder = mkdtempSync(join(tmpdir(), 'steplake-plan-'));
     try {
@@ -29,6 +35,7 @@ export class DirectoryEntry extends Construct {
     }
     const description: StackDescription = {
       ...settings,
+      logGroup: logGroup.logGroupName,
       planBucket: this.planAsset.s3BucketName,
       planKey: this.planAsset.s3ObjectKey,
     };
@@ -58,6 +65,7 @@ export class DirectoryEntry extends Construct {
       actions: ['ssm:GetParametersByPath'],
       resourceArns: [folder, `${folder}/*`],
     });
+    this.logGroup.grant(grantee, 'logs:FilterLogEvents');
     const { bucket, s3ObjectKey } = this.planAsset;
     Grant.addToPrincipal({
       grantee,

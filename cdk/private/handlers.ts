@@ -6,6 +6,7 @@ import { Construct } from 'constructs';
 import {
   type AwsSettings,
   SCRATCH_FOLDER,
+  SECRETS_VARIABLE,
   SETTINGS_VARIABLE,
 } from '../../pipeline/aws-settings.ts';
 import type { HandlerName } from '../../pipeline/payloads.ts';
@@ -61,12 +62,21 @@ export class Handlers extends Construct {
     };
 
     const { vpc, vpcSubnets, securityGroups, secrets = {} } = props;
+    // A secret that was imported by name has only a partial ARN, which can match another secret.
+    const secretIds = Object.entries(secrets).map(([name, secret]) => [
+      name,
+      secret.secretFullArn ?? secret.secretName,
+    ]);
     const process = {
       ...this.worker,
       vpc,
       vpcSubnets,
       securityGroups: securityGroups?.slice(),
-      environment: { ...props.environment, ...environment },
+      environment: {
+        ...props.environment,
+        ...environment,
+        [SECRETS_VARIABLE]: Stack.of(this).toJsonString(Object.fromEntries(secretIds)),
+      },
     };
     this.tasks = {
       StartRun: this.handler('StartRun', this.light),

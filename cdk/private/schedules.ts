@@ -1,4 +1,5 @@
 import { Duration, Token } from 'aws-cdk-lib';
+import { requireParams } from '../../pipeline/params.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import { parseRunOptions, type RunOptions } from '../../pipeline/run-options.ts';
 import { isTimeZone } from '../../pipeline/schema/columns.ts';
@@ -31,6 +32,7 @@ export function readSchedules(
     if (timetables.findIndex((other) => other.name === name) < index)
       throw refusal(`schedule ${name}`, ['its name is taken; give each its own']);
     selectEntities(plan, input);
+    requireParams(plan, input.params);
   }
   return timetables;
 }

@@ -4,8 +4,10 @@ import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import { type IKey, Key } from 'aws-cdk-lib/aws-kms';
 import { BlockPublicAccess, Bucket, BucketEncryption, type IBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
+import type { Plan } from '../../pipeline/plan.ts';
 import type { SteplakeProps } from '../props.ts';
 import { acknowledge } from './acknowledge.ts';
+import { stageSuffix } from './deployed-plan.ts';
 
 type Access = 'read' | 'write' | 'delete';
 
@@ -24,16 +26,17 @@ export class Storage extends Construct {
   readonly landingPrefix: string;
   readonly ledger: Table;
 
-  constructor(scope: Construct, props: SteplakeProps, defaultPrefix: string) {
+  constructor(scope: Construct, props: SteplakeProps, plan: Plan) {
     super(scope, 'Storage');
     this.key =
       props.encryptionKey ??
       new Key(this, 'Key', { enableKeyRotation: true, removalPolicy: RemovalPolicy.RETAIN });
     this.lake = props.lakeBucket ?? this.bucket('Lake');
-    this.lakePrefix = asFolder(props.lakePrefix ?? defaultPrefix);
+    this.lakePrefix = asFolder(props.lakePrefix ?? plan.name) + asFolder(stageSuffix(plan, ''));
     this.landing = props.landingBucket ?? this.bucket('Landing');
     this.landingPrefix = asFolder(props.landingPrefix ?? '');
-    this.ledger = new Table(this, 'Ledger', {
+    // A construct whose stage is changed must not go on with the other stage's records.
+    this.ledger = new Table(this, `Ledger${stageSuffix(plan, '-')}`, {
       partitionKey: { name: 'pk', type: AttributeType.STRING },
       sortKey: { name: 'sk', type: AttributeType.STRING },
       billingMode: BillingMode.PAY_PER_REQUEST,

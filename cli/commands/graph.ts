@@ -3,7 +3,7 @@ import { type EntityKey, LAYERS, splitKey, tableName } from '../../pipeline/name
 import type { Plan } from '../../pipeline/plan.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, subcommand, withDeployment } from '../command.ts';
-import { printResult } from '../display/output.ts';
+import { printable, printResult } from '../display/output.ts';
 
 export function graphCommand(program: Command): void {
   subcommand(program, 'graph', "print the pipeline's waves, counts and Mermaid diagram")
@@ -23,6 +23,13 @@ export function graphCommand(program: Command): void {
             waves.flat().filter((key) => splitKey(key).layer === layer).length,
           ]),
         );
+        const entities = plan.entities.map(({ key, description, version, metadata, enabled }) => ({
+          entity: key,
+          description,
+          version,
+          metadata,
+          enabled,
+        }));
         const mermaid = toMermaid(plan);
 
         const perLayer = LAYERS.map((layer) => `${counts[layer]} ${layer}`).join(', ');
@@ -30,11 +37,20 @@ export function graphCommand(program: Command): void {
           `Pipeline ${plan.name}: ${count(plan.entities.length, 'entity', 'entities')} (${perLayer}), ${count(edges.length, 'dependency', 'dependencies')}, ${count(waves.length, 'wave')}`,
           '',
           ...waves.map((keys, index) => `Wave ${index + 1}: ${keys.join(', ')}`),
+          ...entities.flatMap(({ entity, description, enabled }) =>
+            description || !enabled
+              ? [
+                  `  ${entity}${enabled ? '' : ' (disabled)'}${description ? `: ${description}` : ''}`,
+                ]
+              : [],
+          ),
           '',
           mermaid,
         ];
-        printResult(options, { pipeline: plan.name, counts, waves, edges, mermaid }, () =>
-          options.mermaid ? mermaid : lines.join('\n'),
+        printResult(
+          options,
+          { pipeline: plan.name, counts, waves, edges, entities, mermaid },
+          () => (options.mermaid ? mermaid : printable(lines.join('\n'))),
         );
       }),
     );

@@ -3,9 +3,10 @@ import { newExecutionName } from '../../local/deployment.ts';
 import type { HeldRows } from '../../local/quarantine-report.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import { logToConsole } from '../../pipeline/log.ts';
+import { requireParams } from '../../pipeline/params.ts';
 import { findEntities, findEntity } from '../../pipeline/selection.ts';
 import { count } from '../../pipeline/text.ts';
-import { type CommonOptions, subcommand, withDeployment } from '../command.ts';
+import { type CommonOptions, givenParams, subcommand, withDeployment } from '../command.ts';
 import { printable, printResult } from '../display/output.ts';
 
 export function quarantineCommand(program: Command): void {
@@ -21,7 +22,7 @@ export function quarantineCommand(program: Command): void {
       const { quarantineReport } = await import('../../local/quarantine-report.ts');
       const report = await quarantineReport(
         deployment,
-        (name ? findEntities(plan, name) : plan.entities).map(({ key }) => key),
+        name ? findEntities(plan, name) : plan.entities,
       );
       printResult(
         options,
@@ -35,6 +36,7 @@ export function quarantineCommand(program: Command): void {
     quarantine,
     'replay <entity>',
     "check held rows against today's rules, and release those that pass",
+    { takesParams: true },
   ).action((name: string, options: CommonOptions, command: Command) =>
     withDeployment(command, async (deployment) => {
       const plan = await deployment.plan();
@@ -47,6 +49,7 @@ export function quarantineCommand(program: Command): void {
         temporaryFolder,
         plan,
         entity,
+        bindings: requireParams(plan, givenParams(command)),
         replayId,
         log: logToConsole,
       });

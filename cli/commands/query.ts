@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { QueryResult } from '../../local/query.ts';
 import type { Row } from '../../pipeline/definition.ts';
-import { instant } from '../../pipeline/run-options.ts';
+import { instant } from '../../pipeline/schema/instant.ts';
 import { validate } from '../../pipeline/schema/validate.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, subcommand, toWholeNumber, withDeployment } from '../command.ts';

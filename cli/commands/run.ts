@@ -1,16 +1,17 @@
 import { type Command, Option } from 'commander';
 import { RUN_MODES, type RunOptions } from '../../pipeline/run-options.ts';
-import { type CommonOptions, subcommand, toList, toNumber } from '../command.ts';
+import { type CommonOptions, givenParams, subcommand, toList, toNumber } from '../command.ts';
 import { followRun } from '../follow-run.ts';
 
 export function runCommand(program: Command): void {
-  subcommand(program, 'run', 'run the pipeline')
+  subcommand(program, 'run', 'run the pipeline', { takesParams: true })
     .option('--layers <layers...>', 'only these of bronze, silver and gold', toList)
     .option(
       '--select <entities...>',
       'name, layer:name, +name with its upstream, or name+ with its downstream',
       toList,
     )
+    .option('--exclude <entities...>', 'all but these, written as in --select', toList)
     .addOption(
       new Option(
         '--mode <mode>',
@@ -24,6 +25,7 @@ export function runCommand(program: Command): void {
     .option('--retry-attempts <n>', 'attempts per entity', toNumber)
     .option('--retry-base-wait-seconds <s>', 'the first wait between attempts', toNumber)
     .option('--entity-timeout-minutes <m>', 'the limit on each attempt', toNumber)
+    .option('--run-timeout-minutes <m>', 'the limit on the whole run', toNumber)
     .option(
       '--max-consecutive-failures <n>',
       'failures in a row that open the breaker; 0 is off',
@@ -37,7 +39,16 @@ export function runCommand(program: Command): void {
     .option('--force', 'rebuild although consumed files are gone, or delete past maxDeleteRatio')
     .option('--quiet', 'print no progress')
     .action((flags: RunOptions & CommonOptions & { quiet?: boolean }, command: Command) => {
-      const { json: _json, dir: _dir, stack: _stack, quiet: _quiet, ...options } = flags;
+      const {
+        json: _json,
+        dir: _dir,
+        stack: _stack,
+        stage: _stage,
+        param: _param,
+        quiet: _quiet,
+        ...given
+      } = flags;
+      const options = { ...given, params: givenParams(command) };
       return followRun(command, (deployment, watcher) => deployment.run(options, watcher));
     });
 }

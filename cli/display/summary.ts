@@ -1,3 +1,4 @@
+import { DEFAULT_STAGE } from '../../pipeline/params.ts';
 import { type EntitySummary, isComplete, type RunSummary } from '../../pipeline/summary.ts';
 import { count, listSome } from '../../pipeline/text.ts';
 import { formatCount, formatSeconds, paint, printable } from './output.ts';
@@ -57,10 +58,12 @@ export function formatSummary(summary: RunSummary, flags: string): string {
   );
 
   const pass = summary.pass > 1 ? `, pass ${summary.pass}` : '';
+  const stage = summary.stage === DEFAULT_STAGE ? '' : `stage ${summary.stage}, `;
   const written = summary.mode === 'validate' ? 'would be written' : 'written';
   const closing = [
-    `Run ${runId} ${paint(COLOURS[status], status)} (${summary.mode}${pass}, ${formatSeconds(summary.durationSeconds)}): ${totals.succeeded} succeeded, ${totals.failed} failed, ${totals.skipped} skipped.`,
+    `Run ${runId} ${paint(COLOURS[status], status)} (${stage}${summary.mode}${pass}, ${formatSeconds(summary.durationSeconds)}): ${totals.succeeded} succeeded, ${totals.failed} failed, ${totals.skipped} skipped.`,
     `${count(totals.rowsRead, 'row')} read, ${formatCount(totals.rowsWritten)} ${written}, ${formatCount(totals.rowsQuarantined)} quarantined.`,
+    ...(entities.some(({ reason }) => reason === 'deadline') ? ['It reached its deadline.'] : []),
     ...(summary.error ? [printable(`${summary.error.name}: ${summary.error.message}`)] : []),
     ...(needsResume(summary) ? [resumeHint(summary, flags)] : []),
   ];
@@ -86,7 +89,9 @@ function notesOn({
 }: EntitySummary): string[] {
   const notes = [
     ...(error ? [`${error.name}: ${error.message.replaceAll('\n', '\n  ')}`] : []),
-    ...(reason === 'upstream' || reason === 'superseded' ? [`skipped, because ${cause}`] : []),
+    ...(reason === 'upstream' || reason === 'superseded' || reason === 'removed'
+      ? [`skipped, because ${cause}`]
+      : []),
     ...warnings,
     ...(skippedFiles ? [`left out with steplake skip: ${listSome(skippedFiles)}`] : []),
   ];

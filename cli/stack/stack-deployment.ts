@@ -1,8 +1,10 @@
 import { tmpdir } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { GlueClient } from '@aws-sdk/client-glue';
 import { S3Client } from '@aws-sdk/client-s3';
 import { RedriveExecutionCommand, SFNClient, StopExecutionCommand } from '@aws-sdk/client-sfn';
 import { CLIENT_CONFIG, ledgerOnDynamoDb, storesOnS3 } from '../../lambdas/aws/clients.ts';
+import { unregisterTable } from '../../lambdas/aws/glue-catalog.ts';
 import { SfnExecutions } from '../../lambdas/aws/sfn-executions.ts';
 import { SqsDeadLetters, sqsClient } from '../../lambdas/aws/sqs-dead-letters.ts';
 import { isSameOwner } from '../../lambdas/ledger/lease.ts';
@@ -21,9 +23,12 @@ import {
 import type { StackDescription } from '../../pipeline/aws-settings.ts';
 import { messageOf } from '../../pipeline/error-record.ts';
 import { PipelineConfigurationError, RunInProgressError } from '../../pipeline/errors.ts';
+import type { TimedLogEntry } from '../../pipeline/log.ts';
+import type { EntityKey } from '../../pipeline/names.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import { parseRunOptions, type RunOptions } from '../../pipeline/run-options.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';
+import { readRunLog } from './cloudwatch-logs.ts';
 import { LedgerLog } from './ledger-log.ts';
 
 const REDRIVE_REFUSALS = ['ExecutionNotRedrivable', 'ExecutionDoesNotExist'];
@@ -95,6 +100,20 @@ export class StackDeployment implements Deployment {
     );
   }
 
+  async stop(executionArn: string): Promise<void> {
+    await this.sfn.send(
+      new StopExecutionCommand({ executionArn, cause: 'Stopped from the command line.' }),
+    );
+  }
+
+  async logs(book: RunBook): Promise<TimedLogEntry[]> {
+    return readRunLog(this.description.logGroup, await book.run());
+  }
+
+  unregister(entity: EntityKey): Promise<void> {
+    return unregisterTable(new GlueClient(CLIENT_CONFIG), this.description, entity);
+  }
+
   async close(): Promise<void> {}
 
   private async follow(
@@ -109,12 +128,7 @@ export class StackDeployment implements Deployment {
     let stopped = false;
     for (;;) {
       if (signal?.aborted && !stopped) {
-        await this.sfn.send(
-          new StopExecutionCommand({
-            executionArn: owner.executionId,
-            cause: 'Stopped from the command line.',
-          }),
-        );
+        await this.stop(owner.executionId);
         stopped = true;
       }
       const execution = await this.executions.describe(owner.executionId);

@@ -6,20 +6,26 @@ import type { StepRequest } from '../step/step.ts';
 import { serve } from '../worker/serve.ts';
 import { storesOnS3 } from './clients.ts';
 import { deployedPlan, deployedSettings } from './environment.ts';
+import { secretsManagerReader } from './secrets-manager.ts';
 
 // DuckDB overshoots its limit by up to as much again, and two Node processes need room too.
 const SHARE_OF_MEMORY = 0.4;
 
 /** The worker's child process. The construct bundles a call of this with the user's pipeline file. */
 export function serveSteps(definition: () => Promise<PipelineDefinition>): void {
-  const world = { ...storesOnS3(deployedSettings()), plan: deployedPlan(), definition };
+  const world = {
+    ...storesOnS3(deployedSettings()),
+    plan: deployedPlan(),
+    definition,
+    readSecret: secretsManagerReader(),
+  };
   const memoryLimitMiB = Math.floor(
     Number(process.env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE) * SHARE_OF_MEMORY,
   );
   serve({
     maintain: ({ entity, retentionHours }: MaintainRequest, { folder }) =>
       maintainTable(world.lake, entity, retentionHours, { folder, memoryLimitMiB }),
-    step: (request: StepRequest, { folder, log, signal }) =>
-      runStep(request, { ...world, database: { folder, memoryLimitMiB } }, { log, signal }),
+    step: (request: StepRequest, { folder, ...controls }) =>
+      runStep(request, { ...world, database: { folder, memoryLimitMiB } }, controls),
   });
 }

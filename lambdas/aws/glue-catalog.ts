@@ -1,5 +1,6 @@
 import {
   CreateTableCommand,
+  DeleteTableCommand,
   GetTablesCommand,
   type GlueClient,
   type TableInput,
@@ -31,6 +32,20 @@ export async function registerTables(
     else if (locations.get(TableInput.Name) !== TableInput.StorageDescriptor?.Location) {
       await glue.send(new UpdateTableCommand({ DatabaseName, TableInput }));
     }
+  }
+}
+
+export async function unregisterTable(
+  glue: GlueClient,
+  { glueDatabase }: AwsSettings,
+  key: EntityKey,
+): Promise<void> {
+  try {
+    await glue.send(
+      new DeleteTableCommand({ DatabaseName: glueDatabase, Name: key.replace(':', '_') }),
+    );
+  } catch (error) {
+    if ((error as Error).name !== 'EntityNotFoundException') throw error;
   }
 }
 

@@ -9,7 +9,8 @@ import type { Row } from '../../pipeline/definition.ts';
 import { messageOf } from '../../pipeline/error-record.ts';
 import { PipelineExecutionError, SqlError } from '../../pipeline/errors.ts';
 import { LAYERS } from '../../pipeline/names.ts';
-import { literal } from '../../pipeline/sql.ts';
+import type { Bindings } from '../../pipeline/params.ts';
+import { identifier, literal, SQL_TOKEN } from '../../pipeline/sql.ts';
 import { pinClockSql } from './clock.ts';
 import { toJsonValue } from './values.ts';
 
@@ -19,6 +20,8 @@ export interface DatabaseOptions {
   /** What the clock functions give. @default the real time */
   readonly asOf?: string;
   readonly memoryLimitMiB?: number;
+  /** What each `$name` stands for. */
+  readonly bindings?: Bindings;
 }
 
 export interface ResultColumn {
@@ -35,7 +38,12 @@ export class Database {
     private readonly connection: DuckDBConnection,
   ) {}
 
-  static async open({ folder, asOf, memoryLimitMiB }: DatabaseOptions): Promise<Database> {
+  static async open({
+    folder,
+    asOf,
+    memoryLimitMiB,
+    bindings = {},
+  }: DatabaseOptions): Promise<Database> {
     const instance = await DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',
@@ -51,6 +59,13 @@ export class Database {
       set allowed_directories = [${literal(folder + sep)}];
       set enable_external_access = false;
       set lock_configuration = true;`);
+    // DuckDB takes a `$name` that a statement is not given from the variable of that name.
+    for (const [name, { type, value }] of Object.entries(bindings)) {
+      const sqlType = type === 'timestamp' ? 'timestamptz' : type;
+      await database.connection.run(`set variable ${identifier(name)} = $1::${sqlType}`, [
+        String(value),
+      ]);
+    }
     return database;
   }
 
@@ -92,7 +107,11 @@ export class Database {
 
   /** Binds a query without running it. */
   async columnsOf(sql: string): Promise<ResultColumn[]> {
-    const statement = await classified(this.connection.prepare(sql));
+    // Preparing does not look at the variables unless it is asked to, and would leave types open.
+    const asked = sql.replace(SQL_TOKEN, (token) =>
+      /^\$\w+$/.test(token) ? `getvariable(${literal(token.slice(1))})` : token,
+    );
+    const statement = await classified(this.connection.prepare(asked));
     try {
       return Array.from({ length: statement.columnCount }, (_, index) => ({
         name: statement.columnName(index),

@@ -10,7 +10,7 @@ export class Workspace {
 
   private constructor(
     readonly db: Database,
-    private readonly folder: string,
+    private readonly options: DatabaseOptions,
   ) {}
 
   /** Makes a workspace inside `options.folder`, and removes it when the work ends. */
@@ -23,7 +23,7 @@ export class Workspace {
     let db: Database | undefined;
     try {
       db = await Database.open({ ...options, folder });
-      return await work(new Workspace(db, folder));
+      return await work(new Workspace(db, { ...options, folder }));
     } finally {
       db?.close();
       await rm(folder, { recursive: true, force: true });
@@ -32,12 +32,12 @@ export class Workspace {
 
   /** Does some work in another database, which leaves this one's views as they are. */
   beside<Result>(work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
-    return Workspace.use({ folder: this.folder }, work);
+    return Workspace.use(this.options, work);
   }
 
   /** Scratch files are numbered, so that no user's file name reaches DuckDB's globbing. */
   newPath(): string {
-    return join(this.folder, String(++this.names));
+    return join(this.options.folder, String(++this.names));
   }
 
   /** Runs a query into a new table, and returns the table's name. */

@@ -20,7 +20,7 @@ export async function bindSource(
 ): Promise<Incoming> {
   if (source.kind === 'sql') {
     await defineEmpty(workspace, source.reads, shapes, source.lineage);
-    const { columns } = await runQuery(workspace, source.sql, { bindOnly: true });
+    const { columns } = await runQuery(workspace, source, { bindOnly: true });
     return alreadyTyped(emptyRelation(columns), columns);
   }
   const columns = [

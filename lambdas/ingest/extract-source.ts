@@ -3,6 +3,7 @@ import type { Cursor, ExtractEntity, Page } from '../../pipeline/definition.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import { PermanentError } from '../../pipeline/errors.ts';
 import { isKeyed, type Reading } from '../../pipeline/plan.ts';
+import { redact } from '../../pipeline/redaction.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
 import type { Progress } from '../lake/table-state.ts';
 import { type Batch, declarationOf, type Source, type SourceContext } from './source.ts';
@@ -79,7 +80,7 @@ export class ExtractSource implements Source {
     cursor: Cursor | undefined,
     rereading: boolean,
   ): Promise<ReturnType<Extract>> {
-    const { run, table, signal, attempt, asOf } = this.context;
+    const { run, table, code } = this.context;
     // A backfill first catches up from the stored cursor. Without one it has only its range to fetch.
     if (
       isBackfill(run) &&
@@ -98,10 +99,8 @@ export class ExtractSource implements Source {
       ? { extract: this.replacement }
       : await declarationOf<ExtractEntity>(this.context);
     const context = {
+      ...code,
       cursor: cursor ?? undefined,
-      signal,
-      attempt,
-      asOf: new Date(asOf),
       get from() {
         return bound(run.from);
       },
@@ -159,6 +158,14 @@ function storable(cursor: Cursor): Cursor {
   const json = JSON.stringify(cursor, (_key, value: unknown) =>
     typeof value === 'bigint' ? String(value) : value,
   );
+  if (redact(json) !== json) {
+    throw new PermanentError(
+      `extract yielded the cursor ${truncate(json, 200)}, which would store a secret.`,
+      {
+        suggestion: 'Yield only the position, and add the secret when you make the request.',
+      },
+    );
+  }
   const stored = JSON.parse(json) as Cursor;
   const survives = typeof cursor === 'object' ? !(cursor instanceof Date) : stored === cursor;
   if (survives && json.length <= MAX_CURSOR_LENGTH) return stored;

@@ -45,7 +45,9 @@ export class Inputs {
   private standInColumns(key: EntityKey): ReturnType<typeof declaredShape> {
     if (this.reader.onUpstreamFailure !== 'continue') {
       throw new PermanentError(`${tableName(key)} has not been built yet.`, {
-        suggestion: `Build it too: steplake run --select +${this.reader.key}`,
+        suggestion: entityOf(this.plan, key).enabled
+          ? `Build it too: steplake run --select +${this.reader.key}`
+          : `It is disabled. Enable it, or disable ${this.reader.key} too.`,
       });
     }
     this.warn(`${tableName(key)} has not been built yet, so it was read as empty.`);

@@ -1,4 +1,4 @@
-import type { PipelineDefinition } from '../../pipeline/definition.ts';
+import type { CodeContext, PipelineDefinition } from '../../pipeline/definition.ts';
 import { splitKey } from '../../pipeline/names.ts';
 import type { EntityPlan } from '../../pipeline/plan.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
@@ -47,7 +47,6 @@ export interface Source {
 export interface SourceContext {
   readonly entity: EntityPlan;
   readonly run: RunRecord;
-  readonly attempt: number;
   /** The logical time of this load. */
   readonly asOf: string;
   readonly table: Table;
@@ -56,7 +55,7 @@ export interface SourceContext {
   readonly workspace: Workspace;
   readonly landing: ObjectStore;
   readonly inputs: Inputs;
-  readonly signal: AbortSignal;
+  readonly code: CodeContext;
   /** The user's own definition, which holds the functions. */
   readonly definition: () => Promise<PipelineDefinition>;
   readonly info: (message: string) => void;

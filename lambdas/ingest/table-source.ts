@@ -12,6 +12,7 @@ import {
 import { columnList, viewName } from '../../pipeline/sql.ts';
 import { findColumn } from '../duckdb/types.ts';
 import { type DataFile, numericBounds } from '../lake/delta-actions.ts';
+import type { Table } from '../lake/table.ts';
 import type { Position, Progress } from '../lake/table-state.ts';
 import { FileSet } from '../transform/file-set.ts';
 import type { Incoming } from '../transform/incoming.ts';
@@ -19,6 +20,7 @@ import { runQuery } from '../transform/run-query.ts';
 import { defineView } from '../transform/views.ts';
 import { datesIn } from '../transform/write/snapshot-dates.ts';
 import { requireIterable, unpack } from './extract-source.ts';
+import { alignPositions } from './positions.ts';
 import { type Batch, declarationOf, type Source, type SourceContext } from './source.ts';
 import { RecordSpool } from './text/record-spool.ts';
 import { TextRows } from './text/text-rows.ts';
@@ -35,17 +37,19 @@ export class TableSource implements Source {
     const { incremental } = this.plan;
     if (!incremental) return this.inputsChanged(consumed);
     const { position } = await this.context.inputs.table(incremental);
-    return !isDeepStrictEqual(position, consumed.positions?.[incremental]);
+    return !isDeepStrictEqual(position, (await this.positionsIn(consumed))?.[incremental]);
   }
 
   async inputsChanged(consumed: Progress): Promise<boolean> {
     const { positions, clock } = await this.present();
-    return clock !== consumed.clock || !isDeepStrictEqual(positions, consumed.positions);
+    return (
+      clock !== consumed.clock || !isDeepStrictEqual(positions, await this.positionsIn(consumed))
+    );
   }
 
   async reasonToRebuild(consumed: Progress): Promise<string | undefined> {
     const { incremental } = this.plan;
-    const read = incremental && consumed.positions?.[incremental];
+    const read = incremental && (await this.positionsIn(consumed))?.[incremental];
     if (!incremental || !read) return undefined;
     const query = this.plan.kind === 'sql' ? this.plan : undefined;
     if (query?.filtersByClock && (await this.present()).clock !== consumed.clock)
@@ -72,15 +76,14 @@ export class TableSource implements Source {
     const { reads, incremental, lineage } = this.plan;
     const { inputs } = this.context;
     const present = await this.present();
-    const end = incremental && (upTo ?? present).positions?.[incremental];
+    const end = incremental && (await this.positionsIn(upTo ?? present))?.[incremental];
+    const start = incremental && (await this.positionsIn(consumed))?.[incremental];
     await inputs.define(
       reads.filter((key) => !end || key !== incremental),
       lineage,
     );
 
-    const reached =
-      end &&
-      (await this.defineNewRows(incremental, consumed.positions?.[incremental]?.seq ?? 0, end));
+    const reached = end && (await this.defineNewRows(incremental, start?.seq ?? 0, end));
     const appendOnly = incremental && entityOf(inputs.plan, incremental).write.mode === 'append';
     return {
       incoming: await this.compute(),
@@ -111,11 +114,21 @@ export class TableSource implements Source {
     return datesIn(workspace, viewName(incremental));
   }
 
+  private upstreamTables(): Promise<{ key: EntityKey; table: Table }[]> {
+    const { entity, inputs } = this.context;
+    return Promise.all(
+      entity.upstream.map(async (key) => ({ key, table: await inputs.table(key) })),
+    );
+  }
+
+  private async positionsIn(progress: Progress): Promise<Progress['positions']> {
+    return alignPositions(progress, await this.upstreamTables());
+  }
+
   /** Where every input stands now. */
   private async present(): Promise<Progress> {
-    const { entity, inputs, asOf } = this.context;
-    const tables = await Promise.all(entity.upstream.map((key) => inputs.table(key)));
-    const positions = tables.flatMap(({ key, position }) =>
+    const { entity, asOf } = this.context;
+    const positions = (await this.upstreamTables()).flatMap(({ key, table: { position } }) =>
       position ? [[key, position] as const] : [],
     );
     const clock = entity.clock && (entity.clock === 'date' ? asOf.slice(0, 10) : asOf);
@@ -138,8 +151,8 @@ export class TableSource implements Source {
   }
 
   private async compute(): Promise<Incoming> {
-    const { workspace, entity, warn, signal, attempt, asOf } = this.context;
-    if (this.plan.kind === 'sql') return runQuery(workspace, this.plan.sql);
+    const { workspace, entity, warn, code } = this.context;
+    if (this.plan.kind === 'sql') return runQuery(workspace, this.plan);
 
     const rows = await TextRows.create(workspace, this.plan.reading, entity.schemaDrift, warn);
     const spool = new RecordSpool(rows);
@@ -154,7 +167,7 @@ export class TableSource implements Source {
       return workspace.db.batches(`from ${viewName(key)} ${order}`);
     };
     const declaration = await declarationOf<TransformEntity>(this.context);
-    const output = await declaration.transform({ read, signal, attempt, asOf: new Date(asOf) });
+    const output = await declaration.transform({ ...code, read });
     for await (const page of requireIterable(output, 'transform')) {
       for (const record of unpack(page).rows)
         await spool.add(record, { origin: 'A row from transform' });

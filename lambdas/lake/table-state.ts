@@ -58,6 +58,11 @@ export interface PrivateContent {
   readonly dataSeq: number;
   /** The run whose backfill caused this generation, when it removed rows in its range alone. */
   readonly backfilledBy?: string;
+  /** The generation `as` began with the rows of these earlier ones, so who read no further need not rebuild. */
+  readonly restores?: {
+    readonly as: number;
+    readonly rowsOf: readonly Omit<Position, 'tableId'>[];
+  };
 }
 
 export interface Content extends DeltaContent, PrivateContent {}
@@ -83,6 +88,8 @@ export interface Receipt {
   readonly done: boolean;
   /** The table's version before the run first wrote to it. */
   readonly baseVersion: number;
+  /** Where that version is instead, when the table has been renamed since. */
+  readonly formerBase?: { readonly table: EntityKey; readonly version: number };
   readonly counts: RowCounts;
   readonly quality: Quality;
   readonly warnings: readonly string[];
@@ -110,6 +117,15 @@ export interface TableState {
   readonly receipt?: Receipt;
   /** Maintenance has removed, or is removing, the files of the versions before this one. */
   readonly retainedFrom?: number;
+  /** Set when a renamed entity has taken the table over. Nothing more is loaded into it. */
+  readonly movedTo?: EntityKey;
+  /** Set when this table began as the copy of another. It keeps that one's id, for its dependants. */
+  readonly inherited?: {
+    readonly from: EntityKey;
+    readonly atVersion: number;
+    readonly tableId: string;
+    readonly renames: number;
+  };
   /** Attempts that were given up while they might still be running. They may not commit. */
   readonly abandoned: readonly string[];
   readonly skippedFiles: readonly SkippedFile[];

@@ -31,9 +31,9 @@ export interface Change {
   readonly publish?: Content;
   /** The same rows in other files, which streaming readers need not read again. */
   readonly rearranged?: boolean;
-  readonly state?: Partial<
-    Pick<TableState, 'draft' | 'receipt' | 'abandoned' | 'skippedFiles' | 'retainedFrom'>
-  >;
+  /** The greatest `_seq` among rows that come from another table. Later commits count on from it. */
+  readonly afterSeq?: number;
+  readonly state?: Partial<Omit<TableState, 'seq' | 'committedAt' | 'content'>>;
 }
 
 // Delta wants a schema in the first commit, which may come before there is anything to publish.
@@ -57,7 +57,7 @@ export class Table {
   ) {}
 
   static open(lake: ObjectStore, key: EntityKey): Promise<Table> {
-    return Table.load(key, subfolder(lake, key.replace(':', '/')));
+    return Table.load(key, subfolder(lake, folderOf(key)));
   }
 
   private static async load(key: EntityKey, store: ObjectStore, version?: number): Promise<Table> {
@@ -88,7 +88,7 @@ export class Table {
 
   /** Whether an earlier version's files are all still there. */
   retains(version: number): boolean {
-    return version >= (this.state.retainedFrom ?? -1);
+    return version < 0 || version >= (this.state.retainedFrom ?? -1);
   }
 
   async at(version: number): Promise<Table> {
@@ -117,7 +117,11 @@ export class Table {
     const { metadata } = this.snapshot;
     const { content } = this.state;
     if (!metadata || !content) return undefined;
-    return { tableId: metadata.id, generation: content.generation, seq: content.dataSeq };
+    return {
+      tableId: this.state.inherited?.tableId ?? metadata.id,
+      generation: content.generation,
+      seq: content.dataSeq,
+    };
   }
 
   get stateId(): number | undefined {
@@ -139,10 +143,10 @@ export class Table {
       // A draft was built beside the old rows, and would undo this change to them.
       ...(change.publish && { content: privatePart(change.publish) }),
       ...(change.publish && !change.rearranged && { draft: undefined }),
-      ...change.state,
-      seq: this.nextSeq,
-      committedAt: new Date(timestamp).toISOString(),
       previous: this.stateId,
+      ...change.state,
+      seq: Math.max(this.state.seq, change.afterSeq ?? 0) + 1,
+      committedAt: new Date(timestamp).toISOString(),
     };
     const { operation, details } = change;
     const snapshot = await new DeltaLog(this.store).append(this.snapshot, [
@@ -198,6 +202,10 @@ export class Table {
       ...added.map((file) => ({ add: { ...file, dataChange } })),
     ];
   }
+}
+
+export function folderOf(key: EntityKey): string {
+  return key.replace(':', '/');
 }
 
 /** Undefined once maintenance has removed it. */

@@ -21,6 +21,8 @@ export interface LeaseRecord {
   readonly waiting?: readonly WaitingRun[];
   /** When the latest run of every entity began. It has seen each file that landed before. */
   readonly fullRunAt?: string;
+  /** When tables were last restored or dropped. No checkpoint from before then holds. */
+  readonly restoredAt?: string;
 }
 
 export interface Claim {
@@ -63,12 +65,18 @@ export class Lease {
         if (!holder || !(await this.isAlive(holder)))
           return onTaken({ ...lease, holder: claimant });
         if (onBusy) return onBusy(lease);
-        throw new RunInProgressError(`Run ${holder.runId} is still running.`, {
-          suggestion: `Wait for it to end; steplake show ${holder.runId} shows its progress.`,
-        });
+        throw busy(holder);
       },
     );
     return record as LeaseRecord;
+  }
+
+  /** For whoever is about to restore or drop tables. It refuses while a run is at work on them. */
+  async voidCheckpoints(): Promise<void> {
+    await update<LeaseRecord>(this.ledger, this.key, async (lease = { failing: [] }) => {
+      if (lease.holder && (await this.isAlive(lease.holder))) throw busy(lease.holder);
+      return { ...lease, restoredAt: new Date().toISOString() };
+    });
   }
 
   async read(): Promise<LeaseRecord> {
@@ -86,4 +94,10 @@ export class Lease {
       return { ...lease, holder: undefined, failing: failing.slice(-MAX_FAILING_REMEMBERED) };
     });
   }
+}
+
+function busy({ runId }: LeaseHolder): RunInProgressError {
+  return new RunInProgressError(`Run ${runId} is still running.`, {
+    suggestion: `Wait for it to end, or end it with steplake stop ${runId}`,
+  });
 }

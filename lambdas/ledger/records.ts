@@ -8,6 +8,7 @@ import type { Quality, RowCounts, SkipReason } from '../../pipeline/summary.ts';
 export interface RunRecord extends RunScope {
   readonly runId: string;
   readonly pipeline: string;
+  readonly stage: string;
   /** The source of the trigger that started it. */
   readonly trigger?: string;
   readonly startedAt: string;
@@ -26,6 +27,8 @@ export interface PassRecord extends PassOwner {
   readonly startedAt: string;
   readonly options: PassOptions;
   readonly maxConsecutiveFailures: number;
+  /** When the run's timeout ends this pass. */
+  readonly deadline?: string;
 }
 
 export interface RosterEntry {

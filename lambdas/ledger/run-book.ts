@@ -80,8 +80,13 @@ export class RunBook {
     return parts.flatMap(({ entries }) => entries);
   }
 
-  async createRoster(pass: number, roster: readonly RosterEntry[]): Promise<void> {
-    for (let start = 0; start < roster.length; start += ROSTER_ENTRIES_PER_RECORD) {
+  /** Stores a roster, or the part of it past the entries that are stored already. */
+  async createRoster(
+    pass: number,
+    roster: readonly RosterEntry[],
+    stored: number = 0,
+  ): Promise<void> {
+    for (let start = stored; start < roster.length; start += ROSTER_ENTRIES_PER_RECORD) {
       const entries = roster.slice(start, start + ROSTER_ENTRIES_PER_RECORD);
       await this.create(`roster#${sortable(pass)}#${sortable(start)}`, { entries });
     }
@@ -89,6 +94,13 @@ export class RunBook {
 
   async report(pass: number): Promise<ReportRecord | undefined> {
     return (await this.ledger.get<ReportRecord>(this.key(`report#${sortable(pass)}`)))?.value;
+  }
+
+  async hasSucceededSince(pass: number): Promise<boolean> {
+    const reports = await this.ledger.list<ReportRecord>(this.partition, 'report#');
+    return reports.some(
+      ({ id, value }) => id > `report#${sortable(pass)}` && value.status === 'succeeded',
+    );
   }
 
   createReport(pass: number, report: ReportRecord): Promise<{ created: boolean }> {

@@ -80,8 +80,12 @@ function failureText(run: Omit<RunSummary, 'entities'>, failed: readonly EntityS
   const ending = run.error
     ? ` Its execution ended with ${run.error.name}: ${run.error.message}`
     : '';
+  const late =
+    run.totals.failed === 0 && run.status === 'failed' && !run.error
+      ? ' It reached its deadline.'
+      : '';
   const entities = causes.length > 0 ? ` Failed: ${listSome(causes, FAILURES_NAMED)}.` : '';
-  return `Run ${run.runId} of ${run.pipeline} ${run.status === 'aborted' ? 'was aborted' : 'failed'}.${entities}${ending}`;
+  return `Run ${run.runId} of ${run.pipeline} ${run.status === 'aborted' ? 'was aborted' : 'failed'}.${late}${entities}${ending}`;
 }
 
 /** The tables are right without the catalog, so its failure is logged and the next run tries again. */

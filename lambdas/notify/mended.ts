@@ -19,7 +19,7 @@ export async function mendedTest(
     return known.get(runId) as Promise<[RunRecord, Outcome[]]>;
   };
 
-  return async ({ runId, entity, failedAt }) => {
+  return async ({ runId, pass, entity, failedAt }) => {
     const [failedRun] = await read(runId);
     for (const candidate of [runId, ...newestFirst]) {
       const [run, outcomes] = await read(candidate);
@@ -27,6 +27,9 @@ export async function mendedTest(
       const succeeded = outcomes.some(
         (o) => o.entity === entity && o.status === 'succeeded' && o.finishedAt > failedAt,
       );
+      // A later pass may have done without it, or done it under another name.
+      if (run.runId === runId && (await new RunBook(ledger, runId).hasSucceededSince(pass)))
+        return true;
       if (succeeded && doesTheWorkOf(run, failedRun)) return true;
     }
     return false;

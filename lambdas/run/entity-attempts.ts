@@ -1,8 +1,10 @@
 import { backoffSeconds, drawWaitSeconds, type RetryPolicy } from '../../pipeline/backoff.ts';
 import { toErrorRecord } from '../../pipeline/error-record.ts';
+import { RunTimeoutError } from '../../pipeline/errors.ts';
 import { attemptFailed, attemptSucceeded, type Log } from '../../pipeline/log.ts';
 import type { WorkItem } from '../../pipeline/payloads.ts';
 import type { EntityPlan } from '../../pipeline/plan.ts';
+import { requestedWaitSeconds } from '../../pipeline/retry-after.ts';
 import { NO_ROWS } from '../../pipeline/summary.ts';
 import { count } from '../../pipeline/text.ts';
 import { abandon, loadReport, receiptOf, writerId } from '../lake/receipts.ts';
@@ -11,12 +13,15 @@ import type { Receipt } from '../lake/table-state.ts';
 import type { AttemptFailure, LoadReport, Outcome } from '../ledger/records.ts';
 import { lakeToWrite } from '../step/lakes.ts';
 import type { StepFailure } from '../step/step.ts';
-import { breakerCause } from './outcomes.ts';
-import { type Pass, policyOf } from './pass.ts';
+import { breakerCause, DEADLINE_CAUSE } from './outcomes.ts';
+import { deadlineOf, type Pass, policyOf } from './pass.ts';
 import type { Services } from './services.ts';
 
 /** What becomes of an entity: it is settled, or it has another attempt after a wait. */
 export type Next = 'settled' | { readonly attempt: number; readonly waitSeconds: number };
+
+/** Why a pass makes no further attempts. */
+type Halt = { readonly reason: 'breaker' | 'deadline'; readonly cause: string };
 
 /**
  * One entity's attempts in one pass. The ledger's count is the authority, as the machine's own
@@ -125,7 +130,11 @@ export class EntityAttempts {
   async goOnAfter(failure: AttemptFailure, nativeWait: boolean): Promise<Next> {
     const { attempt, error, permanent } = failure;
     const position = { attempt, attempts: this.policy.attempts };
-    if (this.isFinal(failure)) {
+    const waitSeconds = Math.max(
+      (nativeWait ? backoffSeconds : drawWaitSeconds)(this.policy, attempt),
+      requestedWaitSeconds(error),
+    );
+    if (this.isFinal(failure) && error.name !== RunTimeoutError.name) {
       this.log(attemptFailed(position, error, { stop: permanent ? 'permanent' : 'exhausted' }));
       const streak = permanent ? undefined : await this.pass.breaker.countFailure(this.entity.key);
       if (streak)
@@ -135,42 +144,48 @@ export class EntityAttempts {
         });
       return this.recordFailure(failure);
     }
-    const openedBy = await this.pass.breaker.openedBy();
-    if (openedBy) {
-      this.log(attemptFailed(position, error, { stop: 'breaker' }));
-      return this.recordFailure(failure, breakerCause(openedBy));
+    const halt = await this.haltWithin(
+      error.name === RunTimeoutError.name ? Infinity : waitSeconds,
+    );
+    if (halt) {
+      this.log(attemptFailed(position, error, { stop: halt.reason }));
+      return this.recordFailure(failure, halt);
     }
-    const waitSeconds = (nativeWait ? backoffSeconds : drawWaitSeconds)(this.policy, attempt);
     this.log(
       attemptFailed(position, error, { waitSeconds, atMost: nativeWait && this.policy.jitter }),
     );
     return { attempt: attempt + 1, waitSeconds };
   }
 
-  /** Settles the entity if the breaker is open, and says whether it did. */
-  async stoppedByBreaker(): Promise<boolean> {
-    const openedBy = await this.pass.breaker.openedBy();
-    if (!openedBy || (await this.hasBegun())) return false;
-    const cause = breakerCause(openedBy);
+  /** Settles the entity if the breaker is open or the run's time is up, and says whether it did. */
+  async halted(): Promise<boolean> {
+    const halt = await this.haltWithin(0);
+    if (!halt || (await this.hasBegun())) return false;
     this.log({
       level: 'warn',
-      message: `${this.lastFailure ? 'not retried' : 'skipped'} (breaker): ${cause}`,
+      message: `${this.lastFailure ? 'not retried' : 'skipped'} (${halt.reason}): ${halt.cause}`,
     });
-    if (this.lastFailure) await this.recordFailure(this.lastFailure, cause);
+    if (this.lastFailure) await this.recordFailure(this.lastFailure, halt);
     else
       await this.record({
         status: 'skipped',
-        reason: 'breaker',
-        cause,
+        ...halt,
         attempts: 0,
         ...(await this.inspectTable()).report,
       });
     return true;
   }
 
+  private async haltWithin(seconds: number): Promise<Halt | undefined> {
+    const openedBy = await this.pass.breaker.openedBy();
+    if (openedBy) return { reason: 'breaker', cause: breakerCause(openedBy) };
+    const late = Date.now() + seconds * 1000 >= deadlineOf(this.pass);
+    return late ? { reason: 'deadline', cause: DEADLINE_CAUSE } : undefined;
+  }
+
   private async recordFailure(
     { attempt, error, refused }: AttemptFailure,
-    breakerCause?: string,
+    halt?: Halt,
   ): Promise<Next> {
     const { report } = await this.inspectTable();
     const brokeRules = error.name === 'QualityThresholdError' || error.name === 'TableRuleError';
@@ -181,7 +196,7 @@ export class EntityAttempts {
       error,
       refused,
       quality: brokeRules ? 'failed' : report.quality,
-      ...(breakerCause && { reason: 'breaker', cause: breakerCause }),
+      ...halt,
     });
     return 'settled';
   }

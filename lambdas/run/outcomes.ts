@@ -8,6 +8,8 @@ export function breakerCause(openedBy: readonly EntityKey[]): string {
   return `the breaker is open, as ${listSome(openedBy)} failed in a row`;
 }
 
+export const DEADLINE_CAUSE = 'the run reached its deadline';
+
 /** Records an entity that this pass makes no attempt at. What earlier passes loaded still counts. */
 export async function recordSkip(
   pass: Pass,
@@ -36,7 +38,7 @@ export async function recordSkip(
       ? { warnings, quality, acceptedBelowThreshold, skippedFiles }
       : { warnings: [] }),
   });
-  const level = why.reason === 'checkpoint' ? 'info' : 'warn';
+  const level = why.reason === 'checkpoint' || why.reason === 'disabled' ? 'info' : 'warn';
   if (created) pass.log({ level, entity, message: `skipped (${why.reason}): ${why.cause}` });
   return value;
 }

@@ -4,12 +4,12 @@ import type { Execution } from '../../pipeline/payloads.ts';
 import type { EntityPlan } from '../../pipeline/plan.ts';
 import { resolveRetry } from '../../pipeline/retry-call.ts';
 import type { PassOptions } from '../../pipeline/run-options.ts';
-import { selectEntities } from '../../pipeline/selection.ts';
 import { count } from '../../pipeline/text.ts';
 import { Breaker } from '../ledger/breaker.ts';
 import { isSameOwner, Lease } from '../ledger/lease.ts';
 import type { PassOwner, PassRecord, RunRecord } from '../ledger/records.ts';
 import { RunBook } from '../ledger/run-book.ts';
+import { rosterOf } from './roster.ts';
 import { isRunning, type Services } from './services.ts';
 
 /** One try at a run: an execution at one `RedriveCount`. */
@@ -48,21 +48,20 @@ export async function openPass(
     const mine = passes.find((pass) => isSameOwner(pass, owner));
     if (mine) return { ...mine, run, book, breaker: new Breaker(book, mine), log };
 
-    const entities = selectEntities(services.plan, run);
     await leaseOf(services).take({ ...owner, runId });
     const number = (passes.at(-1)?.number ?? 0) + 1;
     // A redrive has the input of its execution, and so the options.
     const chosen =
       options ?? passes.find(({ executionId }) => executionId === owner.executionId)?.options ?? {};
-    await book.createRoster(
-      number,
-      entities.map(({ key, write }) => ({ entity: key, writeMode: write.mode })),
-    );
+    const entities = rosterOf(services.plan, run, number > 1 ? await book.roster(number - 1) : []);
+    await book.createRoster(number, entities);
+    const minutes = chosen.runTimeoutMinutes ?? services.plan.runTimeoutMinutes;
     const { created } = await book.createPass({
       ...owner,
       number,
       startedAt: new Date().toISOString(),
       options: chosen,
+      deadline: minutes ? new Date(Date.now() + minutes * 60_000).toISOString() : undefined,
       maxConsecutiveFailures: chosen.maxConsecutiveFailures ?? services.plan.maxConsecutiveFailures,
     });
     if (created) {
@@ -87,4 +86,8 @@ export function policyOf({ options }: Pass, entity: EntityPlan): RetryPolicy {
 
 export function timeoutMinutesOf({ options }: Pass, entity: EntityPlan): number {
   return options.entityTimeoutMinutes ?? entity.timeoutMinutes ?? Infinity;
+}
+
+export function deadlineOf({ deadline }: PassRecord): number {
+  return deadline ? Date.parse(deadline) : Infinity;
 }

@@ -1,12 +1,14 @@
 import { nativePolicyName } from '../../pipeline/backoff.ts';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
+import { bindParams, withParams } from '../../pipeline/params.ts';
 import type { WaveState, WorkItem } from '../../pipeline/payloads.ts';
-import type { EntityPlan } from '../../pipeline/plan.ts';
+import type { EntityPlan, Plan } from '../../pipeline/plan.ts';
 import { isComplete, type SkipReason } from '../../pipeline/summary.ts';
-import type { Outcome } from '../ledger/records.ts';
-import { breakerCause, recordSkip } from './outcomes.ts';
-import { leaseOf, type Pass, policyOf, timeoutMinutesOf } from './pass.ts';
+import type { Outcome, RosterEntry } from '../ledger/records.ts';
+import { breakerCause, DEADLINE_CAUSE, recordSkip } from './outcomes.ts';
+import { deadlineOf, leaseOf, type Pass, policyOf, timeoutMinutesOf } from './pass.ts';
+import { rosterOf } from './roster.ts';
 import type { Services } from './services.ts';
 
 // With names of the greatest length, this many items take a third of a state's 256 KiB.
@@ -22,8 +24,11 @@ interface Ready {
 /** Settles the entities that need no attempt, and hands out the next ones that do. */
 export async function planWave(services: Services, pass: Pass): Promise<WaveState> {
   const { book } = pass;
-  const [roster, outcomes, openedBy] = await Promise.all([
-    book.roster(pass.number),
+  const { plan } = services;
+  const bindings = bindParams(plan, pass.run.params);
+  const [roster, lease, outcomes, openedBy] = await Promise.all([
+    currentRoster(plan, pass),
+    leaseOf(services).read(),
     book.outcomes(),
     pass.breaker.openedBy(),
   ]);
@@ -36,40 +41,51 @@ export async function planWave(services: Services, pass: Pass): Promise<WaveStat
     settled.set(key, await recordSkip(pass, key, { reason, cause }, earlier.get(key)));
   };
 
-  const declared = new Set(services.plan.entities.map(({ key }) => key));
+  const declared = new Set(plan.entities.map(({ key }) => key));
   for (const key of selected) {
-    if (!declared.has(key) && !settled.has(key))
-      await skip(key, 'removed', 'it is no longer in the pipeline');
+    if (declared.has(key) || settled.has(key)) continue;
+    const heir = plan.entities.find(({ renamedFrom }) => renamedFrom === key);
+    // The heir's counts will cover the whole run.
+    if (heir) earlier.delete(key);
+    await skip(key, 'removed', heir ? `it is now ${heir.key}` : 'it is no longer in the pipeline');
   }
 
   const ready: Ready[] = [];
   // The plan is in dependency order, so one sweep carries a skip all the way downstream.
-  for (const entity of services.plan.entities) {
+  for (const entity of plan.entities) {
     const upstream = entity.upstream
       .filter((key) => selected.has(key))
       .map((key) => settled.get(key));
     if (!selected.has(entity.key) || settled.has(entity.key) || upstream.includes(undefined))
       continue;
 
-    const basis = basisOf(entity, upstream as Outcome[]);
+    const basis = basisOf(withParams(entity, bindings), upstream as Outcome[]);
     const blocker =
       entity.onUpstreamFailure === 'skip'
         ? (upstream as Outcome[]).find((o) => blocks(pass, o))
         : undefined;
-    if (blocker) await skip(entity.key, 'upstream', upstreamCause(blocker));
-    else if (hasCheckpoint(pass, earlier.get(entity.key), basis))
+    if (!entity.enabled) await skip(entity.key, 'disabled', 'it is declared with enabled: false');
+    else if (blocker) await skip(entity.key, 'upstream', upstreamCause(blocker));
+    else if (hasCheckpoint(pass, earlier.get(entity.key), basis, lease.restoredAt))
       await skip(entity.key, 'checkpoint', 'an earlier pass of this run finished it');
     else if (openedBy) await skip(entity.key, 'breaker', breakerCause(openedBy));
+    else if (Date.now() >= deadlineOf(pass)) await skip(entity.key, 'deadline', DEADLINE_CAUSE);
     else ready.push({ entity, basis });
   }
 
-  const next = nextWave(
-    ready,
-    (await leaseOf(services).read()).failing,
-    pass.maxConsecutiveFailures,
-  );
+  const next = nextWave(ready, lease.failing, pass.maxConsecutiveFailures);
   const items = next.slice(0, MAX_ITEMS).map((one) => toItem(services, pass, one));
   return { runId: book.runId, pass: pass.number, workLeft: items.length > 0, items };
+}
+
+/** A deployment in the middle of a pass can bring it new entities, or new names for old ones. */
+async function currentRoster(plan: Plan, { book, number, run }: Pass): Promise<RosterEntry[]> {
+  const stored = await book.roster(number);
+  const listed = new Set(stored.map(({ entity }) => entity));
+  const added = rosterOf(plan, run, stored).filter(({ entity }) => !listed.has(entity));
+  if (added.length === 0) return stored;
+  await book.createRoster(number, [...stored, ...added], stored.length);
+  return book.roster(number);
 }
 
 function basisOf(entity: EntityPlan, upstream: readonly Outcome[]): string {
@@ -80,19 +96,26 @@ function basisOf(entity: EntityPlan, upstream: readonly Outcome[]): string {
 }
 
 function blocks({ run }: Pass, upstream: Outcome): boolean {
-  if (isComplete(upstream) || (upstream.reason === 'breaker' && upstream.status === 'skipped'))
-    return false;
+  // What stopped the whole pass stops the dependant too, and is then given as its own reason.
+  const passStopped = upstream.reason === 'breaker' || upstream.reason === 'deadline';
+  if (isComplete(upstream) || (passStopped && upstream.status === 'skipped')) return false;
   // Validate mode carries on with the passing rows of an entity that missed its threshold.
   return !(run.mode === 'validate' && upstream.dataVersion);
 }
 
 /** Validate mode's tables last one pass, so there it has nothing to build on. */
-function hasCheckpoint({ run }: Pass, earlier: Outcome | undefined, basis: string): boolean {
+function hasCheckpoint(
+  { run }: Pass,
+  earlier: Outcome | undefined,
+  basis: string,
+  restoredAt: string = '',
+): boolean {
   return (
     run.mode !== 'validate' &&
     earlier !== undefined &&
     isComplete(earlier) &&
-    earlier.basis === basis
+    earlier.basis === basis &&
+    earlier.finishedAt > restoredAt
   );
 }
 

@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nativePolicyName } from '../../pipeline/backoff.ts';
 import { lambdaError, toErrorRecord } from '../../pipeline/error-record.ts';
-import { EntityTimeoutError, WorkerCrashError } from '../../pipeline/errors.ts';
+import { EntityTimeoutError, RunTimeoutError, WorkerCrashError } from '../../pipeline/errors.ts';
 import {
   ATTEMPT_FAILED,
   type CaughtItem,
   type ProcessEvent,
   type WorkItem,
 } from '../../pipeline/payloads.ts';
+import { requestedWaitSeconds } from '../../pipeline/retry-after.ts';
 import type { StepFailure } from '../step/step.ts';
 import { EntityAttempts, type Next } from './entity-attempts.ts';
-import { type Pass, timeoutMinutesOf } from './pass.ts';
+import { deadlineOf, type Pass, timeoutMinutesOf } from './pass.ts';
 import type { Services, WorkerServices } from './services.ts';
 
 // Time to kill the worker, bar the attempt and write the ledger before Lambda ends the call.
@@ -30,7 +31,7 @@ export async function processEntity(
   // The call that recorded this failure ended before it could record the outcome.
   if (lastFailure && attempts.isFinal(lastFailure))
     return toItem(item, await attempts.goOnAfter(lastFailure, false));
-  if (await attempts.stoppedByBreaker()) return toItem(item, 'settled');
+  if (await attempts.halted()) return toItem(item, 'settled');
 
   const worker = await services.acquireWorker();
   const timeoutMinutes = timeoutMinutesOf(pass, entity);
@@ -41,7 +42,7 @@ export async function processEntity(
       throw error;
     },
   );
-  const deadline = Math.min(attemptEndsAt, callEndsAt - REPORTING_MS);
+  const deadline = Math.min(attemptEndsAt, deadlineOf(pass), callEndsAt - REPORTING_MS);
   const request = {
     entity: entity.key,
     run: pass.run,
@@ -52,9 +53,10 @@ export async function processEntity(
   const result = await worker.run(request, { deadline, log: attempts.log });
 
   // The retrier counts from the state's entry, so its waits are right only if that was in attempt 1.
-  const nativeWait =
+  const retrierFits =
     retrier !== undefined && retrier === nativePolicyName(attempts.policy) && item.attempt === 1;
   const fail = async (failure: StepFailure): Promise<WorkItem> => {
+    const nativeWait = retrierFits && requestedWaitSeconds(failure.error) === 0;
     const next = await attempts.fail(failure, nativeWait);
     if (next === 'settled' || !nativeWait) return toItem(item, next);
     throw Object.assign(new Error(`${entity.key}: ${failure.error.name}`), {
@@ -62,6 +64,8 @@ export async function processEntity(
     });
   };
 
+  if (result === 'timed out' && deadline === deadlineOf(pass))
+    return fail(unconfirmed(runTimeoutError()));
   if (result === 'timed out')
     return fail(unconfirmed(timeoutError(deadline === attemptEndsAt ? timeoutMinutes : undefined)));
   switch (result.outcome) {
@@ -116,6 +120,12 @@ async function toItem(item: WorkItem, next: Next): Promise<WorkItem> {
 
 function unconfirmed(error: unknown): StepFailure {
   return { outcome: 'failed', error: toErrorRecord(error), permanent: false, unconfirmed: true };
+}
+
+function runTimeoutError(): RunTimeoutError {
+  return new RunTimeoutError('The run reached its deadline, and the attempt was stopped.', {
+    suggestion: 'Resume the run. If it needs longer, raise runTimeoutMinutes.',
+  });
 }
 
 function timeoutError(timeoutMinutes: number | undefined): EntityTimeoutError {

@@ -20,10 +20,8 @@ export async function reportPass(
 
   const outcomes = await pass.book.outcomes(pass.number);
   const status = outcomes.every(isComplete) ? 'succeeded' : 'failed';
-  if (pass.run.mode === 'validate') {
-    const scratch = lakeToWrite(services, pass.run, pass.number);
-    await scratch.delete((await scratch.list('')).map(({ key }) => key));
-  }
+  if (pass.run.mode === 'validate')
+    await lakeToWrite(services, pass.run, pass.number).deleteFolder('');
   const { created } = await pass.book.createReport(pass.number, {
     status,
     finishedAt: new Date().toISOString(),
@@ -58,8 +56,11 @@ export async function gate(pass: Pass, reported: PlannedState): Promise<GateStat
     .map(({ entity, error }) => `${entity} (${error?.name})`);
   const skipped = keysOf(undone.filter(({ status }) => status === 'skipped'));
   const rest = skipped.length > 0 ? `; skipped: ${listSome(skipped, 20)}` : '';
+  const late = undone.some(({ reason }) => reason === 'deadline')
+    ? 'reached its deadline, and '
+    : '';
   throw new PipelineIncomplete(
-    `Run ${runId} left ${count(undone.length, 'entity', 'entities')} undone. Failed: ${listSome(failed, 20)}${rest}.`,
+    `Run ${runId} ${late}left ${count(undone.length, 'entity', 'entities')} undone. Failed: ${listSome(failed, 20) || 'none'}${rest}.`,
     {
       suggestion: `Mend the cause, then redrive this execution or run: steplake run --resume ${runId}`,
     },

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
+import { requireParams } from '../../pipeline/params.ts';
 import type { Execution, StartedState } from '../../pipeline/payloads.ts';
 import { type RunScope, splitRunOptions } from '../../pipeline/run-options.ts';
 import { findEntities, selectEntities } from '../../pipeline/selection.ts';
@@ -18,6 +19,12 @@ export async function startRun(
   const { plan, ledger } = services;
   const { trigger, options } = parseExecutionInput(input);
   const { scope, pass } = splitRunOptions(options);
+  const bindings = requireParams(plan, scope.params);
+  const given = Object.keys(scope.params ?? {}).filter((name) => name !== 'stage');
+  const params =
+    given.length > 0
+      ? Object.fromEntries(given.map((name) => [name, bindings[name]?.value ?? '']))
+      : undefined;
   const acceptBelowThreshold = pass.acceptBelowThreshold?.flatMap((name) =>
     findEntities(plan, name).map(({ key }) => key),
   );
@@ -26,7 +33,7 @@ export async function startRun(
     ? await RunBook.find(ledger, options.resume)
     : new RunBook(ledger, execution.Name);
   const { runId } = book;
-  if (options.resume) requireSameScope(await book.run(), scope);
+  if (options.resume) requireSameScope(await book.run(), { ...scope, params });
   else {
     // A run that is refused, for its selection or by the lease, leaves no record.
     selectEntities(plan, scope);
@@ -37,7 +44,9 @@ export async function startRun(
     await book.createRun({
       ...scope,
       runId,
+      params,
       pipeline: plan.name,
+      stage: plan.stage,
       trigger: trigger?.source,
       startedAt,
       mode,
@@ -53,7 +62,7 @@ function requireSameScope(run: RunRecord, scope: RunScope): void {
     const original = run[name as keyof RunScope];
     if (value === undefined || isDeepStrictEqual(value, original)) continue;
     throw new PipelineConfigurationError(
-      `Run ${run.runId} began with ${name} ${original ?? 'unset'}, and a resume keeps that.`,
+      `Run ${run.runId} began with ${name} ${name === 'params' ? JSON.stringify(original ?? {}) : (original ?? 'unset')}, and a resume keeps that.`,
       {
         suggestion: `Leave ${name} out, or start a new run.`,
       },

@@ -54,6 +54,8 @@ export async function summarize(
   return {
     runId: run.runId,
     pipeline: run.pipeline,
+    stage: run.stage,
+    params: run.params,
     status: ending.status,
     mode: run.mode,
     asOf: run.asOf,

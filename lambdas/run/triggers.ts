@@ -89,7 +89,11 @@ function hasSeen({ fullRunAt }: LeaseRecord, landedAt: string | undefined): bool
 /** A run serves whoever waits for its own source, and a run of everything serves landed files too. */
 function served(options: RunOptions, source?: string): (lease: LeaseRecord) => LeaseRecord {
   const full =
-    !options.select && !options.layers && options.mode !== 'validate' && !isBackfill(options);
+    !options.select &&
+    !options.layers &&
+    !options.exclude &&
+    options.mode !== 'validate' &&
+    !isBackfill(options);
   return (lease) => ({
     ...lease,
     fullRunAt: full ? new Date().toISOString() : lease.fullRunAt,

@@ -233,6 +233,7 @@ function versioned(
     asOf: run.mode === 'full-refresh' || asOf > before.asOf ? asOf : before.asOf,
     dataSeq: changed ? table.nextSeq : before.dataSeq,
     generation: before.generation + (newGeneration ? 1 : 0),
+    restores: before.restores,
     backfilledBy: newGeneration ? (onlyInRange ? run.runId : undefined) : before.backfilledBy,
   };
 }

@@ -1,5 +1,6 @@
-import type { EntityKey } from '../../pipeline/names.ts';
-import { Table } from '../lake/table.ts';
+import type { EntityPlan } from '../../pipeline/plan.ts';
+import { openCurrent } from '../lake/rename.ts';
+import type { Table } from '../lake/table.ts';
 import type { RunRecord } from '../ledger/records.ts';
 import type { ObjectStore } from '../store/object-store.ts';
 import { subfolder } from '../store/subfolder.ts';
@@ -18,8 +19,8 @@ export async function openInput(
   lakes: Lakes,
   run: RunRecord,
   pass: number,
-  key: EntityKey,
+  entity: EntityPlan,
 ): Promise<Table> {
-  const table = await Table.open(lakeToWrite(lakes, run, pass), key);
-  return run.mode === 'validate' && !table.content ? Table.open(lakes.lake, key) : table;
+  const table = await openCurrent(lakeToWrite(lakes, run, pass), entity);
+  return run.mode === 'validate' && !table.content ? openCurrent(lakes.lake, entity) : table;
 }

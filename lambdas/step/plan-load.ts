@@ -8,7 +8,10 @@ import { NO_ROWS } from '../../pipeline/summary.ts';
 import { count, listSome } from '../../pipeline/text.ts';
 import type { Source, SourceContext } from '../ingest/source.ts';
 import { TableSource } from '../ingest/table-source.ts';
+import { copyContent } from '../lake/rename.ts';
+import { Table } from '../lake/table.ts';
 import type { Content, Draft, Layout, Receipt } from '../lake/table-state.ts';
+import type { ObjectStore } from '../store/object-store.ts';
 
 export interface Load extends Omit<Draft, 'content'> {
   /** Undefined when the load starts from nothing. */
@@ -23,6 +26,7 @@ export interface LoadContext extends SourceContext {
   readonly pass: number;
   readonly options: PassOptions;
   readonly source: Source;
+  readonly lake: ObjectStore;
   /** What this run has published to the table so far. */
   readonly receipt: Receipt | undefined;
 }
@@ -82,7 +86,7 @@ export async function planLoad(
       : 'nothing to do';
   }
   // With no rows to keep, a new definition needs nobody's consent.
-  if (redefined && isEmpty(content) && entity.source.kind !== 'extract') return fromNothing;
+  if (redefined && isEmpty(content) && content.progress.cursor === undefined) return fromNothing;
 
   requireSameLayout(context, content);
   const reason = await source.reasonToRebuild(content.progress);
@@ -135,11 +139,16 @@ async function beforeThisRun(
   context: LoadContext,
   receipt: Receipt,
 ): Promise<{ content?: Content } | undefined> {
-  const { table, run, entity } = context;
+  const { table, run, entity, lake } = context;
   if (table.state.receipt?.runId !== run.runId || entity.write.mode === 'overwrite')
     return undefined;
-  if (!table.retains(receipt.baseVersion)) return undefined;
-  return { content: (await table.at(receipt.baseVersion)).content };
+  const { table: key, version } = receipt.formerBase ?? {
+    table: table.key,
+    version: receipt.baseVersion,
+  };
+  const holder = key === table.key ? table : await Table.open(lake, key);
+  if (!holder.retains(version) || version > holder.snapshot.version) return undefined;
+  return { content: await copyContent(lake, await holder.at(version), table.key) };
 }
 
 function isOwnHistory({ entity: { source, write } }: LoadContext, { progress }: Content): boolean {
@@ -156,6 +165,7 @@ function newReceipt({ run, pass, entity, table, receipt }: LoadContext): Receipt
     pass,
     definitionHash: entity.definitionHash,
     baseVersion: receipt?.baseVersion ?? table.snapshot.version,
+    formerBase: receipt?.formerBase,
     steps: 0,
     done: false,
     counts: NO_ROWS,

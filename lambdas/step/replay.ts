@@ -1,7 +1,8 @@
 import { PermanentError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
 import { RUN_ID, SEQ, SNAPSHOT_DATE, SOURCE_FILE, tableName } from '../../pipeline/names.ts';
-import type { DeclaredColumn, EntityPlan, Plan } from '../../pipeline/plan.ts';
+import type { Bindings } from '../../pipeline/params.ts';
+import { type DeclaredColumn, type EntityPlan, entityOf, type Plan } from '../../pipeline/plan.ts';
 import { columnList, identifier } from '../../pipeline/sql.ts';
 import { type RowCounts, sumCounts } from '../../pipeline/summary.ts';
 import { emptyRelation, findColumn, toSqlType } from '../duckdb/types.ts';
@@ -9,7 +10,8 @@ import { Workspace } from '../duckdb/workspace.ts';
 import { Inputs } from '../ingest/inputs.ts';
 import { castText } from '../ingest/text/casts.ts';
 import type { Column } from '../lake/delta-actions.ts';
-import { Table } from '../lake/table.ts';
+import { openCurrent } from '../lake/rename.ts';
+import type { Table } from '../lake/table.ts';
 import type { ObjectStore } from '../store/object-store.ts';
 import { type Incoming, SOURCE_FILE_COLUMN } from '../transform/incoming.ts';
 import { holdFailedRows, quarantineOf } from '../transform/quarantine.ts';
@@ -25,6 +27,7 @@ export interface ReplayRequest {
   readonly temporaryFolder: string;
   readonly plan: Plan;
   readonly entity: EntityPlan;
+  readonly bindings: Bindings;
   /** Stamped on the released rows as their run. */
   readonly replayId: string;
   readonly log: Log;
@@ -40,10 +43,11 @@ const PROVENANCE = ['_origin', RUN_ID, SEQ];
 /** Checks held rows against today's rules. One commit moves those that pass, so each moves once. */
 export async function replayQuarantine(request: ReplayRequest): Promise<Replayed> {
   const asOf = new Date().toISOString();
-  const table = await Table.open(request.lake, request.entity.key);
+  const table = await openCurrent(request.lake, request.entity);
   return table.untilCommitted((latest) =>
-    Workspace.use({ folder: request.temporaryFolder, asOf }, (workspace) =>
-      replay(request, latest, workspace, asOf),
+    Workspace.use(
+      { folder: request.temporaryFolder, asOf, bindings: request.bindings },
+      (workspace) => replay(request, latest, workspace, asOf),
     ),
   );
 }
@@ -91,9 +95,13 @@ async function replay(
   );
   const start = { ...published, columns };
 
-  await new Inputs(workspace, plan, entity, (key) => Table.open(lake, key), warn).define(
-    entity.ruleReads,
-  );
+  await new Inputs(
+    workspace,
+    plan,
+    entity,
+    (key) => openCurrent(lake, entityOf(plan, key)),
+    warn,
+  ).define(entity.ruleReads);
   const checked = await checkRows(workspace, entity, incoming);
   const released = checked.rowsRead - checked.rowsFailed;
   const stillHeld = (await before.count()) - released;

@@ -3,6 +3,7 @@ import { toErrorRecord } from '../../pipeline/error-record.ts';
 import { isPermanent, QualityThresholdError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
 import { SNAPSHOT_DATE } from '../../pipeline/names.ts';
+import { bindParams, withParams } from '../../pipeline/params.ts';
 import {
   type ExtractSourcePlan,
   entityOf,
@@ -13,12 +14,14 @@ import {
 import { isBackfill } from '../../pipeline/run-options.ts';
 import type { DatabaseOptions } from '../duckdb/database.ts';
 import { Workspace } from '../duckdb/workspace.ts';
+import { codeContext, type SecretReader } from '../ingest/code-context.ts';
 import { ExtractSource } from '../ingest/extract-source.ts';
 import { FileSource } from '../ingest/files/file-source.ts';
 import { Inputs } from '../ingest/inputs.ts';
 import type { Source, SourceContext } from '../ingest/source.ts';
 import { TableSource } from '../ingest/table-source.ts';
 import { loadReport, receiptOf, writerId } from '../lake/receipts.ts';
+import { followRenames, openCurrent } from '../lake/rename.ts';
 import { Table } from '../lake/table.ts';
 import type { Receipt } from '../lake/table-state.ts';
 import { isMissingObject, type ObjectStore } from '../store/object-store.ts';
@@ -33,6 +36,7 @@ export interface StepWorld extends Lakes {
   readonly definition: () => Promise<PipelineDefinition>;
   readonly landing: ObjectStore;
   readonly database: DatabaseOptions;
+  readonly readSecret: SecretReader;
   /** Rows that stand in for the sources of some bronze entities. */
   readonly givenRows?: Readonly<Record<string, readonly object[]>>;
 }
@@ -40,6 +44,8 @@ export interface StepWorld extends Lakes {
 export interface StepControls {
   readonly log: Log;
   readonly signal: AbortSignal;
+  /** Tells whoever reads this process's output what to keep out of it. */
+  readonly onSecret?: (value: string) => Promise<void>;
 }
 
 /** Does the next step of an entity, and commits it once or not at all. It never throws. */
@@ -72,11 +78,11 @@ export async function runStep(
 async function tryStep(
   { entity: key, run, pass, attempt, options }: StepRequest,
   world: StepWorld,
-  { log, signal }: StepControls,
-  table: Table,
+  { log, signal, onSecret }: StepControls,
+  found: Table,
   commit: { underWay: boolean },
 ): Promise<StepResult | 'conflict'> {
-  if (table.state.abandoned.includes(writerId(run.runId, pass, attempt)))
+  if (found.state.abandoned.includes(writerId(run.runId, pass, attempt)))
     return { outcome: 'abandoned' };
 
   const warnings = new Set<string>();
@@ -86,41 +92,51 @@ async function tryStep(
   };
   const info = (message: string): void => log({ level: 'info', message });
 
+  const { plan } = world;
+  const bindings = bindParams(plan, run.params);
+  const entity = withParams(entityOf(plan, key), bindings);
+  const lake = lakeToWrite(world, run, pass);
+  const table = await followRenames(lake, entity, found, { info, warn });
+  if (table === 'conflict') return table;
+
   // A table's logical time never goes back, unless the user asks to redo the past.
   const tableTime = table.content?.asOf ?? run.asOf;
   const asOf =
     tableTime > run.asOf && run.mode !== 'full-refresh' && !isBackfill(run) ? tableTime : run.asOf;
-  const entity = entityOf(world.plan, key);
   if (asOf !== run.asOf && entity.clock)
     warn(`The table is already as of ${asOf}, and only a full refresh turns that back.`);
 
-  return Workspace.use({ ...world.database, asOf }, async (workspace) => {
+  return Workspace.use({ ...world.database, asOf, bindings }, async (workspace) => {
     const inputs = new Inputs(
       workspace,
-      world.plan,
+      plan,
       entity,
-      (input) => openInput(world, run, pass, input),
+      (input) => openInput(world, run, pass, entityOf(plan, input)),
       warn,
     );
     const { landing, definition } = world;
-    const realTable = run.mode === 'validate' ? await Table.open(world.lake, key) : table;
+    const realTable = run.mode === 'validate' ? await openCurrent(world.lake, entity) : table;
+    const readSecret: SecretReader = async (name) => {
+      const value = await world.readSecret(name);
+      await onSecret?.(value);
+      return value;
+    };
     const base = {
       realTable,
       entity,
       run,
-      attempt,
       asOf,
       table,
       workspace,
       landing,
       inputs,
-      signal,
+      code: codeContext({ plan, bindings, mode: run.mode, asOf, attempt, signal, log, readSecret }),
       definition,
       info,
       warn,
     };
     const receipt = await receiptOf(table, run);
-    const context = { ...base, pass, options, receipt, source: sourceOf(base, world) };
+    const context = { ...base, lake, pass, options, receipt, source: sourceOf(base, world) };
 
     const change = await planLoad(context)
       .then(async (load) => (typeof load === 'string' ? load : buildStep(context, load, warnings)))

@@ -44,6 +44,14 @@ export class FolderStore implements ObjectStore {
     return found.sort((a, b) => compareKeys(a.key, b.key));
   }
 
+  async folders(prefix: string): Promise<string[]> {
+    const entries = await unlessMissing(fs.readdir(this.locate(prefix), { withFileTypes: true }));
+    return (entries ?? [])
+      .filter((entry) => entry.isDirectory())
+      .map(({ name }) => name)
+      .sort(compareKeys);
+  }
+
   get(key: string): Promise<Buffer | undefined> {
     return unlessMissing(fs.readFile(this.locate(key)));
   }
@@ -93,6 +101,14 @@ export class FolderStore implements ObjectStore {
 
   async delete(keys: readonly string[]): Promise<void> {
     for (const key of keys) await fs.rm(this.locate(key), { force: true });
+  }
+
+  copy(from: string, to: string): Promise<void> {
+    return this.upload(to, this.locate(from));
+  }
+
+  deleteFolder(prefix: string): Promise<void> {
+    return fs.rm(this.locate(prefix), { recursive: true, force: true });
   }
 
   private async writeUnfinished(key: string, body: string | Uint8Array): Promise<string> {

@@ -18,6 +18,8 @@ export interface ObjectStore {
   locate(key: string): string;
   /** The objects under a prefix, at any depth, in the byte order of their keys. */
   list(prefix: string, startAfter?: string): Promise<ListedObject[]>;
+  /** The names of the folders right under a prefix that ends with a slash. */
+  folders(prefix: string): Promise<string[]>;
   get(key: string): Promise<Buffer | undefined>;
   /** Streams an object, and fails if it is no longer the one that was listed. */
   open(object: StoredObject): Promise<Readable>;
@@ -28,7 +30,11 @@ export interface ObjectStore {
   upload(key: string, path: string): Promise<void>;
   /** Makes an object available as a local file, which must not be changed. */
   download(key: string, path: string): Promise<void>;
+  /** Copies an immutable object to a new key, without fetching it. */
+  copy(from: string, to: string): Promise<void>;
   delete(keys: readonly string[]): Promise<void>;
+  /** Deletes all under a prefix that is empty or ends with a slash. */
+  deleteFolder(prefix: string): Promise<void>;
 }
 
 /** How many objects move at once. It stays below the SDK's 50 sockets, multipart included. */

@@ -3,9 +3,12 @@ import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
+  CopyObjectCommand,
   DeleteObjectsCommand,
   GetObjectCommand,
   ListObjectsV2Command,
+  type ListObjectsV2CommandInput,
+  type ListObjectsV2CommandOutput,
   PutObjectCommand,
   type S3Client,
   type S3ServiceException,
@@ -37,16 +40,9 @@ export class S3Store implements ObjectStore {
 
   async list(prefix: string, startAfter?: string): Promise<ListedObject[]> {
     const found: ListedObject[] = [];
-    let token: string | undefined;
-    do {
-      const page = await this.client.send(
-        new ListObjectsV2Command({
-          Bucket: this.bucket,
-          Prefix: this.root + prefix,
-          StartAfter: startAfter && this.root + startAfter,
-          ContinuationToken: token,
-        }),
-      );
+    for await (const page of this.pages(prefix, {
+      StartAfter: startAfter && this.root + startAfter,
+    })) {
       for (const { Key = '', Size = 0, ETag = '', LastModified } of page.Contents ?? []) {
         // The console makes an empty object for each folder.
         if (Key.endsWith('/')) continue;
@@ -57,9 +53,20 @@ export class S3Store implements ObjectStore {
           modifiedAt: Number(LastModified),
         });
       }
-      token = page.NextContinuationToken;
-    } while (token);
+    }
     return found;
+  }
+
+  async folders(prefix: string): Promise<string[]> {
+    const names: string[] = [];
+    for await (const { CommonPrefixes = [] } of this.pages(prefix, { Delimiter: '/' })) {
+      names.push(
+        ...CommonPrefixes.map(({ Prefix = '' }) =>
+          Prefix.slice(this.root.length + prefix.length, -1),
+        ),
+      );
+    }
+    return names;
   }
 
   async get(key: string): Promise<Buffer | undefined> {
@@ -117,6 +124,40 @@ export class S3Store implements ObjectStore {
         throw new PipelineExecutionError(`S3 did not delete ${refused.Key}: ${refused.Code}.`);
       }
     }
+  }
+
+  async copy(from: string, to: string): Promise<void> {
+    const CopySource = `${this.bucket}/${this.root}${from}`
+      .split('/')
+      .map(encodeURIComponent)
+      .join('/');
+    // Copying tags would take permissions of its own.
+    await this.client.send(
+      new CopyObjectCommand({ ...this.address(to), CopySource, TaggingDirective: 'REPLACE' }),
+    );
+  }
+
+  async deleteFolder(prefix: string): Promise<void> {
+    await this.delete((await this.list(prefix)).map(({ key }) => key));
+  }
+
+  private async *pages(
+    prefix: string,
+    options: Partial<ListObjectsV2CommandInput>,
+  ): AsyncIterable<ListObjectsV2CommandOutput> {
+    let ContinuationToken: string | undefined;
+    do {
+      const page = await this.client.send(
+        new ListObjectsV2Command({
+          ...options,
+          Bucket: this.bucket,
+          Prefix: this.root + prefix,
+          ContinuationToken,
+        }),
+      );
+      yield page;
+      ContinuationToken = page.NextContinuationToken;
+    } while (ContinuationToken);
   }
 
   private async stream(key: string, etag?: string): Promise<Readable> {

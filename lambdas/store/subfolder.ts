@@ -9,6 +9,9 @@ export function subfolder(store: ObjectStore, folder: string): ObjectStore {
       const objects = await store.list(full(prefix), startAfter && full(startAfter));
       return objects.map((object) => ({ ...object, key: object.key.slice(folder.length + 1) }));
     },
+    folders: (prefix) => store.folders(full(prefix)),
+    copy: (from, to) => store.copy(full(from), full(to)),
+    deleteFolder: (prefix) => store.deleteFolder(full(prefix)),
     get: (key) => store.get(full(key)),
     open: (object) => store.open({ ...object, key: full(object.key) }),
     create: (key, body) => store.create(full(key), body),

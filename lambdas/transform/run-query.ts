@@ -1,5 +1,6 @@
-import { SchemaMismatchError } from '../../pipeline/errors.ts';
+import { SchemaMismatchError, SqlError } from '../../pipeline/errors.ts';
 import { LINEAGE_COLUMNS, SOURCE_FILE } from '../../pipeline/names.ts';
+import type { SqlSourcePlan } from '../../pipeline/plan.ts';
 import { castTo, findColumn, toColumn } from '../duckdb/types.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
 import type { Column } from '../lake/delta-actions.ts';
@@ -11,10 +12,15 @@ const RENAMED_LINEAGE = /^(_seq|_run_id|_source_file)_\d+$/;
 /** Runs an entity's query, or only binds it, and gives its rows in types that Delta can store. */
 export async function runQuery(
   workspace: Workspace,
-  sql: string,
+  { sql, file }: Pick<SqlSourcePlan, 'sql' | 'file'>,
   { bindOnly = false } = {},
 ): Promise<Incoming> {
-  const results = await workspace.db.columnsOf(sql);
+  const inFile = (error: unknown): never => {
+    if (!file || !(error instanceof SqlError)) throw error;
+    const line = /^LINE (\d+):/m.exec(error.message)?.[1];
+    throw new SqlError(`${file}${line ? `:${line}` : ''}: ${error.message}`);
+  };
+  const results = await workspace.db.columnsOf(sql).catch(inFile);
   const columns: Column[] = [];
   const selected: string[] = [];
   for (const [index, { name, type }] of results.entries()) {
@@ -36,8 +42,8 @@ export async function runQuery(
 
   const result = workspace.newName('result');
   const positions = results.map((_, index) => `c${index}`);
-  await workspace.db.run(
-    `create ${bindOnly ? 'view' : 'table'} ${result} (${positions}) as ${sql}`,
-  );
+  await workspace.db
+    .run(`create ${bindOnly ? 'view' : 'table'} ${result} (${positions}) as ${sql}`)
+    .catch(inFile);
   return alreadyTyped(`(select ${selected} from ${result} ${bindOnly ? 'limit 0' : ''})`, columns);
 }

@@ -9,6 +9,7 @@ import type { Readable } from 'node:stream';
 import { type ErrorRecord, toErrorRecord } from '../../pipeline/error-record.ts';
 import { WorkerCrashError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
+import { hideSecret, redact } from '../../pipeline/redaction.ts';
 import type { FromChild, ToChild } from './messages.ts';
 
 export interface ChildOptions {
@@ -47,7 +48,7 @@ export class Child {
     });
     for (const stream of [this.process.stdout, this.process.stderr]) {
       createInterface(stream as Readable).on('line', (message) =>
-        this.log({ level: 'warn', message }),
+        this.log({ level: 'warn', message: redact(message) }),
       );
     }
     this.process.on('message', (message: FromChild) => this.receive(message));
@@ -102,7 +103,10 @@ export class Child {
 
   private receive(message: FromChild): void {
     if (message.type === 'log') this.log(message.entry);
-    else if (message.type === 'threw') {
+    else if (message.type === 'secret') {
+      hideSecret(message.value);
+      this.send({ type: 'secret noted' });
+    } else if (message.type === 'threw') {
       this.answer({ error: message.error });
       void this.kill();
     } else this.answer({ value: message.type === 'result' ? message.value : undefined });

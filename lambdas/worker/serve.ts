@@ -5,6 +5,7 @@ import { Worker } from 'node:worker_threads';
 import { toErrorRecord } from '../../pipeline/error-record.ts';
 import { EntityTimeoutError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
+import { redact } from '../../pipeline/redaction.ts';
 import type { StepControls } from '../step/run-step.ts';
 import type { FromChild, ToChild } from './messages.ts';
 
@@ -31,7 +32,14 @@ export function serve<Setup>(methods: Readonly<Record<string, Method<Setup>>>): 
   const send = (message: FromChild): void => {
     if (process.connected) process.send?.(message);
   };
-  const log: Log = (entry) => send({ type: 'log', entry });
+  const log: Log = (entry) =>
+    send({ type: 'log', entry: { ...entry, message: redact(entry.message) } });
+  const waitingForNotes: (() => void)[] = [];
+  const onSecret = (value: string): Promise<void> =>
+    new Promise((resolve) => {
+      waitingForNotes.push(resolve);
+      send({ type: 'secret', value });
+    });
   const report = (error: unknown): void => send({ type: 'threw', error: toErrorRecord(error) });
   let controller = new AbortController();
 
@@ -42,10 +50,17 @@ export function serve<Setup>(methods: Readonly<Record<string, Method<Setup>>>): 
   process.on('uncaughtException', report);
   process.on('disconnect', () => controller.abort());
   process.on('message', (message: ToChild) => {
+    if (message.type === 'secret noted') return waitingForNotes.shift()?.();
     if (message.type === 'abort')
       return controller.abort(new EntityTimeoutError('The attempt is out of time.'));
     controller = new AbortController();
-    const call = { setup: message.setup as Setup, folder, log, signal: controller.signal };
+    const call = {
+      setup: message.setup as Setup,
+      folder,
+      log,
+      onSecret,
+      signal: controller.signal,
+    };
     methods[message.method]?.(message.request as never, call).then(
       (value) => send({ type: 'result', value }),
       report,

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { ExtractEntity, TransformEntity } from '../definition.ts';
 import { columnsSchema, spellingShape } from './columns.ts';
+import { paramsSchema, secretsSchema } from './params.ts';
 import { rulesSchema, tableRulesSchema } from './rules.ts';
 import { validate } from './validate.ts';
 import {
@@ -19,6 +20,16 @@ import { writeSchema } from './write.ts';
 const limit = (max: number, initial: number) => wholeNumber(1, max).default(initial);
 
 const entityShape = {
+  description: z.string().optional(),
+  version: z.union([text, z.number()], { error: 'give a string or a number' }).optional(),
+  metadata: z.record(z.string(), z.json({ error: 'give plain JSON' })).optional(),
+  enabled: z.boolean().default(true),
+  renamedFrom: z
+    .string()
+    .regex(/^((bronze|silver|gold)[.:])?[a-z][a-z0-9_]{0,99}$/, {
+      error: "give the entity's former name, like orders or silver.orders",
+    })
+    .optional(),
   rules: rulesSchema,
   tableRules: tableRulesSchema,
   threshold: threshold.optional(),
@@ -67,6 +78,17 @@ const derivedShape = { ...entityShape, incremental: text.optional() };
 const query = z.string().regex(/\S/, { error: 'give a query' });
 const sqlEntity = z.strictObject({ ...derivedShape, sql: query });
 
+const location = z.union(
+  [
+    text,
+    z.instanceof(URL).refine(({ protocol }) => protocol === 'file:', { error: 'is no file URL' }),
+  ],
+  {
+    error: 'give a path or a file URL',
+  },
+);
+const sqlFileEntity = z.strictObject({ ...derivedShape, sqlFile: location });
+
 const transformEntity = z.strictObject({
   ...derivedShape,
   transform: callable<TransformEntity['transform']>(),
@@ -91,9 +113,13 @@ const entityName = z.string().regex(/^[a-z][a-z0-9_]{0,99}$/, {
 });
 
 type BronzeSchema = typeof fileEntity | typeof extractEntity;
-type DerivedSchema = typeof sqlEntity | typeof transformEntity;
+type DerivedSchema = typeof sqlEntity | typeof sqlFileEntity | typeof transformEntity;
 const bronze = oneSourceOf<BronzeSchema>({ files: fileEntity, extract: extractEntity });
-const derived = oneSourceOf<DerivedSchema>({ sql: sqlEntity, transform: transformEntity });
+const derived = oneSourceOf<DerivedSchema>({
+  sql: sqlEntity,
+  sqlFile: sqlFileEntity,
+  transform: transformEntity,
+});
 
 const THRESHOLDS = {
   default: { bronze: 95, silver: 98, gold: 99 },
@@ -116,6 +142,9 @@ const pipelineSchema = z
     name: z.string().regex(/^[A-Za-z][\w-]{0,49}$/, {
       error: 'use up to 50 letters, digits, _ and -, beginning with a letter',
     }),
+    params: paramsSchema,
+    secrets: secretsSchema,
+    runTimeoutMinutes: timeoutMinutes.optional(),
     retry: retrySchema.optional(),
     entityTimeoutMinutes: timeoutMinutes.optional(),
     maxConsecutiveFailures: consecutiveFailures.default(0),

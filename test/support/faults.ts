@@ -48,3 +48,9 @@ export function mockService(Client) {
   });
   return mock;
 }
+
+/** Sets an environment variable for one test, and for the processes that it starts. */
+export function setVariable(name: string, value: string) {
+  vi.stubEnv(name, value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+}

@@ -6,12 +6,15 @@ import { onTestFinished } from 'vitest';
 import { compile } from '../../compiler/compile.ts';
 import { Table } from '../../lambdas/lake/table.ts';
 import { runStep } from '../../lambdas/step/run-step.ts';
+import { readSecret } from '../../local/environment-secrets.ts';
 import { storesIn } from '../../local/folders.ts';
 import { LocalDeployment, type LocalOptions } from '../../local/local-deployment.ts';
 import { queryLake } from '../../local/query.ts';
+import { definePipeline } from '../../pipeline/define-pipeline.ts';
 import type { PipelineDefinition } from '../../pipeline/definition.ts';
 import { formatLogEntry } from '../../pipeline/log.ts';
 import { packageFile } from '../../pipeline/package-file.ts';
+import { deployedAs } from '../../pipeline/params.ts';
 import type { RunOptions } from '../../pipeline/run-options.ts';
 
 export function temporaryFolder() {
@@ -146,8 +149,10 @@ export class Project {
   }
 
   private inProcess(folders) {
-    const definition = { name: 'test', ...this.definition };
-    const compiled = compile(definition);
+    const definition = definePipeline({ name: 'test', ...this.definition });
+    const compiled = compile(definition, folders.project).then((plan) =>
+      deployedAs(plan, folders.stage),
+    );
     const stores = storesIn(folders);
     const step = async (request, { log }) => {
       const world = {
@@ -155,6 +160,7 @@ export class Project {
         lake: this.wrapLake(stores.lake),
         plan: await compiled,
         definition: async () => definition,
+        readSecret,
         database: { folder: join(folders.state, 'tmp') },
       };
       return runStep(request, world, { log, signal: new AbortController().signal });

@@ -36,6 +36,20 @@ export function storeContract(newStore: () => Promise<ObjectStore>) {
     expect(await keysOf(store.list(''))).toEqual(['many-more', 'other/1']);
   });
 
+  test('a folder is listed by name, copied from, and deleted without its namesakes', async () => {
+    const store = await newStore();
+    for (const key of ['t/a/1', 't/a/deep/2', 't/ab/1', 't/file']) await store.put(key, key);
+    await store.copy('t/a/deep/2', 't/c/é +%2');
+    expect([await store.folders('t/'), await store.folders('none/')]).toEqual([
+      ['a', 'ab', 'c'],
+      [],
+    ]);
+    await store.deleteFolder('t/a/');
+    expect(await keysOf(store.list(''))).toEqual(['t/ab/1', 't/c/é +%2', 't/file']);
+    await store.copy('t/c/é +%2', 'again');
+    expect(String(await store.get('again'))).toBe('t/a/deep/2');
+  });
+
   test('awkward keys come back as they went in', async () => {
     const store = await newStore();
     const keys = ['100%25', 'a b+c', 'd/\'"*?&#', 'é/日本'];

@@ -40,7 +40,9 @@ export class Cloud {
   gateway: Gateway;
   template: ResolvedTemplate;
   settings;
-  private moto;
+  private deniedEarlier = [];
+private checkedCalls = 0;
+private moto;
   private endpoint: string;
 
   constructor(private readonly propsOf: (stack: Stack, cloud: Cloud) => object | Promise<object>) {
@@ -135,13 +137,13 @@ export class Cloud {
 
   /** The calls so far that their caller's role does not allow. */
   deniedCalls() {
-    const calls = this.gateway.calls.filter(({ caller }) => caller !== 'test');
+    const calls = this.gateway.calls.slice(this.checkedCalls).filter(({ caller }) => caller !== 'test');
     const distinct = new Set(
       calls.flatMap(({ caller, action, resources }) =>
         resources.map((resource) => JSON.stringify([caller, action, resource])),
       ),
     );
-    return [...distinct].filter((call) => !this.template.allows(...JSON.parse(call)));
+    return [...this.deniedEarlier, ...[...distinct].filter((call) => !this.template.allows(...JSON.parse(call)))];
   }
 
   private async start() {
@@ -157,39 +159,30 @@ export class Cloud {
     });
     this.endpoint = await this.gateway.listen();
 
-    const outdir = join(this.folder, 'cdk.out');
+    await this.deploy();
+  }
+
+  /** Synthesizes the stack. The first time that creates it, and later it replaces the code. */
+  async deploy() {
+    const outdir = join(this.folder, `cdk.out.${randomUUID()}`);
     const app = new App({ outdir });
     const stack = new Stack(app, this.stack);
     const pipeline = new Steplake(stack, 'Shop', await this.propsOf(stack, this));
     pipeline.grantOperate(new Role(stack, 'Operator', { assumedBy: new AccountRootPrincipal() }));
+    // The calls so far are held to the roles that they were made under.
+    this.deniedEarlier = this.template ? this.deniedCalls() : [];
+    this.checkedCalls = this.gateway.calls.length;
     this.template = new ResolvedTemplate(app.synth().getStackByName(this.stack).template);
-    await this.createResources(outdir);
-  }
 
-  private async createResources(outdir: string) {
     const [[, parameter]] = this.template.all('AWS::SSM::Parameter');
-    const settings = JSON.parse(parameter.Value);
-    const [s3, last] = [this.client(S3Client), (arnOrUrl: string) => arnOrUrl.split(/[:/]/).at(-1)];
-    this.settings = settings;
-    await this.client(SSMClient).send(new PutParameterCommand(parameter));
-    for (const Bucket of [settings.lakeBucket, settings.landingBucket, settings.planBucket])
-      await s3.send(new CreateBucketCommand({ Bucket }));
-    await s3.send(
-      new PutObjectCommand({
-        Bucket: settings.planBucket,
-        Key: settings.planKey,
-        Body: readFileSync(join(outdir, `asset.${settings.planKey}`)),
-      }),
-    );
-    await this.dynamo.createTable(settings.ledgerTable);
-    await this.client(SQSClient).send(
-      new CreateQueueCommand({ QueueName: last(settings.deadLetterQueueUrl) }),
-    );
-    await this.client(SNSClient).send(new CreateTopicCommand({ Name: last(settings.topicArn) }));
-    await this.client(GlueClient).send(
-      new CreateDatabaseCommand({ DatabaseInput: { Name: settings.glueDatabase } }),
-    );
+    const isNew = !this.settings;
+    this.settings = JSON.parse(parameter.Value);
+    if (isNew) await this.createResources();
+    const { planBucket: Bucket, planKey: Key } = this.settings;
+    await this.client(SSMClient).send(new PutParameterCommand({ ...parameter, Overwrite: true }));
+    await this.client(S3Client).send(new PutObjectCommand({ Bucket, Key, Body: readFileSync(join(outdir, `asset.${Key}`)) }));
 
+    this.lambda.recycle();
     for (const [id, fn] of this.template.all('AWS::Lambda::Function')) {
       const env = {
         ...awsEnvironment(this.endpoint, fn.Role),
@@ -205,6 +198,22 @@ export class Cloud {
         timeoutMs: fn.Timeout * 1000,
       });
     }
+  }
+
+  private async createResources() {
+    const { settings } = this;
+    const last = (arnOrUrl: string) => arnOrUrl.split(/[:/]/).at(-1);
+    for (const Bucket of [settings.lakeBucket, settings.landingBucket, settings.planBucket])
+      await this.client(S3Client).send(new CreateBucketCommand({ Bucket }));
+    await this.dynamo.createTable(settings.ledgerTable);
+    await this.client(SQSClient).send(
+      new CreateQueueCommand({ QueueName: last(settings.deadLetterQueueUrl) }),
+    );
+    await this.client(SNSClient).send(new CreateTopicCommand({ Name: last(settings.topicArn) }));
+    await this.client(GlueClient).send(
+      new CreateDatabaseCommand({ DatabaseInput: { Name: settings.glueDatabase } }),
+    );
+
     const [[, machine]] = this.template.all('AWS::StepFunctions::StateMachine');
     const roleArn = `arn:aws:iam::123456789012:role/${machine.RoleArn}`;
     await this.client(SFNClient).send(

@@ -60,7 +60,7 @@ function authorizationOf(service: string, request, body: Buffer) {
       [
         'catalog',
         `database/${input.DatabaseName}`,
-        `table/${input.DatabaseName}/${input.TableInput?.Name ?? '*'}`,
+        `table/${input.DatabaseName}/${input.TableInput?.Name ?? input.Name ?? '*'}`,
       ].map(glue),
     ssm: () => [`arn:aws:ssm:${PLACE}:parameter${input.Path}`],
     secretsmanager: () => [input.SecretId],

@@ -13,6 +13,8 @@ export class LambdaEndpoint {
   readonly functions = new Map();
   /** The JSON lines that the functions printed. */
   readonly logs = [];
+/** Every event and every answer. */
+readonly payloads = [];
   private readonly warm = new Map();
   private readonly started = [];
   private readonly server = createServer(async (request, response) => {
@@ -49,6 +51,7 @@ export class LambdaEndpoint {
       once(runtime, 'exit', answered).then(() => crashed),
     ]);
     answered.abort();
+this.payloads.push(event, answer);
     if (answer !== crashed) idle.push(runtime);
     return answer;
   }

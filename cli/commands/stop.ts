@@ -1,0 +1,44 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Command } from 'commander';
+import { RunBook } from '../../lambdas/ledger/run-book.ts';
+import { isRunning } from '../../lambdas/run/services.ts';
+import { summarize } from '../../lambdas/run/summarize.ts';
+import { PipelineExecutionError } from '../../pipeline/errors.ts';
+import { type CommonOptions, subcommand, targetFlags, withDeployment } from '../command.ts';
+import { printResult } from '../display/output.ts';
+import { needsResume, resumeHint } from '../display/summary.ts';
+
+const PATIENCE_MS = 30_000;
+
+export function stopCommand(program: Command): void {
+  subcommand(program, 'stop <run>', 'stop a run, and leave it ready to resume').action(
+    (run: string, options: CommonOptions, command: Command) =>
+      withDeployment(command, async (deployment) => {
+        const { ledger, executions, pollMs } = deployment;
+        const book = await RunBook.find(ledger, run);
+        const [pass] = await book.passes({ descending: true, limit: 1 });
+        const running = pass !== undefined && (await isRunning(executions, pass));
+        if (running) await deployment.stop(pass.executionId);
+
+        const giveUpAt = Date.now() + PATIENCE_MS;
+        while (running && (await isRunning(executions, pass))) {
+          if (Date.now() > giveUpAt) {
+            throw new PipelineExecutionError(
+              `Run ${book.runId} was told to stop, and still runs.`,
+              {
+                suggestion: 'If its process is suspended, continue it or kill it.',
+              },
+            );
+          }
+          await sleep(pollMs);
+        }
+
+        const summary = await summarize(book, executions);
+        const verdict = running
+          ? `Stopped run ${book.runId}.`
+          : `Run ${book.runId} is not running: its status is ${summary.status}.`;
+        const hint = needsResume(summary) ? ` ${resumeHint(summary, targetFlags(command))}` : '';
+        printResult(options, summary, () => verdict + hint);
+      }),
+  );
+}

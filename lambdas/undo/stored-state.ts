@@ -1,0 +1,60 @@
+// How a pipeline's definition stands to what its lake holds.
+import pMap from 'p-map';
+import { type EntityKey, LAYERS } from '../../pipeline/names.ts';
+import { type Bindings, withParams } from '../../pipeline/params.ts';
+import type { Plan } from '../../pipeline/plan.ts';
+import { openCurrent } from '../lake/rename.ts';
+import { type ObjectStore, PARALLEL_TRANSFERS } from '../store/object-store.ts';
+
+export interface Changes {
+  /** Declared, and never built. */
+  readonly new: readonly EntityKey[];
+  /** Built under another definition. */
+  readonly changed: readonly EntityKey[];
+  /** Waiting for the run that moves their tables. */
+  readonly renamed: readonly { readonly from: EntityKey; readonly to: EntityKey }[];
+  /** Stored, and no longer anyone's. */
+  readonly orphaned: readonly EntityKey[];
+}
+
+export async function compareWithLake(
+  lake: ObjectStore,
+  plan: Plan,
+  bindings: Bindings,
+): Promise<Changes> {
+  const declared = await pMap(
+    plan.entities,
+    async (entity) => ({ ...withParams(entity, bindings), table: await openCurrent(lake, entity) }),
+    { concurrency: PARALLEL_TRANSFERS },
+  );
+  const builtUnder = ({ table }: (typeof declared)[number]): string | undefined =>
+    table.content?.definitionHash || undefined;
+  const inUse = new Set(declared.flatMap(({ key, table }) => [table.key, key]));
+  // A name that is declared again does not bring back the table that went away under it.
+  for (const { table, key, renamedFrom } of declared)
+    if (table.key === key && table.state.movedTo && table.state.movedTo !== renamedFrom)
+      inUse.delete(key);
+
+  return {
+    new: declared.filter((entity) => !builtUnder(entity)).map(({ key }) => key),
+    changed: declared
+      .filter(
+        (entity) =>
+          ![undefined, entity.definitionHash, ...(entity.formerHashes ?? [])].includes(
+            builtUnder(entity),
+          ),
+      )
+      .map(({ key }) => key),
+    renamed: declared
+      .filter(({ key, table }) => table.key !== key)
+      .map(({ key, table }) => ({ from: table.key, to: key })),
+    orphaned: (await storedTables(lake)).filter((key) => !inUse.has(key)),
+  };
+}
+
+async function storedTables(lake: ObjectStore): Promise<EntityKey[]> {
+  const layers = LAYERS.map(async (layer) =>
+    (await lake.folders(`${layer}/`)).map((name): EntityKey => `${layer}:${name}`),
+  );
+  return (await Promise.all(layers)).flat();
+}
