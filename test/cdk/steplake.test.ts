@@ -269,3 +269,34 @@ test.each([
 ])('%s alarms after %s silent minutes', (expression, minutes) => {
   expect(alarmingSilence([readSchedule(expression, '1')])?.toMinutes()).toBe(minutes);
 });
+
+test('a stage has tables, a ledger and a catalog of its own, and its props must fit the pipeline', () => {
+  const app = new App({ outdir: join(outdir, 'staged'), context: UNBUNDLED });
+  const stack = new Stack(app, 'Team');
+  const secrets = { HELPDESK_TOKEN: Secret.fromSecretNameV2(stack, 'Token', 'token') };
+  const props = {
+    entry: packageFile('examples/api/pipeline.ts'),
+    lakePrefix: 'shared',
+    glueDatabaseName: 'lake',
+    stage: 'dev',
+  };
+  const dev = new Steplake(stack, 'Api', { ...props, secrets });
+  // Something that cdk-nag must object to, or its silence elsewhere would prove nothing.
+  new Bucket(stack, 'Careless');
+  const checks = new AwsSolutionsChecks(app);
+  expect(checks.validateScope(app).violations).not.toEqual([]);
+
+  const template = Template.fromStack(stack);
+  expect(dev.glueDatabaseName).toBe('lake_dev');
+  expect(resourcesOf(template, 'AWS::DynamoDB::Table')[0][0]).toMatch(/^ApiStorageLedgerdev/);
+  expect(actionsOf(template, 'ApiHandlersProcess')).toContainEqual(
+    expect.stringMatching(/^s3:PutObject .*\/shared\/dev\/\*/),
+  );
+  expect(
+    () =>
+      new Steplake(new Stack(new App(), 'Other'), 'Api', {
+        ...props,
+        params: { url: stack.region },
+      }),
+  ).toThrow(/declares the secret HELPDESK_TOKEN.*params.url is not known/s);
+});

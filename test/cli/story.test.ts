@@ -5,7 +5,15 @@ import { runPipeline } from '../../local/index.ts';
 import { packageFile } from '../../pipeline/package-file.ts';
 import { setVariable } from '../support/faults.ts';
 import { Project, temporaryFolder } from '../support/project.ts';
-import { arrive, everyFileIn, playBadWeek, SPELLINGS, TOKEN, tablesOf, writeTeamProject } from '../support/team-project.ts';
+import {
+  arrive,
+  everyFileIn,
+  playBadWeek,
+  SPELLINGS,
+  TOKEN,
+  tablesOf,
+  writeTeamProject,
+} from '../support/team-project.ts';
 
 function localSite(version = {}) {
   const project = new Project('');
@@ -45,8 +53,13 @@ test('examples/api pages a server that throttles, and a backfill reaches it', as
   onTestFinished(() => void server.kill());
   const url = String((await once(server.stdout, 'data'))[0]).trim();
   const entries = [];
-  const options = { params: { url }, stateDir: temporaryFolder(), log: (entry) => entries.push(entry) };
-  const run = (more = {}) => runPipeline(packageFile('examples/api/pipeline.ts'), { ...options, ...more });
+  const options = {
+    params: { url },
+    stateDir: temporaryFolder(),
+    log: (entry) => entries.push(entry),
+  };
+  const run = (more = {}) =>
+    runPipeline(packageFile('examples/api/pipeline.ts'), { ...options, ...more });
 
   const { summary, query } = await run();
   expect(summary.entities[0]).toMatchObject({ status: 'succeeded', attempts: 2, rowsWritten: 240 });

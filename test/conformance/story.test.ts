@@ -1,4 +1,9 @@
-import { CloudWatchLogsClient, CreateLogGroupCommand, CreateLogStreamCommand, PutLogEventsCommand } from '@aws-sdk/client-cloudwatch-logs';
+import {
+  CloudWatchLogsClient,
+  CreateLogGroupCommand,
+  CreateLogStreamCommand,
+  PutLogEventsCommand,
+} from '@aws-sdk/client-cloudwatch-logs';
 import { DynamoDBClient, ScanCommand } from '@aws-sdk/client-dynamodb';
 import { GetTablesCommand, GlueClient } from '@aws-sdk/client-glue';
 import { S3Client } from '@aws-sdk/client-s3';
@@ -6,7 +11,13 @@ import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secre
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { expect, test } from 'vitest';
 import { S3Store } from '../../lambdas/store/s3-store.ts';
-import { playBadWeek, SPELLINGS, TOKEN, tablesOf, writeTeamProject } from '../support/team-project.ts';
+import {
+  playBadWeek,
+  SPELLINGS,
+  TOKEN,
+  tablesOf,
+  writeTeamProject,
+} from '../support/team-project.ts';
 import { Cloud } from './cloud/cloud.ts';
 
 let secretArn: string;
@@ -50,20 +61,37 @@ test("the team's bad week plays out the same from the synthesized assets", async
   };
   const printed = await playBadWeek(site);
   expect((await tablesOf(site)).slice(2)).toEqual([
-    [[1, 2000], [3, 30_000], [4, 40_000], [6, 60_000]],
-    [[2, 0, ['paid']], [5, -1000, ['paid']]],
+    [
+      [1, 2000],
+      [3, 30_000],
+      [4, 40_000],
+      [6, 60_000],
+    ],
+    [
+      [2, 0, ['paid']],
+      [5, -1000, ['paid']],
+    ],
     [[42_000, 'prod']],
   ]);
   expect(cloud.deniedCalls()).toEqual([]);
 
   const { lakeBucket, ledgerTable, glueDatabase } = cloud.settings;
-  const { TableList } = await cloud.client(GlueClient).send(new GetTablesCommand({ DatabaseName: glueDatabase }));
-  expect(TableList.map(({ Name }) => Name).sort()).toEqual(['bronze_orders', 'bronze_refunds', 'gold_revenue', 'silver_sales']);
+  const { TableList } = await cloud
+    .client(GlueClient)
+    .send(new GetTablesCommand({ DatabaseName: glueDatabase }));
+  expect(TableList.map(({ Name }) => Name).sort()).toEqual([
+    'bronze_orders',
+    'bronze_refunds',
+    'gold_revenue',
+    'silver_sales',
+  ]);
 
   const lake = new S3Store(cloud.client(S3Client), lakeBucket);
   const keys = (await lake.list('')).map(({ key }) => key);
   expect(keys.filter((key) => !key.startsWith('team/prod/'))).toEqual([]);
-  const ledger = await cloud.client(DynamoDBClient).send(new ScanCommand({ TableName: ledgerTable }));
+  const ledger = await cloud
+    .client(DynamoDBClient)
+    .send(new ScanCommand({ TableName: ledgerTable }));
   const sent = cloud.gateway.calls.filter(({ caller }) => caller !== 'test');
   const kept = [
     printed,

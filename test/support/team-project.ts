@@ -89,7 +89,7 @@ export async function tablesOf(site) {
     'select id, euros from bronze.orders',
     'select id from bronze.refunds',
     'select id, cents from silver.sales',
-    'select id, cents, _reasons from quarantine.silver_sales',
+    'select id::int, cents::int, _reasons from quarantine.silver_sales',
     'select cents, stage from gold.revenue',
   ];
   const tables = [];
@@ -116,7 +116,11 @@ export async function playBadWeek(site) {
   await deploy({ wrong: true });
   await arrive(site, 1);
   const { runId } = await steplake('run');
-  expect(await site.values('select id from quarantine.silver_orders')).toEqual([[2], [4], [6]]);
+  expect(await site.values('select id::int from quarantine.silver_orders')).toEqual([
+    [2],
+    [4],
+    [6],
+  ]);
 
   expect((await steplake('restore', '--before', runId, '--yes')).restored).toMatchObject([
     { entity: 'bronze:refunds', rowsNow: 2, rowsAfter: 1 },
@@ -136,7 +140,9 @@ export async function playBadWeek(site) {
 
   const lines = (await steplake('logs', first.runId, 'refunds')).map(({ message }) => message);
   expect(lines).toContain('GET /refunds?token=[redacted]');
-  expect(lines).toContainEqual(expect.stringMatching(/^attempt 1\/2 failed.*refused \[redacted\]$/));
+  expect(lines).toContainEqual(
+    expect.stringMatching(/^attempt 1\/2 failed.*refused \[redacted\]$/),
+  );
   expect(lines).toContainEqual(expect.stringMatching(/^Basic \[redacted\]/));
   return printed;
 }

@@ -41,8 +41,8 @@ export class Cloud {
   template: ResolvedTemplate;
   settings;
   private deniedEarlier = [];
-private checkedCalls = 0;
-private moto;
+  private checkedCalls = 0;
+  private moto;
   private endpoint: string;
 
   constructor(private readonly propsOf: (stack: Stack, cloud: Cloud) => object | Promise<object>) {
@@ -137,13 +137,18 @@ private moto;
 
   /** The calls so far that their caller's role does not allow. */
   deniedCalls() {
-    const calls = this.gateway.calls.slice(this.checkedCalls).filter(({ caller }) => caller !== 'test');
+    const calls = this.gateway.calls
+      .slice(this.checkedCalls)
+      .filter(({ caller }) => caller !== 'test');
     const distinct = new Set(
       calls.flatMap(({ caller, action, resources }) =>
         resources.map((resource) => JSON.stringify([caller, action, resource])),
       ),
     );
-    return [...this.deniedEarlier, ...[...distinct].filter((call) => !this.template.allows(...JSON.parse(call)))];
+    return [
+      ...this.deniedEarlier,
+      ...[...distinct].filter((call) => !this.template.allows(...JSON.parse(call))),
+    ];
   }
 
   private async start() {
@@ -180,7 +185,9 @@ private moto;
     if (isNew) await this.createResources();
     const { planBucket: Bucket, planKey: Key } = this.settings;
     await this.client(SSMClient).send(new PutParameterCommand({ ...parameter, Overwrite: true }));
-    await this.client(S3Client).send(new PutObjectCommand({ Bucket, Key, Body: readFileSync(join(outdir, `asset.${Key}`)) }));
+    await this.client(S3Client).send(
+      new PutObjectCommand({ Bucket, Key, Body: readFileSync(join(outdir, `asset.${Key}`)) }),
+    );
 
     this.lambda.recycle();
     for (const [id, fn] of this.template.all('AWS::Lambda::Function')) {

@@ -13,8 +13,8 @@ export class LambdaEndpoint {
   readonly functions = new Map();
   /** The JSON lines that the functions printed. */
   readonly logs = [];
-/** Every event and every answer. */
-readonly payloads = [];
+  /** Every event and every answer. */
+  readonly payloads = [];
   private readonly warm = new Map();
   private readonly started = [];
   private readonly server = createServer(async (request, response) => {
@@ -51,7 +51,7 @@ readonly payloads = [];
       once(runtime, 'exit', answered).then(() => crashed),
     ]);
     answered.abort();
-this.payloads.push(event, answer);
+    this.payloads.push(event, answer);
     if (answer !== crashed) idle.push(runtime);
     return answer;
   }

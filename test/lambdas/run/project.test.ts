@@ -12,7 +12,10 @@ test('modules may not declare a name twice', () => {
 });
 
 test('an error in an sqlFile names the file and the line', async () => {
-  const project = new Project({ bronze: { a: pull(() => [1]) }, silver: { b: { sqlFile: 'sql/b.sql', rules: 'unchecked' } } });
+  const project = new Project({
+    bronze: { a: pull(() => [1]) },
+    silver: { b: { sqlFile: 'sql/b.sql', rules: 'unchecked' } },
+  });
   await expect(project.run()).rejects.toThrow('sql/b.sql');
   project.write('sql/b.sql', '\ufeff-- ids\r\nselect id\r\nform bronze.a where');
   await expect(project.run()).rejects.toThrow(/sql\/b\.sql:3/);
@@ -21,7 +24,10 @@ test('an error in an sqlFile names the file and the line', async () => {
 });
 
 test('a disabled or excluded entity is left as it is, and its dependants read its last rows', async () => {
-  const definition = (options) => ({ bronze: { a: pull(() => [1], options), b: pull(() => [1]) }, silver: { c: sql('from bronze.a') } });
+  const definition = (options) => ({
+    bronze: { a: pull(() => [1], options), b: pull(() => [1]) },
+    silver: { c: sql('from bronze.a') },
+  });
   const project = new Project(definition({}));
   await project.load();
   const run = await project.define(definition({ enabled: false })).load({ exclude: ['b'] });
@@ -34,12 +40,19 @@ test('parameters reach code and SQL as typed values, and a new value is a new de
   const project = new Project({
     params: { least: 1, note: 'plain', since: { type: 'date', default: '2026-01-01' } },
     bronze: {
-      a: pull(({ params, stage, mode }) => {
-        seen = { params, stage, mode };
-        return [1, 2];
-      }, { write: { mode: 'merge', key: 'id' } }),
+      a: pull(
+        ({ params, stage, mode }) => {
+          seen = { params, stage, mode };
+          return [1, 2];
+        },
+        { write: { mode: 'merge', key: 'id' } },
+      ),
     },
-    silver: { b: sql("select id, $note as note, $since + 1 as next, '$note' as quoted from bronze.a where id >= $least") },
+    silver: {
+      b: sql(
+        "select id, $note as note, $since + 1 as next, '$note' as quoted from bronze.a where id >= $least",
+      ),
+    },
   });
   const rows = () => project.values('select id, note, next, quoted from silver.b');
   await project.load();
@@ -47,23 +60,37 @@ test('parameters reach code and SQL as typed values, and a new value is a new de
 
   const note = "'); drop table x; --\\ $least";
   await project.load({ params: { least: '2', note } });
-  expect(seen).toEqual({ params: { least: 2, note, since: '2026-01-01' }, stage: 'default', mode: 'incremental' });
+  expect(seen).toEqual({
+    params: { least: 2, note, since: '2026-01-01' },
+    stage: 'default',
+    mode: 'incremental',
+  });
   expect(await rows()).toEqual([[2, note, '2026-01-02', '$note']]);
 
   await expect(project.run({ params: { leest: 1 } })).rejects.toThrow('Did you mean least?');
   await expect(project.run({ params: { least: '1.5' } })).rejects.toThrow('give a whole number');
-  await expect(project.run({ resume: 'last', params: { least: 3 } })).rejects.toThrow('a resume keeps that');
+  await expect(project.run({ resume: 'last', params: { least: 3 } })).rejects.toThrow(
+    'a resume keeps that',
+  );
 });
 
 test('two stages share no table and no run', async () => {
-  const project = new Project(`bronze: { a: { *extract({ stage }) { yield [{ stage }]; }, columns: { stage: 'string' }, rules: 'unchecked' } }`);
-  const [dev] = await Promise.all([project.cli('run', '--param', 'stage=dev', '--json'), project.load()]);
+  const project = new Project(
+    `bronze: { a: { *extract({ stage }) { yield [{ stage }]; }, columns: { stage: 'string' }, rules: 'unchecked' } }`,
+  );
+  const [dev] = await Promise.all([
+    project.cli('run', '--param', 'stage=dev', '--json'),
+    project.load(),
+  ]);
   const [rows, runs, outside] = await Promise.all([
     project.cli('query', 'select stage from bronze.a', '--stage', 'dev', '--json'),
     project.cli('runs', '--param', 'stage=dev', '--json'),
     project.cli('run', '--stage', '../up'),
   ]);
-  expect([rows.json(), await project.column('select stage from bronze.a')]).toEqual([[{ stage: 'dev' }], ['default']]);
+  expect([rows.json(), await project.column('select stage from bronze.a')]).toEqual([
+    [{ stage: 'dev' }],
+    ['default'],
+  ]);
   expect(runs.json()).toMatchObject([{ runId: dev.json().runId, stage: 'dev' }]);
   expect(outside).toMatchObject({ code: 2, stderr: expect.stringContaining('The stage is') });
 });
@@ -105,12 +132,17 @@ test("the wait is the longer of the policy's and the one that Retry-After asks f
   const asked = ['77', '1'];
   const throttled = pull(({ attempt }) => {
     if (attempt === 3) return [1];
-    throw new Error('wrapped', { cause: new RetryAfterError('429', { retryAfter: asked[attempt - 1] }) });
+    throw new Error('wrapped', {
+      cause: new RetryAfterError('429', { retryAfter: asked[attempt - 1] }),
+    });
   });
   await new Project({ retry: { attempts: 3 }, bronze: { throttled } }).load();
   expect(waited).toEqual([77, 60]);
   const inAMinute = new Date(Date.now() + 60_000).toUTCString();
-  expect(new RetryAfterError('429', { retryAfter: inAMinute }).retryAfterSeconds).toBeCloseTo(60, -1);
+  expect(new RetryAfterError('429', { retryAfter: inAMinute }).retryAfterSeconds).toBeCloseTo(
+    60,
+    -1,
+  );
 });
 
 const SPINS = `maxConcurrency: 1, bronze: Object.fromEntries(['a', 'b'].map((name) => [name, {
@@ -137,7 +169,9 @@ test('stop ends a run from another process, and logs tells its story over all pa
   project.write('mended', '');
   await project.redrive();
   const [all, one, unknown, again] = await Promise.all(
-    [['logs'], ['logs', 'last', 'b'], ['logs', 'last', 'c'], ['stop', 'last']].map((args) => project.cli(...args)),
+    [['logs'], ['logs', 'last', 'b'], ['logs', 'last', 'c'], ['stop', 'last']].map((args) =>
+      project.cli(...args),
+    ),
   );
   expect(all.stdout).toMatch(/started.*stopped with steplake stop.*redriven.*bronze:a: succeeded/s);
   expect(one.stdout).toMatch(/^\S+ info +bronze:b: succeeded[^\n]*\n$/);

@@ -11,6 +11,7 @@ async function replay(p: Project, key: string) {
     lake,
     temporaryFolder,
     plan,
+    bindings: {},
     entity,
     replayId: 'replay',
     log: () => {},
@@ -31,7 +32,7 @@ test('passing rows are released exactly once, even in a race, and dependants pic
     'a.csv': 'id;day;n\n1;;\n2;;\n3;;\n4;01/02/2026;\n5;;1.234\n6\n',
   });
   const { runId } = await p.load();
-  expect((await quarantineReport(p.deployment, ['bronze:a']))[0]).toMatchObject({
+  expect((await quarantineReport(p.deployment, [{ key: 'bronze:a' }]))[0]).toMatchObject({
     reason: 'big',
     rows: 2,
     samples: [{ _origin: 'a.csv' }, {}],

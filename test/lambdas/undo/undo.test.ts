@@ -61,9 +61,16 @@ describe('renamedFrom', () => {
       source.last++;
       const run = await project.define(named(source, name, from)).load();
       expect(run.entities).toMatchObject([{ rowsRead: 1 }, { rowsRead: 1, warnings: [] }]);
-      expect(await project.column(`select id from quarantine.bronze_${name}`)).toEqual([2]);
-      await expect(project.query(`from bronze.${from}`)).rejects.toThrow(`renamed to bronze.${name}`);
-      expect(await changesOf(project)).toEqual({ new: [], changed: [], renamed: [], orphaned: [`bronze:${from}`] });
+      expect(await project.column(`select id::int from quarantine.bronze_${name}`)).toEqual([2]);
+      await expect(project.query(`from bronze.${from}`)).rejects.toThrow(
+        `renamed to bronze.${name}`,
+      );
+      expect(await changesOf(project)).toEqual({
+        new: [],
+        changed: [],
+        renamed: [],
+        orphaned: [`bronze:${from}`],
+      });
     }
     expect(await project.column('select id from silver.copy')).toEqual([1, 3, 4, 5]);
   });
@@ -72,7 +79,8 @@ describe('renamedFrom', () => {
     const source = { last: 3 };
     const project = new Project(named(source, 'a'));
     await project.load();
-    project.wrapLake = (lake) => interceptCommits(lake, (commit, key) => (key.startsWith('bronze/b') ? fail() : commit()));
+    project.wrapLake = (lake) =>
+      interceptCommits(lake, (commit, key) => (key.startsWith('bronze/b') ? fail() : commit()));
     expect((await project.define(named(source, 'b', 'a')).run()).status).toBe('failed');
     project.wrapLake = (lake) => lake;
     expect((await project.redrive()).status).toBe('succeeded');
@@ -82,12 +90,22 @@ describe('renamedFrom', () => {
   test('a redrive plans again after a rename and a removal, and counts the whole run', async () => {
     const source = { last: 4, failAt: 4 };
     const before = named(source, 'a');
-    const project = new Project({ ...before, bronze: { ...before.bronze, gone: pull(() => fail()) } });
+    const project = new Project({
+      ...before,
+      bronze: { ...before.bronze, gone: pull(() => fail()) },
+    });
     await project.run({ select: ['a+', 'gone'] });
     source.failAt = 0;
     const run = await project.define(named(source, 'b', 'a')).redrive();
-    expect(run.states).toEqual({ 'bronze:b': 'succeeded', 'silver:copy': 'succeeded', 'bronze:gone': 'skipped (removed)' });
-    expect(run).toMatchObject({ status: 'succeeded', entities: [{ rowsRead: 4, rowsWritten: 3 }, {}, {}] });
+    expect(run.states).toEqual({
+      'bronze:b': 'succeeded',
+      'silver:copy': 'succeeded',
+      'bronze:gone': 'skipped (removed)',
+    });
+    expect(run).toMatchObject({
+      status: 'succeeded',
+      entities: [{ rowsRead: 4, rowsWritten: 3 }, {}, {}],
+    });
   });
 
   test('the old name cannot go on loading beside the new one', async () => {
@@ -103,13 +121,18 @@ describe('renamedFrom', () => {
 describe('restore', () => {
   test('rewinds rows, quarantine and cursor as a new commit, and a repeat changes nothing', async () => {
     const source = { last: 1, cursors: [] };
-    const project = new Project({ bronze: { a: counter(source) }, silver: { copy: follower('bronze.a') } });
+    const project = new Project({
+      bronze: { a: counter(source) },
+      silver: { copy: follower('bronze.a') },
+    });
     await project.load();
     source.last = 3;
     const { runId } = await project.load();
     const version = await project.version('bronze:a');
 
-    expect(await restoreBefore(project, runId, ['a'])).toMatchObject([{ rowsNow: 2, rowsAfter: 1 }]);
+    expect(await restoreBefore(project, runId, ['a'])).toMatchObject([
+      { rowsNow: 2, rowsAfter: 1 },
+    ]);
     expect(await restoreBefore(project, runId, ['a'])).toEqual([]);
     expect(await project.version('bronze:a')).toBe(version + 1);
     expect(await project.query('from quarantine.bronze_a')).toEqual([]);
@@ -122,10 +145,15 @@ describe('restore', () => {
   });
 
   test('empties a table that the run created, and warns of files that are gone', async () => {
-    const project = new Project({ bronze: { a: files({ id: 'bigint' }) } }).land({ 'a.csv': 'id\n1', 'b.csv': 'id\n2' });
+    const project = new Project({ bronze: { a: files({ id: 'bigint' }) } }).land({
+      'a.csv': 'id\n1',
+      'b.csv': 'id\n2',
+    });
     const { runId } = await project.load();
     project.remove('landing/a.csv');
-    expect(await restoreBefore(project, runId)).toMatchObject([{ version: null, warnings: [expect.stringContaining('a.csv')] }]);
+    expect(await restoreBefore(project, runId)).toMatchObject([
+      { version: null, warnings: [expect.stringContaining('a.csv')] },
+    ]);
     await project.load();
     expect(await project.column('select id from bronze.a')).toEqual([2]);
   });
@@ -145,7 +173,9 @@ describe('restore', () => {
   test('is refused once retention has passed, and while a run is at work', async () => {
     const [entered, held] = [gate(), gate()];
     let ids = async () => [1];
-    const project = new Project({ bronze: { a: pull(() => ids(), { write: { mode: 'overwrite' } }) } });
+    const project = new Project({
+      bronze: { a: pull(() => ids(), { write: { mode: 'overwrite' } }) },
+    });
     await project.load();
     ids = async () => [2];
     const { runId } = await project.load();
@@ -160,13 +190,17 @@ describe('restore', () => {
     await running;
 
     await maintainTable(project.deployment.lake, 'bronze:a', 0, { folder: project.path('tmp') });
-    await expect(restoreBefore(project, runId)).rejects.toThrow(/Retention has passed.*full-refresh/);
+    await expect(restoreBefore(project, runId)).rejects.toThrow(
+      /Retention has passed.*full-refresh/,
+    );
   });
 });
 
 test('check lists what differs, and restore and drop change nothing unasked', async () => {
   const entity = "{ files: '*.csv', columns: { id: 'bigint' }, rules: 'unchecked' }";
-  const project = new Project({ bronze: { old: files({ id: 'bigint' }), kept: files({ id: 'integer' }) } });
+  const project = new Project({
+    bronze: { old: files({ id: 'bigint' }), kept: files({ id: 'integer' }) },
+  });
   await project.land({ 'a.csv': 'id\n1' }).load();
   project.define(`bronze: { kept: ${entity}, fresh: ${entity} }`);
   const [check, unasked, declared, preview] = await Promise.all([
@@ -178,8 +212,13 @@ test('check lists what differs, and restore and drop change nothing unasked', as
   expect(check.stdout).toMatch(/^new: bronze:fresh\nchanged: bronze:kept\norphaned: bronze:old /);
   expect(unasked).toMatchObject({ code: 2, stderr: expect.stringContaining('add --yes') });
   expect(declared).toMatchObject({ code: 2, stderr: expect.stringContaining('kept is no orphan') });
-  expect(preview).toMatchObject({ code: 2, stderr: expect.stringMatching(/bronze:kept +empty +1 +0/) });
-  expect(await project.column('from bronze.kept select id union all from bronze.old select id')).toEqual([1, 1]);
+  expect(preview).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/bronze:kept +empty +1 +0/),
+  });
+  expect(
+    await project.column('from bronze.kept select id union all from bronze.old select id'),
+  ).toEqual([1, 1]);
 
   expect((await project.cli('drop', 'old', '--yes')).code).toBe(0);
   expect(existsSync(project.path('.steplake/lake/bronze/old'))).toBe(false);
