@@ -4,10 +4,19 @@ import type { StepWorker } from '../run/services.ts';
 import type { StepResult } from '../step/step.ts';
 import { Child, type ChildOptions } from './child.ts';
 
-/** Keeps child processes warm between calls. It starts one more whenever all are busy. */
+interface Waiter {
+  resolve(child: Child): void;
+  reject(error: Error): void;
+}
+
+// About what a process takes to start. A short step is sooner done by waiting for a warm one.
+const PATIENCE_MS = 700;
+
+/** Keeps child processes warm between calls. It starts one more for each call that has waited. */
 export class WorkerPool {
   private readonly children = new Set<Child>();
   private readonly idle: Child[] = [];
+  private readonly waiting: Waiter[] = [];
   private closed = false;
 
   constructor(private readonly options: ChildOptions) {}
@@ -18,15 +27,19 @@ export class WorkerPool {
       if (child.isUsable) return child;
       this.children.delete(child);
     }
-    const child = new Child(this.options);
-    this.children.add(child);
-    const answer = await child.ready;
-    if (typeof answer === 'object' && 'error' in answer) throw toError(answer.error);
-    return child;
+    const anyToWaitFor = [...this.children].some((child) => child.isUsable);
+    let timer: NodeJS.Timeout | undefined;
+    return new Promise<Child>((resolve, reject) => {
+      this.waiting.push({ resolve, reject });
+      timer = setTimeout(() => this.start(), anyToWaitFor ? PATIENCE_MS : 0);
+    }).finally(() => clearTimeout(timer));
   }
 
   release(child: Child): void {
-    this.idle.push(child);
+    if (!child.isUsable) return void this.children.delete(child);
+    const waiter = this.waiting.shift();
+    if (waiter) waiter.resolve(child);
+    else this.idle.push(child);
   }
 
   async acquireStepWorker(): Promise<StepWorker> {
@@ -48,10 +61,24 @@ export class WorkerPool {
 
   async close(): Promise<void> {
     this.closed = true;
+    for (const { reject } of this.waiting.splice(0)) reject(stopped());
     await Promise.all([...this.children].map((child) => child.kill()));
   }
 
-  private requireOpen(): void {
-    if (this.closed) throw new PipelineExecutionError('The run was stopped.');
+  private async start(): Promise<void> {
+    const child = new Child(this.options);
+    this.children.add(child);
+    const answer = await child.ready;
+    if (typeof answer === 'object' && 'error' in answer)
+      this.waiting.shift()?.reject(toError(answer.error));
+    this.release(child);
   }
+
+  private requireOpen(): void {
+    if (this.closed) throw stopped();
+  }
+}
+
+function stopped(): Error {
+  return new PipelineExecutionError('The run was stopped.');
 }
