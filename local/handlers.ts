@@ -7,8 +7,10 @@ import { startRunHandler } from '../lambdas/handlers/start-run.ts';
 import type { AnnouncingServices, WorkerServices } from '../lambdas/run/services.ts';
 import type { Handlers } from './interpreter.ts';
 
+export type AllServices = WorkerServices & AnnouncingServices;
+
 /** The same handlers that the Lambdas export. */
-export function handlersFor(services: WorkerServices & AnnouncingServices): Handlers {
+export function handlersFor(services: AllServices): Handlers {
   return {
     StartRun: startRunHandler(services),
     PlanWave: planWaveHandler(services),

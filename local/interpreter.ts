@@ -13,6 +13,7 @@ export type Ending = Pick<LocalExecution, 'status' | 'error' | 'historyEvents'>;
 export interface InterpreterOptions {
   readonly handlers: Handlers;
   readonly signal?: AbortSignal;
+  readonly skipWaits?: boolean;
   readonly onState: (
     progress: Pick<LocalExecution, 'stoppedIn' | 'historyEvents'>,
   ) => Promise<void>;
@@ -50,9 +51,16 @@ export async function interpret(
   setMaxListeners(0, signal);
 
   const machine = new StateMachine(definition, { validationOptions: { noValidate: true } });
+  const tasks = tasksOf(definition, options.handlers, signal);
+  const noWaits = Object.fromEntries(
+    [...Object.keys(tasks), 'Back off'].map((state) => [state, 0]),
+  );
   const { result, eventLogs, abort } = machine.run(stoppedIn.input as never, {
     context: { Execution: { Id: name, Name: name, RedriveCount: redriveCount } },
-    overrides: { taskResourceLocalHandlers: tasksOf(definition, options.handlers, signal) },
+    overrides: {
+      taskResourceLocalHandlers: tasks,
+      ...(options.skipWaits && { retryIntervalOverrides: noWaits, waitTimeOverrides: noWaits }),
+    },
   });
   signal.addEventListener('abort', abort);
   if (signal.aborted) abort();

@@ -15,7 +15,7 @@ import type { RunSummary } from '../pipeline/summary.ts';
 import { type Deployment, newExecutionName, summaryOfPass, type Watcher } from './deployment.ts';
 import { hideDeclaredSecrets } from './environment-secrets.ts';
 import { type FolderOptions, type Folders, foldersOf, storesIn } from './folders.ts';
-import { handlersFor } from './handlers.ts';
+import { type AllServices, handlersFor } from './handlers.ts';
 import { type Handlers, interpret, MAX_HISTORY_EVENTS } from './interpreter.ts';
 import { type LocalExecution, LocalExecutions } from './local-executions.ts';
 import { LocalDeadLetters, localOutbox } from './local-outbox.ts';
@@ -31,7 +31,9 @@ export interface LocalOptions extends FolderOptions {
   /** @default child processes */
   readonly workers?: (folders: Folders) => Workers;
   /** Stands between the machine and its handlers, as Lambda does. */
-  readonly intercept?: (handlers: Handlers) => Handlers;
+  readonly intercept?: (handlers: Handlers, services: AllServices) => Handlers;
+  /** Lets the machine's waits take no time. */
+  readonly skipWaits?: boolean;
 }
 
 // A laptop has no ceiling on a call, but a Task needs some timeout.
@@ -177,7 +179,7 @@ export class LocalDeployment implements Deployment {
     };
 
     const { ledger, executions, lake, scratch } = this;
-    const handlers = handlersFor({
+    const services: AllServices = {
       plan,
       ledger,
       executions,
@@ -187,7 +189,8 @@ export class LocalDeployment implements Deployment {
       maxCallSeconds: MAX_CALL_SECONDS,
       log,
       acquireWorker: () => workers.acquire(),
-    });
+    };
+    const handlers = handlersFor(services);
 
     const held = await executions.hold(execution, revision, () => {
       log({ level: 'warn', runId, message: `run ${runId} was stopped with steplake stop` });
@@ -196,7 +199,8 @@ export class LocalDeployment implements Deployment {
     });
     watcher.onRun?.(runId);
     const ending = await interpret(execution, {
-      handlers: this.options.intercept?.(handlers) ?? handlers,
+      handlers: this.options.intercept?.(handlers, services) ?? handlers,
+      skipWaits: this.options.skipWaits,
       signal,
       onState: held.save,
     }).finally(() => workers.close());

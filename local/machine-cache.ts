@@ -5,6 +5,9 @@ import { packageFile } from '../pipeline/package-file.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { machineShapeOf } from '../statemachines/machine-shape.ts';
 
+// For a process that works in many state folders, as the simulation does.
+const synthesized = new Map<string, string>();
+
 /** The pipeline's state machine. Loading CDK takes most of a second, so the result is kept. */
 export async function machineFor(plan: Plan, cache: ObjectStore): Promise<object> {
   const shape = machineShapeOf(plan);
@@ -14,7 +17,8 @@ export async function machineFor(plan: Plan, cache: ObjectStore): Promise<object
   if (cached) return JSON.parse(cached.toString()) as object;
 
   const { synthesize } = await import('../statemachines/synthesize.ts');
-  const json = JSON.stringify(synthesize(shape));
+  const json = synthesized.get(key) ?? JSON.stringify(synthesize(shape));
+  synthesized.set(key, json);
   await cache.put(key, json);
   return JSON.parse(json) as object;
 }

@@ -29,52 +29,25 @@ export interface ResultColumn {
   readonly type: DuckDBType;
 }
 
+interface Opened {
+  readonly instance: DuckDBInstance;
+  readonly connection: DuckDBConnection;
+}
+
 const SYSTEMIC_ERROR = /^(IO|Out of Memory|INTERNAL|FATAL|INTERRUPT) Error/i;
 
 /** An in-memory DuckDB in UTC, confined to one folder. */
 export class Database {
-  private constructor(
-    private readonly instance: DuckDBInstance,
-    private readonly connection: DuckDBConnection,
-  ) {}
+  private opened: Promise<Opened> | undefined;
 
-  static async open({
-    folder,
-    asOf,
-    memoryLimitMiB,
-    bindings = {},
-  }: DatabaseOptions): Promise<Database> {
-    const instance = await DuckDBInstance.create(':memory:', {
-      autoinstall_known_extensions: 'false',
-      autoload_known_extensions: 'false',
-      temp_directory: join(folder, 'spill'),
-      ...(memoryLimitMiB && { memory_limit: `${memoryLimitMiB}MiB` }),
-    });
-    const database = new Database(instance, await instance.connect());
-    await database.run(`
-      set global TimeZone = 'UTC';
-      set global Calendar = 'gregorian';
-      ${[...LAYERS, 'quarantine', 'ops'].map((name) => `create schema ${name};`).join('\n')}
-      ${asOf ? pinClockSql(asOf) : ''}
-      set allowed_directories = [${literal(folder + sep)}];
-      set enable_external_access = false;
-      set lock_configuration = true;`);
-    // DuckDB takes a `$name` that a statement is not given from the variable of that name.
-    for (const [name, { type, value }] of Object.entries(bindings)) {
-      const sqlType = type === 'timestamp' ? 'timestamptz' : type;
-      await database.connection.run(`set variable ${identifier(name)} = $1::${sqlType}`, [
-        String(value),
-      ]);
-    }
-    return database;
-  }
+  constructor(private readonly options: DatabaseOptions) {}
 
   async run(sql: string): Promise<void> {
-    await classified(this.connection.run(sql));
+    await classified((await this.connection()).run(sql));
   }
 
   async result(sql: string): Promise<{ columns: string[]; rows: Row[] }> {
-    const reader = await classified(this.connection.runAndReadAll(sql));
+    const reader = await classified((await this.connection()).runAndReadAll(sql));
     return {
       columns: reader.deduplicatedColumnNames(),
       rows: reader.convertRowObjects(toJsonValue),
@@ -96,7 +69,7 @@ export class Database {
 
   /** Streams a query on a connection of its own, so that several can be open at once. */
   async *batches(sql: string): AsyncIterable<Row[]> {
-    const connection = await this.instance.connect();
+    const connection = await (await this.open()).instance.connect();
     try {
       const result = await classified(connection.stream(sql));
       yield* result.yieldConvertedRowObjects(toJsonValue);
@@ -111,7 +84,7 @@ export class Database {
     const asked = sql.replace(SQL_TOKEN, (token) =>
       /^\$\w+$/.test(token) ? `getvariable(${literal(token.slice(1))})` : token,
     );
-    const statement = await classified(this.connection.prepare(asked));
+    const statement = await classified((await this.connection()).prepare(asked));
     try {
       return Array.from({ length: statement.columnCount }, (_, index) => ({
         name: statement.columnName(index),
@@ -122,14 +95,58 @@ export class Database {
     }
   }
 
+  /** Every later query can call it. */
   register(fn: DuckDBScalarFunction): void {
-    this.connection.registerScalarFunction(fn);
+    this.opened = this.open().then((opened) => {
+      opened.connection.registerScalarFunction(fn);
+      return opened;
+    });
   }
 
-  close(): void {
-    this.connection.closeSync();
-    this.instance.closeSync();
+  async close(): Promise<void> {
+    const opened = await this.opened?.catch(() => undefined);
+    opened?.connection.closeSync();
+    opened?.instance.closeSync();
   }
+
+  private async connection(): Promise<DuckDBConnection> {
+    return (await this.open()).connection;
+  }
+
+  /** On first use, as a step with nothing new needs no database, and would spend its time opening one. */
+  private open(): Promise<Opened> {
+    this.opened ??= openConfined(this.options);
+    return this.opened;
+  }
+}
+
+async function openConfined({
+  folder,
+  asOf,
+  memoryLimitMiB,
+  bindings = {},
+}: DatabaseOptions): Promise<Opened> {
+  const instance = await DuckDBInstance.create(':memory:', {
+    autoinstall_known_extensions: 'false',
+    autoload_known_extensions: 'false',
+    temp_directory: join(folder, 'spill'),
+    ...(memoryLimitMiB && { memory_limit: `${memoryLimitMiB}MiB` }),
+  });
+  const connection = await instance.connect();
+  await connection.run(`
+    set global TimeZone = 'UTC';
+    set global Calendar = 'gregorian';
+    ${[...LAYERS, 'quarantine', 'ops'].map((name) => `create schema ${name};`).join('\n')}
+    ${asOf ? pinClockSql(asOf) : ''}
+    set allowed_directories = [${literal(folder + sep)}];
+    set enable_external_access = false;
+    set lock_configuration = true;`);
+  // DuckDB takes a `$name` that a statement is not given from the variable of that name.
+  for (const [name, { type, value }] of Object.entries(bindings)) {
+    const sqlType = type === 'timestamp' ? 'timestamptz' : type;
+    await connection.run(`set variable ${identifier(name)} = $1::${sqlType}`, [String(value)]);
+  }
+  return { instance, connection };
 }
 
 /** A query that DuckDB refuses will be refused again; one that ran out of room may not be. */

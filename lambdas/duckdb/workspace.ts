@@ -20,12 +20,11 @@ export class Workspace {
   ): Promise<Result> {
     await mkdir(options.folder, { recursive: true });
     const folder = await realpath(await mkdtemp(join(options.folder, 'work-')));
-    let db: Database | undefined;
+    const db = new Database({ ...options, folder });
     try {
-      db = await Database.open({ ...options, folder });
       return await work(new Workspace(db, { ...options, folder }));
     } finally {
-      db?.close();
+      await db.close();
       await rm(folder, { recursive: true, force: true });
     }
   }

@@ -1,0 +1,138 @@
+// Small pipelines that between them have every write mode, source and kind of multi-step load.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { compile } from '../../dist/compiler/compile.js';
+import { Simulation } from '../../dist/local/simulation/simulation.js';
+import { Trial } from '../../dist/local/simulation/trial.js';
+
+const columns = { id: 'bigint', v: 'string', at: 'date' };
+const checked = { rules: { known: "v <> 'bad'" }, threshold: 0 };
+const fromFiles = (options = {}) => ({
+  files: '*.csv',
+  columns,
+  step: { maxFiles: 1 },
+  ...checked,
+  ...options,
+});
+const merge = { mode: 'merge', key: 'id', orderBy: 'at', deleteWhen: "v = 'gone'" };
+
+/** Three days of rows: new keys, changed ones, a late one, a deletion and bad ones. */
+const DAYS = [
+  [
+    [1, 'a', 1],
+    [2, 'b', 1],
+    [9, 'bad', 1],
+  ],
+  [
+    [1, 'c', 3],
+    [3, 'd', 2],
+    [8, 'bad', 2],
+  ],
+  [
+    [1, 'late', 2],
+    [2, 'gone', 3],
+    [4, 'e', 3],
+  ],
+].map((rows) => rows.map(([id, v, day]) => ({ id, v, at: `2026-01-0${day}` })));
+
+const fromPages = (arrived, options = {}) => ({
+  *extract({ cursor = 0 }) {
+    for (let day = cursor; day < arrived.days; day++) yield { rows: DAYS[day], cursor: day + 1 };
+  },
+  columns,
+  step: { maxPages: 1 },
+  ...checked,
+  ...options,
+});
+
+/** The first day is loaded cleanly. The run under faults takes the other two. */
+export const SCENARIOS = {
+  append: () => ({ bronze: { a: fromFiles({ write: { mode: 'append', partitionBy: 'at' } }) } }),
+  overwrite: () => ({
+    bronze: { a: fromFiles({ write: { mode: 'overwrite' }, step: { maxFiles: 2 } }) },
+  }),
+  merge: () => ({ bronze: { a: fromFiles({ write: merge }) } }),
+  scd2: (arrived) => ({ bronze: { a: fromPages(arrived, { write: { ...merge, mode: 'scd2' } }) } }),
+  snapshots: () => ({
+    bronze: {
+      a: fromFiles({ snapshot: true, write: { mode: 'merge', key: 'id', whenMissing: 'delete' } }),
+    },
+  }),
+  cursor: (arrived) => ({ bronze: { a: fromPages(arrived) } }),
+  pull: () => ({
+    bronze: { a: { extract: () => DAYS, columns, ...checked } },
+    repeating: ['a'],
+  }),
+  incremental: (arrived) => ({
+    bronze: { a: fromPages(arrived) },
+    silver: {
+      b: {
+        sql: 'from bronze.a',
+        incremental: 'bronze.a',
+        write: merge,
+        step: { maxBytes: 1 },
+        rules: 'unchecked',
+      },
+    },
+    gold: { c: { sql: 'select count(*) as ids from silver.b', rules: 'unchecked' } },
+  }),
+  continuing: (arrived) => ({
+    bronze: { a: fromPages(arrived, { step: {} }) },
+    silver: {
+      b: {
+        sql: 'select count(*) as seen from bronze.a',
+        write: { mode: 'append' },
+        onUpstreamFailure: 'continue',
+        rules: 'unchecked',
+      },
+    },
+    repeating: ['b'],
+  }),
+  refresh: (arrived) => ({
+    bronze: { a: fromPages(arrived, { step: { maxPages: 2 } }) },
+    options: { mode: 'full-refresh' },
+    repeating: ['a'],
+  }),
+  backfill: () => ({
+    bronze: { a: fromFiles({ timeColumn: 'at', step: {} }) },
+    options: { from: '2026-01-01', to: '2026-01-01' },
+    repeating: ['a'],
+  }),
+};
+
+export async function prepare(name, folder, more = {}) {
+  const arrived = { days: 0 };
+  const { options, repeating, ...declared } = SCENARIOS[name](arrived);
+  const definition = { name: 'simulated', ...declared };
+  const [entry, landing, base] = ['pipeline.ts', 'landing', 'base'].map((part) =>
+    join(folder, part),
+  );
+  for (const path of [landing, base]) mkdirSync(path, { recursive: true });
+  writeFileSync(entry, '');
+  const arrive = () => {
+    const lines = DAYS[arrived.days++].map(({ id, v, at }) => `${id},${v},${at}\n`);
+    writeFileSync(join(landing, `2026-01-0${arrived.days}.csv`), `id,v,at\n${lines.join('')}`);
+  };
+  const scenario = {
+    entry,
+    landing,
+    base,
+    scratch: folder,
+    definition,
+    plan: await compile(definition),
+    repeating,
+  };
+
+  arrive();
+  await Trial.advance({ ...scenario, options: { asOf: '2026-01-02' } });
+  arrive();
+  arrive();
+  const simulation = await Simulation.prepare({
+    ...scenario,
+    options: { asOf: '2026-01-04', ...options },
+    ...more,
+  });
+  if (simulation.clean.summary.status !== 'succeeded')
+    throw new Error(JSON.stringify(simulation.clean.summary));
+  return simulation;
+}
