@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { Annotations, ArnFormat, Duration, Names, Stack, Token } from 'aws-cdk-lib';
 import { type Alarm, Metric, type MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
-import type { Grant, IGrantable, IPrincipal } from 'aws-cdk-lib/aws-iam';
+import type { Grant, IGrantable, IPrincipal, IRole } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
@@ -24,6 +24,7 @@ import { Handlers } from './private/handlers.ts';
 import { Monitoring } from './private/monitoring.ts';
 import { alarmingSilence, readSchedule, readSchedules } from './private/schedules.ts';
 import { Storage } from './private/storage.ts';
+import { type Party, Subscription } from './private/subscription.ts';
 import { Triggers } from './private/triggers.ts';
 import type { SteplakeProps } from './props.ts';
 
@@ -53,6 +54,7 @@ export class Steplake extends Construct implements IGrantable {
   private readonly channels: Channels;
   private readonly directory: DirectoryEntry;
   private readonly settings: AwsSettings;
+  private readonly plan: Plan;
 
   constructor(scope: Construct, id: string, props: SteplakeProps) {
     super(scope, id);
@@ -120,6 +122,7 @@ export class Steplake extends Construct implements IGrantable {
     this.storage = storage;
     this.channels = channels;
     this.settings = settings;
+    this.plan = plan;
     this.directory = new DirectoryEntry(this, settings, plan, logGroup);
     this.worker = handlers.tasks.Process;
     this.grantPrincipal = this.worker.grantPrincipal;
@@ -163,6 +166,11 @@ export class Steplake extends Construct implements IGrantable {
     return this.storage.grantLake(grantee, ['write', 'delete']);
   }
 
+  /** Lets another pipeline in this account and region hand its tables to this one, and start its runs. */
+  subscribeTo(upstream: Steplake): void {
+    new Subscription(this, upstream.asParty(), this.asParty());
+  }
+
   /** One of the pipeline's own metrics. @default the sum over five minutes */
   metric(metricName: MetricName, options?: MetricOptions): Metric {
     const dimensionsMap = { service: this.settings.deployment };
@@ -201,6 +209,11 @@ export class Steplake extends Construct implements IGrantable {
 
   metricDeadLetters(options?: MetricOptions): Metric {
     return this.deadLetterQueue.metricApproximateNumberOfMessagesVisible(options);
+  }
+
+  private asParty(): Party {
+    const { plan, settings, storage, worker } = this;
+    return { plan, settings, storage, workerRole: worker.role as IRole };
   }
 
   private grantFollow(grantee: IGrantable): void {

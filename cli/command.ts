@@ -1,5 +1,6 @@
 // What the commands share: how they find the pipeline, read their options, and end.
 
+import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { type Command, type CommandOptions, InvalidArgumentError, Option } from 'commander';
 import type { Deployment } from '../local/deployment.ts';
@@ -111,4 +112,9 @@ function toParams(text: string, earlier: GivenParams = {}): GivenParams {
 function toStageParam(text: string): GivenParams {
   if (text.startsWith('stage=')) return toParams(text);
   throw new InvalidArgumentError('Of the parameters, this command takes only stage.');
+}
+
+/** Who decides and when, for the record. */
+export function decisionNow(by: string = userInfo().username): { by: string; at: string } {
+  return { by, at: new Date().toISOString() };
 }

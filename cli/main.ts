@@ -6,8 +6,11 @@ import { packageVersion } from '../pipeline/package-file.ts';
 import { EXIT } from './command.ts';
 import { checkCommand } from './commands/check.ts';
 import { dlqCommand } from './commands/dlq.ts';
+import { drillCommand } from './commands/drill.ts';
 import { dropCommand } from './commands/drop.ts';
+import { effectsCommand } from './commands/effects.ts';
 import { graphCommand } from './commands/graph.ts';
+import { handoffsCommand } from './commands/handoffs.ts';
 import { initCommand } from './commands/init.ts';
 import { logsCommand } from './commands/logs.ts';
 import { maintainCommand } from './commands/maintain.ts';
@@ -49,6 +52,9 @@ const commands = [
   dropCommand,
   maintainCommand,
   dlqCommand,
+  effectsCommand,
+  handoffsCommand,
+  drillCommand,
 ];
 for (const register of commands) register(program);
 

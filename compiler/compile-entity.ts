@@ -3,6 +3,7 @@ import { type EntityPlan, isKeyed, type RulePlan, type TableRulePlan } from '../
 import { resolveRetry } from '../pipeline/retry-call.ts';
 import type { ParsedEntity, ParsedPipeline } from '../pipeline/schema/pipeline.ts';
 import { compileSource } from './compile-source.ts';
+import { dependencyOf } from './compile-tasks.ts';
 import { compileWrite } from './compile-write.ts';
 import { decisiveCode, formerHashes, hashDefinition } from './definition-hash.ts';
 import type { Analysed, EntityScope } from './entity-scope.ts';
@@ -48,6 +49,7 @@ export async function compileEntity(
   const { renames } = scope.around;
   const renamedInputs = [...renames].filter(([now]) => upstream.includes(now));
   return {
+    kind: 'entity',
     key,
     description: entity.description,
     version: entity.version,
@@ -69,6 +71,7 @@ export async function compileEntity(
     retry: resolveRetry(pipeline.retry, entity.retry),
     timeoutMinutes: entity.timeoutMinutes ?? pipeline.entityTimeoutMinutes,
     onUpstreamFailure: entity.onUpstreamFailure,
+    dependency: dependencyOf(pipeline, entity),
     step: entity.step,
     definitionHash: hashDefinition(entity, { source, write, rules }),
     formerHashes: formerHashes(entity, { source, write, rules }, renamedInputs),

@@ -32,6 +32,10 @@ export async function compileSource(
   }
   if ('extract' in entity) return { source: { kind: 'extract', reading: readingOf(entity) } };
 
+  if ('handoff' in entity)
+    return {
+      source: { kind: 'handoff', reading: { columns: entity.columns }, from: entity.handoff },
+    };
   if ('transform' in entity) {
     const reads = [...new Set(entity.reads.flatMap((table) => scope.resolve('reads', table)))];
     const incremental = incrementalOf(entity, reads, scope);

@@ -10,11 +10,11 @@ export function compileWrite(
   source: SourcePlan,
   scope: EntityScope,
 ): WritePlan {
-  const isBronze = source.kind === 'files' || source.kind === 'extract';
+  const appends = source.kind === 'files' || source.kind === 'extract';
   const snapshot = source.kind === 'files' && source.snapshot;
-  const incremental = !isBronze && source.incremental !== undefined;
+  const incremental = 'incremental' in source && source.incremental !== undefined;
   let write: WritePlan = entity.write ?? {
-    mode: isBronze ? 'append' : 'overwrite',
+    mode: appends ? 'append' : 'overwrite',
     partitionBy: [],
   };
   if (isKeyed(write) && snapshot && write.orderBy.length === 0)
@@ -24,6 +24,12 @@ export function compileWrite(
     scope.refuse(
       'incremental',
       "would overwrite the table with the new rows alone; add write: { mode: 'append' }, or a merge",
+    );
+  }
+  if (source.kind === 'handoff' && entity.timeColumn) {
+    scope.refuse(
+      'timeColumn',
+      'cannot go with a handoff, which is a whole table; set it on an entity downstream',
     );
   }
   if (isKeyed(write)) {

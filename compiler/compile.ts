@@ -5,6 +5,7 @@ import type { Plan } from '../pipeline/plan.ts';
 import { type ParsedEntity, parsePipeline } from '../pipeline/schema/pipeline.ts';
 import { refusal } from '../pipeline/schema/validate.ts';
 import { compileEntity, type UnplacedEntity } from './compile-entity.ts';
+import { compileTasks } from './compile-tasks.ts';
 import { EntityScope } from './entity-scope.ts';
 import { readRenames } from './renames.ts';
 import { SqlParser } from './sql-parser.ts';
@@ -30,13 +31,15 @@ export async function compile(definition: PipelineDefinition, folder: string = '
   };
 
   const entities: UnplacedEntity[] = [];
-  await SqlParser.use(async (parser) => {
+  const { tasks, problems: taskProblems } = await SqlParser.use(async (parser) => {
     for (const [key, entity] of declared) {
       const scope = new EntityScope(key, { ...around, parser });
       entities.push(await compileEntity(pipeline, entity, scope));
       problems.push(...scope.problems);
     }
+    return compileTasks(pipeline, { ...around, parser });
   });
+  problems.push(...taskProblems, ...sharedHandoffs(entities));
   if (problems.length > 0) throw refusal(subject, problems);
 
   const order = assignWaves(new Map(entities.map(({ key, upstream }) => [key, upstream])));
@@ -52,6 +55,7 @@ export async function compile(definition: PipelineDefinition, folder: string = '
     ...entity,
     wave: order.waves.get(entity.key) as number,
   }));
+  const lastWave = placed.reduce((last, { wave }) => Math.max(last, wave), 0);
   const plan: Plan = {
     name,
     stage: DEFAULT_STAGE,
@@ -61,7 +65,21 @@ export async function compile(definition: PipelineDefinition, folder: string = '
     maxConcurrency,
     maxConsecutiveFailures,
     entities: placed.sort((a, b) => a.wave - b.wave),
+    tasks: tasks.map((task) => ({ ...task, wave: lastWave + 1 })),
   };
   // Through JSON, so that a local run has exactly the Plan that a Lambda would read from its file.
   return JSON.parse(JSON.stringify(plan)) as Plan;
+}
+
+/** The upstream keeps a version until it has been taken once. */
+function sharedHandoffs(entities: readonly UnplacedEntity[]): string[] {
+  const takers = new Map<string, EntityKey>();
+  return entities.flatMap(({ key, source }) => {
+    if (source.kind !== 'handoff') return [];
+    const first = takers.get(source.from);
+    takers.set(source.from, first ?? key);
+    return first
+      ? `${tableName(key)}.handoff names ${source.from}, which ${tableName(first)} takes; read that table instead`
+      : [];
+  });
 }

@@ -34,6 +34,7 @@ export function hashDefinition(
     code: code && asBefore(code.replace(/\s+/g, ' ')),
     sql: 'sql' in source ? asBefore(essenceOf(source.sql)) : undefined,
     reading: 'reading' in source ? source.reading : undefined,
+    handoff: source.kind === 'handoff' ? source.from : undefined,
     files:
       source.kind === 'files'
         ? [source.glob, source.format, source.encoding, source.snapshot]

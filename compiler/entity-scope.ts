@@ -1,4 +1,11 @@
-import { type EntityKey, keyOfTable, splitKey, tableName } from '../pipeline/names.ts';
+import {
+  type EntityKey,
+  isEntityKey,
+  keyOfTable,
+  type NodeKey,
+  splitKey,
+  tableName,
+} from '../pipeline/names.ts';
 import { enclosed } from '../pipeline/sql.ts';
 import { didYouMean } from '../pipeline/text.ts';
 import { hiddenReadOf, parametersOf, tablesOf } from './sql-facts.ts';
@@ -23,18 +30,19 @@ export interface Surroundings {
 }
 
 /** Resolves the names and SQL of one entity, and collects its problems, each with its place. */
-export class EntityScope {
+export class EntityScope<Key extends NodeKey = EntityKey> {
   readonly problems: string[] = [];
   /** The parameters that its SQL has named so far. */
   readonly paramsUsed = new Set<string>();
 
   constructor(
-    readonly key: EntityKey,
+    readonly key: Key,
     readonly around: Surroundings,
   ) {}
 
   refuse(option: string, problem: string): void {
-    this.problems.push(`${tableName(this.key)}.${option} ${problem}`);
+    const place = isEntityKey(this.key) ? tableName(this.key) : this.key.replace(':', 's.');
+    this.problems.push(`${place}.${option} ${problem}`);
   }
 
   resolve(option: string, table: string, where: string = ''): EntityKey[] {

@@ -34,6 +34,9 @@ export interface SqlNode {
   readonly setop_all?: boolean;
   readonly join_type?: string;
   readonly ref_type?: string;
+  readonly orders?: readonly unknown[];
+  readonly order_bys?: SqlNode;
+  readonly sample?: { readonly seed?: number };
   readonly left?: SqlNode;
   readonly right?: SqlNode;
 }

@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Peers } from '../lambdas/handoff/peers.ts';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
-import { LmdbLedger } from '../lambdas/ledger/lmdb-ledger.ts';
+import type { LmdbLedger } from '../lambdas/ledger/lmdb-ledger.ts';
 import { RunBook } from '../lambdas/ledger/run-book.ts';
 import { FolderStore } from '../lambdas/store/folder-store.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
@@ -18,7 +19,9 @@ import { type FolderOptions, type Folders, foldersOf, storesIn } from './folders
 import { type AllServices, handlersFor } from './handlers.ts';
 import { type Handlers, interpret, MAX_HISTORY_EVENTS } from './interpreter.ts';
 import { type LocalExecution, LocalExecutions } from './local-executions.ts';
+import { openLedger } from './local-ledger.ts';
 import { LocalDeadLetters, localOutbox } from './local-outbox.ts';
+import { localPeers } from './local-peers.ts';
 import { type CheckResult, LocalWorkers, type Workers } from './local-workers.ts';
 import { machineFor } from './machine-cache.ts';
 import { RunLogs } from './run-log.ts';
@@ -46,6 +49,7 @@ export class LocalDeployment implements Deployment {
   readonly scratch: ObjectStore;
   readonly temporaryFolder: string;
   readonly pollMs = 200;
+  readonly peers: Peers;
   readonly folders: Folders;
   private readonly runLogs: RunLogs;
   private lmdb: LmdbLedger | undefined;
@@ -56,6 +60,7 @@ export class LocalDeployment implements Deployment {
   ) {
     this.folders = foldersOf(entry, options);
     ({ landing: this.landing, lake: this.lake, scratch: this.scratch } = storesIn(this.folders));
+    this.peers = localPeers(this.folders);
     this.temporaryFolder = join(this.folders.state, 'tmp');
     this.runLogs = new RunLogs(join(this.folders.state, 'logs'));
   }
@@ -63,13 +68,8 @@ export class LocalDeployment implements Deployment {
   /** Opened on first use, so that a command which is refused leaves nothing behind. */
   get ledger(): Ledger {
     if (this.options.ledger) return this.options.ledger;
-    const { state, stateRoot } = this.folders;
-    if (!existsSync(state)) this.requireEntry();
-    if (!this.lmdb) {
-      mkdirSync(state, { recursive: true });
-      writeFileSync(join(stateRoot, '.gitignore'), '*\n');
-      this.lmdb = new LmdbLedger(join(state, 'ledger'));
-    }
+    if (!existsSync(this.folders.state)) this.requireEntry();
+    this.lmdb ??= openLedger(this.folders);
     return this.lmdb;
   }
 
@@ -85,14 +85,20 @@ export class LocalDeployment implements Deployment {
     return this.withWorkers({ log: logToConsole }, (workers) => workers.compile());
   }
 
-  async check(params: GivenParams = {}): Promise<CheckResult & { plan: Plan }> {
+  check(params: GivenParams = {}): Promise<CheckResult & { plan: Plan }> {
+    return this.inChild(logToConsole, async (workers) => ({
+      ...(await workers.check(params)),
+      plan: await workers.compile(),
+    }));
+  }
+
+  async inChild<Result>(
+    log: Log,
+    work: (workers: LocalWorkers) => Promise<Result>,
+  ): Promise<Result> {
     this.requireEntry();
-    const workers = new LocalWorkers(this.folders, logToConsole);
-    try {
-      return { ...(await workers.check(params)), plan: await workers.compile() };
-    } finally {
-      await workers.close();
-    }
+    const workers = new LocalWorkers(this.folders, log);
+    return work(workers).finally(() => workers.close());
   }
 
   run(given: RunOptions, watcher: Watcher): Promise<RunSummary> {
@@ -102,7 +108,10 @@ export class LocalDeployment implements Deployment {
       const resume = options.resume && (await RunBook.find(this.ledger, options.resume)).runId;
       const name = newExecutionName();
       const definition = await machineFor(plan, new FolderStore(join(this.folders.state, 'cache')));
-      const stoppedIn = { state: 'StartRun', input: { ...options, resume } };
+      const stoppedIn = {
+        state: 'StartRun',
+        input: { ...options, resume, performEffects: options.performEffects ?? false },
+      };
       const execution = {
         name,
         definition,

@@ -8,6 +8,7 @@ import { packageFile } from '../pipeline/package-file.ts';
 import { type GivenParams, requireParams } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import type { Folders } from './folders.ts';
+import type { DrillOptions, DrillReport } from './simulation/drill.ts';
 
 export interface ChildSetup {
   readonly folders: Folders;
@@ -60,6 +61,11 @@ export class LocalWorkers implements Workers {
   async check(params: GivenParams): Promise<CheckResult> {
     const plan = await this.compile();
     return this.call('check', { plan, bindings: requireParams(plan, params) });
+  }
+
+  async drill(options: DrillOptions): Promise<DrillReport> {
+    await this.compile();
+    return this.call('drill', options);
   }
 
   giveRows(rows: ChildSetup['givenRows']): void {

@@ -10,7 +10,7 @@ import { quarantineOf, visibleColumns } from '../lambdas/transform/quarantine.ts
 import { defineView } from '../lambdas/transform/views.ts';
 import type { Row } from '../pipeline/definition.ts';
 import { PipelineConfigurationError, SqlError } from '../pipeline/errors.ts';
-import { type EntityKey, quarantineName, tableName } from '../pipeline/names.ts';
+import { type EntityKey, isEntityKey, quarantineName, tableName } from '../pipeline/names.ts';
 import { columnList, identifier } from '../pipeline/sql.ts';
 import { didYouMean } from '../pipeline/text.ts';
 import type { Deployment } from './deployment.ts';
@@ -106,7 +106,7 @@ async function recentEntities({ ledger }: Deployment): Promise<EntityKey[]> {
   const rosters = await Promise.all(
     (await listRuns(ledger, 20)).map((id) => new RunBook(ledger, id).roster(1)),
   );
-  return [...new Set(rosters.flat().map(({ entity }) => entity))];
+  return [...new Set(rosters.flat().map(({ entity }) => entity))].filter(isEntityKey);
 }
 
 /** For `show all tables` and information_schema, which need names and columns but no rows. */

@@ -56,3 +56,17 @@ export type MetricName =
   | 'RowsWritten'
   | 'RowsQuarantined'
   | 'RunSeconds';
+
+/** How an upstream reaches a pipeline that subscribes to it. */
+export type SubscriberAddress = Pick<AwsSettings, 'ledgerTable' | 'stateMachineArn'>;
+
+/**
+ * The parameter that holds that address. The upstream reads it at run time, because a reference
+ * each way would make two stacks depend on each other.
+ */
+export function subscriberParameter(
+  upstream: Pick<AwsSettings, 'deployment'>,
+  subscriber: string,
+): string {
+  return `/steplake-subscribers/${upstream.deployment}/${subscriber}`;
+}

@@ -1,5 +1,7 @@
 // What a user writes in pipeline.ts. schema/ checks it; the compiler turns it into a Plan.
+
 import type { RunMode } from './run-options.ts';
+import type { Dependency, Effect, Handoff } from './task-definition.ts';
 
 export type ColumnType =
   | 'string'
@@ -229,6 +231,15 @@ export interface ExtractEntity<Params extends ParamDeclarations = ParamDeclarati
     SpellingOptions {
   extract(context: ExtractContext<Cursor, Params>): AsyncIterable<Page> | Iterable<Page>;
   readonly columns: Columns;
+  /** The service that it calls, whose circuit it shares. */
+  readonly dependency?: string;
+}
+
+/** Reads each version that another pipeline hands over. It overwrites, unless `write` says otherwise. */
+export interface HandoffEntity extends EntityOptions {
+  /** That pipeline's name and its handoff's: `shop.revenue`. */
+  readonly handoff: string;
+  readonly columns: Columns;
 }
 
 interface DerivedOptions extends EntityOptions {
@@ -261,7 +272,7 @@ export interface TransformEntity<Params extends ParamDeclarations = ParamDeclara
 }
 
 export type BronzeEntity<Params extends ParamDeclarations = ParamDeclarations> =
-  FileEntity | ExtractEntity<Params>;
+  FileEntity | ExtractEntity<Params> | HandoffEntity;
 export type DerivedEntity<Params extends ParamDeclarations = ParamDeclarations> =
   SqlEntity | SqlFileEntity | TransformEntity<Params>;
 
@@ -276,6 +287,8 @@ export interface Module<Params extends ParamDeclarations = ParamDeclarations> {
   readonly bronze?: Readonly<Record<string, BronzeEntity<Params>>>;
   readonly silver?: Readonly<Record<string, DerivedEntity<Params>>>;
   readonly gold?: Readonly<Record<string, DerivedEntity<Params>>>;
+  readonly effects?: Readonly<Record<string, Effect<Params>>>;
+  readonly handoffs?: Readonly<Record<string, Handoff>>;
 }
 
 export interface PipelineDefinition<Params extends ParamDeclarations = ParamDeclarations>
@@ -287,6 +300,8 @@ export interface PipelineDefinition<Params extends ParamDeclarations = ParamDecl
   readonly params?: Params;
   /** The names that `context.secret` takes: variables locally, Secrets Manager on AWS. */
   readonly secrets?: readonly string[];
+  /** The circuits of the services that extractors and effects name. One that is not listed has the defaults. */
+  readonly dependencies?: Readonly<Record<string, Dependency>>;
   /** Ends a pass that has run this long. A resume or a redrive starts the clock again. @default none */
   readonly runTimeoutMinutes?: number;
   readonly retry?: RetryOptions;

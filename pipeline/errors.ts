@@ -76,3 +76,12 @@ export class RunInProgressError extends PipelineExecutionError {}
 
 /** Fails the execution of a run that left work undone, so that it can be redriven. */
 export class PipelineIncomplete extends PipelineExecutionError {}
+
+/** Throw it from an effect when the call may or may not have taken place. */
+export class AmbiguousEffectError extends PipelineExecutionError {}
+
+/** Some of an effect's keys have failed, and only a person can say what becomes of them. */
+export class EffectsWaitingError extends PermanentError {}
+
+/** A dependency has failed so often that it is not being called for a while. */
+export class CircuitOpenError extends PipelineExecutionError {}

@@ -8,7 +8,10 @@ export {
 export type * from './definition.ts';
 export type { ErrorRecord } from './error-record.ts';
 export {
+  AmbiguousEffectError,
   AmbiguousKeyError,
+  CircuitOpenError,
+  EffectsWaitingError,
   EntityTimeoutError,
   PermanentError,
   PipelineConfigurationError,
@@ -29,3 +32,4 @@ export { RetryAfterError } from './retry-after.ts';
 export { type RetryCallOptions, retryCall, withRetry } from './retry-call.ts';
 export type { RunMode, RunOptions } from './run-options.ts';
 export type { EntitySummary, RunSummary } from './summary.ts';
+export type * from './task-definition.ts';

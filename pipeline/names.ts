@@ -4,13 +4,27 @@ export type Layer = (typeof LAYERS)[number];
 /** `layer:name`, as in commands, logs and summaries. */
 export type EntityKey = `${Layer}:${string}`;
 
+/** Work that a run does besides building tables. */
+export type TaskKey = `${'effect' | 'handoff'}:${string}`;
+
+/** Anything that a run attempts, retries and reports on. */
+export type NodeKey = EntityKey | TaskKey;
+
+export function isEntityKey(key: NodeKey): key is EntityKey {
+  return LAYERS.some((layer) => key.startsWith(`${layer}:`));
+}
+
+export function nameOf(key: NodeKey): string {
+  return key.slice(key.indexOf(':') + 1);
+}
+
 export function splitKey(key: EntityKey): { layer: Layer; name: string } {
   const [layer, name] = key.split(':') as [Layer, string];
   return { layer, name };
 }
 
 /** `layer.name`, as in SQL. */
-export function tableName(key: EntityKey): string {
+export function tableName(key: NodeKey): string {
   return key.replace(':', '.');
 }
 

@@ -1,5 +1,7 @@
 // What travels between states. It is names and counts only: never rows, file lists or stacks.
-import type { EntityKey } from './names.ts';
+
+import type { NodeKey } from './names.ts';
+import type { PlanNode } from './plan.ts';
 
 /** The Task states, each served by the handler of the same name. */
 export const HANDLER_NAMES = [
@@ -47,8 +49,8 @@ export interface WaveState extends PlannedState {
 }
 
 export interface WorkItem extends PlannedState {
-  readonly kind: 'entity';
-  readonly entity: EntityKey;
+  readonly kind: PlanNode['kind'];
+  readonly entity: NodeKey;
   /** A hash of what it is being built from, which a later pass checks its checkpoint against. */
   readonly basis: string;
   /** Picks the Process state whose retrier matches the entity's policy. */

@@ -1,4 +1,5 @@
 // The compiled pipeline. It is plain JSON, so the light handlers need none of the user's code.
+
 import type { RetryPolicy } from './backoff.ts';
 import type {
   ColumnType,
@@ -8,8 +9,10 @@ import type {
   StepLimits,
 } from './definition.ts';
 import { PipelineConfigurationError } from './errors.ts';
+import type { NodeKey } from './names.ts';
 import { type EntityKey, SNAPSHOT_DATE } from './names.ts';
 import type { Bindings, GivenParams } from './params.ts';
+import type { Dependency } from './task-definition.ts';
 
 export interface DeclaredColumn {
   readonly name: string;
@@ -38,6 +41,13 @@ export interface ExtractSourcePlan {
   readonly reading: Reading;
 }
 
+export interface HandoffSourcePlan {
+  readonly kind: 'handoff';
+  readonly reading: Reading;
+  /** `pipeline.handoff` */
+  readonly from: string;
+}
+
 interface DerivedSourcePlan {
   readonly reads: readonly EntityKey[];
   readonly incremental?: EntityKey;
@@ -61,7 +71,8 @@ export interface TransformSourcePlan extends DerivedSourcePlan {
   readonly reading: Reading;
 }
 
-export type SourcePlan = FileSourcePlan | ExtractSourcePlan | SqlSourcePlan | TransformSourcePlan;
+export type SourcePlan =
+  FileSourcePlan | ExtractSourcePlan | HandoffSourcePlan | SqlSourcePlan | TransformSourcePlan;
 
 export interface RulePlan {
   readonly name: string;
@@ -93,17 +104,33 @@ export interface KeyedWritePlan extends CommonWritePlan {
 
 export type WritePlan = KeyedWritePlan | (CommonWritePlan & { mode: 'append' | 'overwrite' });
 
-export interface EntityPlan {
-  readonly key: EntityKey;
+/** What the state machine needs to know of anything that it runs. */
+export interface NodePlan {
+  readonly key: NodeKey;
   readonly description?: string;
-  readonly version?: string | number;
-  readonly metadata?: Readonly<Record<string, unknown>>;
   readonly enabled: boolean;
-  readonly renamedFrom?: EntityKey;
+  readonly renamedFrom?: NodeKey;
   /** Counts from 1. Everything upstream is in an earlier wave. */
   readonly wave: number;
-  /** The tables that its source and its rules read. */
+  /** The tables that it reads. */
   readonly upstream: readonly EntityKey[];
+  readonly retry: RetryPolicy;
+  readonly timeoutMinutes?: number;
+  readonly onUpstreamFailure: 'skip' | 'continue';
+  /** The service that its code calls. */
+  readonly dependency?: DependencyPlan;
+}
+
+export interface DependencyPlan extends Required<Dependency> {
+  readonly name: string;
+}
+
+export interface EntityPlan extends NodePlan {
+  readonly kind: 'entity';
+  readonly key: EntityKey;
+  readonly version?: string | number;
+  readonly metadata?: Readonly<Record<string, unknown>>;
+  readonly renamedFrom?: EntityKey;
   /** The other tables that its rules read. They see these whole, also when it is incremental. */
   readonly ruleReads: readonly EntityKey[];
   readonly source: SourcePlan;
@@ -115,9 +142,6 @@ export interface EntityPlan {
   readonly timeColumn?: string;
   /** How finely its result depends on the run's logical time, if at all. */
   readonly clock?: 'date' | 'time';
-  readonly retry: RetryPolicy;
-  readonly timeoutMinutes?: number;
-  readonly onUpstreamFailure: 'skip' | 'continue';
   readonly step: Required<StepLimits>;
   /** Covers all that decides the table's rows, and nothing that only decides how it is run. */
   readonly definitionHash: string;
@@ -126,6 +150,26 @@ export interface EntityPlan {
   /** The parameters whose values decide its rows, if any do. */
   readonly params?: readonly string[];
 }
+
+export interface EffectPlan extends NodePlan {
+  readonly kind: 'effect';
+  readonly sql: string;
+  readonly keyColumns: readonly string[];
+  readonly idempotent: boolean;
+  /** Whether the user has said that it is no other effect under a new name. */
+  readonly isNew: boolean;
+}
+
+export interface HandoffPlan extends NodePlan {
+  readonly kind: 'handoff';
+  readonly table: EntityKey;
+  readonly to: string;
+  readonly project: string;
+}
+
+export type TaskPlan = EffectPlan | HandoffPlan;
+
+export type PlanNode = EntityPlan | TaskPlan;
 
 export interface Plan {
   readonly name: string;
@@ -140,13 +184,27 @@ export interface Plan {
   readonly maxConsecutiveFailures: number;
   /** By wave, then in declaration order. */
   readonly entities: readonly EntityPlan[];
+  /** They share the wave after the last entity's, and nothing depends on them. */
+  readonly tasks: readonly TaskPlan[];
+}
+
+/** All that a run can cover, in dependency order. */
+export function planNodes({ entities, tasks }: Plan): PlanNode[] {
+  return [...entities, ...tasks];
+}
+
+export function tasksOf<Kind extends TaskPlan['kind']>(
+  plan: Plan,
+  kind: Kind,
+): Extract<TaskPlan, { kind: Kind }>[] {
+  return plan.tasks.filter((task): task is Extract<TaskPlan, { kind: Kind }> => task.kind === kind);
 }
 
 export function isKeyed(write: WritePlan): write is KeyedWritePlan {
   return write.mode === 'merge' || write.mode === 'scd2';
 }
 
-export function entityOf(plan: Plan, key: EntityKey): EntityPlan {
+export function entityOf(plan: Plan, key: NodeKey): EntityPlan {
   const entity = plan.entities.find((candidate) => candidate.key === key);
   if (entity) return entity;
   throw new PipelineConfigurationError(`Pipeline ${plan.name} no longer declares ${key}.`);

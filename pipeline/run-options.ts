@@ -31,6 +31,8 @@ export interface RunScope {
   readonly from?: string;
   /** The end of that range: a date is its last day, and a time is the first instant after it. */
   readonly to?: string;
+  /** What the run's handoffs carry. @default that of the handoff which the run took, else its id */
+  readonly correlationId?: string;
 }
 
 /** How one execution goes about it. A resume chooses these anew. */
@@ -44,6 +46,8 @@ export interface PassOptions {
   readonly acceptBelowThreshold?: readonly string[];
   /** Allows a rebuild that loses the rows of vanished files, or exceeds `maxDeleteRatio`. */
   readonly force?: boolean;
+  /** Without it, effects are only listed. @default false locally, true on AWS */
+  readonly performEffects?: boolean;
 }
 
 /** The options of `steplake run`, which are also the state machine's input. */
@@ -80,6 +84,8 @@ const runOptionsSchema = z
     maxConsecutiveFailures: consecutiveFailures,
     acceptBelowThreshold: listOf(text),
     force: z.boolean(),
+    performEffects: z.boolean(),
+    correlationId: text.max(200, { error: 'give up to 200 characters' }),
   })
   .partial()
   .superRefine(({ from, to, mode = 'incremental' }, context) => {
@@ -104,9 +110,10 @@ export function splitRunOptions(options: RunOptions): { scope: RunScope; pass: P
     asOf,
     from,
     to,
+    correlationId,
     ...pass
   } = options;
-  return { scope: { layers, select, exclude, params, mode, asOf, from, to }, pass };
+  return { scope: { layers, select, exclude, params, mode, asOf, from, to, correlationId }, pass };
 }
 
 export function isBackfill(scope: RunScope): boolean {

@@ -1,8 +1,10 @@
 import type { ErrorRecord } from './error-record.ts';
-import type { EntityKey } from './names.ts';
+import type { NodeKey } from './names.ts';
+import { isEntityKey } from './names.ts';
 import type { GivenParams } from './params.ts';
 import type { WritePlan } from './plan.ts';
 import type { RunMode } from './run-options.ts';
+import { count } from './text.ts';
 
 /** Every row read is written, quarantined, superseded or unchanged. */
 export interface RowCounts {
@@ -44,18 +46,34 @@ export type EntityStatus = 'succeeded' | 'failed' | 'skipped' | 'pending' | 'run
  * - `superseded`: a run with a later logical time has already pulled this source.
  * - `removed`: a deployment since the run began took it out of the pipeline.
  * - `disabled`: it is declared with `enabled: false`.
+ * - `listed`: an effect that the run was not to perform.
  * - `upstream`, `breaker`, `deadline`, `aborted`: the work is still to do.
  */
 export type SkipReason =
   (typeof NOTHING_OWED)[number] | 'upstream' | 'breaker' | 'deadline' | 'aborted';
 
-const NOTHING_OWED = ['checkpoint', 'superseded', 'removed', 'disabled'] as const;
+const NOTHING_OWED = ['checkpoint', 'superseded', 'removed', 'disabled', 'listed'] as const;
 
 export type Quality = 'passed' | 'warning' | 'failed';
 
+export type EffectStatus =
+  'succeeded' | 'business-result' | 'failed-retryable' | 'failed' | 'ambiguous';
+
+/** What row counts do not tell. */
+export interface TaskReport {
+  /** How many of the keys that this run attempted stand where. */
+  readonly effects?: Readonly<Partial<Record<EffectStatus, number>>>;
+  /** The latest handoff that it published, or took. */
+  readonly handoff?: {
+    readonly id: string;
+    readonly version: number;
+    readonly correlationId: string;
+  };
+}
+
 /** The row counts cover the whole run. Attempts and times cover its latest pass. */
-export interface EntitySummary extends RowCounts {
-  readonly entity: EntityKey;
+export interface EntitySummary extends RowCounts, TaskReport {
+  readonly entity: NodeKey;
   readonly status: EntityStatus;
   readonly reason?: SkipReason;
   /** The reason, in words. */
@@ -69,8 +87,9 @@ export interface EntitySummary extends RowCounts {
   readonly rowsPerSecond: number;
   /** Absent when the rules were not reached. */
   readonly quality?: Quality;
-  readonly table: string;
-  readonly writeMode: WritePlan['mode'];
+  /** Absent, as is `writeMode`, where it builds no table. */
+  readonly table?: string;
+  readonly writeMode?: WritePlan['mode'];
   readonly warnings: readonly string[];
   /** Whether `--accept-below-threshold` let a step through. */
   readonly acceptedBelowThreshold?: boolean;
@@ -90,6 +109,8 @@ export interface RunSummary {
   readonly runId: string;
   readonly pipeline: string;
   readonly stage: string;
+  /** Handoffs carry it to other pipelines. */
+  readonly correlationId?: string;
   /** The values that the run was given. The others are the deployment's. */
   readonly params?: GivenParams;
   readonly status: RunStatus;
@@ -101,6 +122,8 @@ export interface RunSummary {
   readonly finishedAt?: string;
   readonly durationSeconds: number;
   readonly breakerOpen: boolean;
+  /** Set when the pass was told to perform effects, or not to. */
+  readonly performsEffects?: boolean;
   readonly totals: RunTotals;
   readonly entities: readonly EntitySummary[];
   /** Why the execution ended, when it was not for a failed entity. */
@@ -110,4 +133,19 @@ export interface RunSummary {
 /** Whether the run owes nothing more to this entity. */
 export function isComplete({ status, reason }: Pick<EntitySummary, 'status' | 'reason'>): boolean {
   return status === 'succeeded' || NOTHING_OWED.some((settled) => settled === reason);
+}
+
+/** What was done, in a few words. */
+export function describeWork(key: NodeKey, work: RowCounts & TaskReport): string {
+  const { rowsRead, rowsWritten, rowsQuarantined, effects = {}, handoff } = work;
+  const handed =
+    handoff &&
+    `handoff ${handoff.id} of version ${handoff.version} (correlation id ${handoff.correlationId})`;
+  if (!isEntityKey(key)) {
+    const tally = Object.entries(effects).map(([status, keys]) => `${keys} ${status}`);
+    return handed ?? (tally.join(', ') || 'nothing new');
+  }
+  if (rowsRead === 0) return 'no new rows';
+  const rows = `${count(rowsRead, 'row')} read, ${rowsWritten} written, ${rowsQuarantined} quarantined`;
+  return handed ? `${rows}, from ${handed}` : rows;
 }

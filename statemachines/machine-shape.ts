@@ -1,5 +1,6 @@
 import { nativePolicyName, type RetryPolicy } from '../pipeline/backoff.ts';
 import type { Plan } from '../pipeline/plan.ts';
+import { planNodes } from '../pipeline/plan.ts';
 
 /** All that the machine knows of a pipeline. It grows with the retry policies, not the entities. */
 export interface MachineShape {
@@ -8,13 +9,13 @@ export interface MachineShape {
   readonly policies: Readonly<Record<string, RetryPolicy>>;
 }
 
-export function machineShapeOf({ maxConcurrency, entities }: Plan): MachineShape {
-  const named = entities.flatMap(({ retry }) => {
+export function machineShapeOf(plan: Plan): MachineShape {
+  const named = planNodes(plan).flatMap(({ retry }) => {
     const name = nativePolicyName(retry);
     return name ? [[name, retry] as const] : [];
   });
   return {
-    maxConcurrency,
+    maxConcurrency: plan.maxConcurrency,
     policies: Object.fromEntries(named.sort(([a], [b]) => a.localeCompare(b))),
   };
 }

@@ -4,6 +4,7 @@ import type { DeadLetter } from '../../lambdas/notify/outbox.ts';
 import type { Deployment } from '../../local/deployment.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
+import type { RunOptions } from '../../pipeline/run-options.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, EXIT, subcommand, targetFlags, withDeployment } from '../command.ts';
 import { printError, printResult } from '../display/output.ts';
@@ -24,6 +25,7 @@ export function dlqCommand(program: Command): void {
   );
 
   subcommand(dlq, 'resume [run]', 'resume the runs that they are in, the latest first')
+    .option('--perform-effects', 'perform effects; without it, a local run only lists them')
     .option('--quiet', 'print no progress')
     .action((only: string | undefined, _options: CommonOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
@@ -41,7 +43,12 @@ export function dlqCommand(program: Command): void {
             return printLetters(command, open);
           }
           tried.add(resume);
-          await watchPass(command, deployment, (watcher) => deployment.run({ resume }, watcher));
+          await watchPass(command, deployment, (watcher) =>
+            deployment.run(
+              { resume, performEffects: command.opts<RunOptions>().performEffects },
+              watcher,
+            ),
+          );
         }
       }),
     );

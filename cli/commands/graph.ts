@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
-import { type EntityKey, LAYERS, splitKey, tableName } from '../../pipeline/names.ts';
+import { LAYERS, type NodeKey, tableName } from '../../pipeline/names.ts';
 import type { Plan } from '../../pipeline/plan.ts';
+import { planNodes } from '../../pipeline/plan.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, subcommand, withDeployment } from '../command.ts';
 import { printable, printResult } from '../display/output.ts';
@@ -11,16 +12,16 @@ export function graphCommand(program: Command): void {
     .action((options: CommonOptions & { mermaid?: boolean }, command: Command) =>
       withDeployment(command, async (deployment) => {
         const plan = await deployment.plan();
-        const waves: EntityKey[][] = [];
-        for (const { key, wave } of plan.entities)
+        const waves: NodeKey[][] = [];
+        for (const { key, wave } of planNodes(plan))
           waves[wave - 1] = [...(waves[wave - 1] ?? []), key];
-        const edges = plan.entities.flatMap(({ key, upstream }) =>
+        const edges = planNodes(plan).flatMap(({ key, upstream }) =>
           upstream.map((from) => ({ from, to: key })),
         );
         const counts = Object.fromEntries(
           LAYERS.map((layer) => [
             layer,
-            waves.flat().filter((key) => splitKey(key).layer === layer).length,
+            waves.flat().filter((key) => key.startsWith(`${layer}:`)).length,
           ]),
         );
         const entities = plan.entities.map(({ key, description, version, metadata, enabled }) => ({
@@ -56,8 +57,9 @@ export function graphCommand(program: Command): void {
     );
 }
 
-function toMermaid({ entities }: Plan): string {
-  const id = (key: EntityKey): string => key.replace(':', '_');
+function toMermaid(plan: Plan): string {
+  const entities = planNodes(plan);
+  const id = (key: NodeKey): string => key.replace(':', '_');
   const nodes = entities.map(({ key }) => `  ${id(key)}["${tableName(key)}"]`);
   const edges = entities.flatMap(({ key, upstream }) =>
     upstream.map((from) => `  ${id(from)} --> ${id(key)}`),

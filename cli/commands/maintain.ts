@@ -24,11 +24,12 @@ export function maintainCommand(program: Command): void {
         withDeployment(command, async (deployment) => {
           const { maintainTable } = await import('../../lambdas/maintenance/maintain.ts');
           const results: Maintained[] = [];
-          for (const { key } of selectEntities(await deployment.plan(), {
+          const plan = await deployment.plan();
+          for (const { key } of selectEntities(plan, {
             select: options.select,
           })) {
             results.push(
-              await maintainTable(deployment.lake, key, options.retentionHours, {
+              await maintainTable({ lake: deployment.lake, plan }, key, options.retentionHours, {
                 folder: deployment.temporaryFolder,
               }),
             );

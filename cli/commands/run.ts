@@ -37,6 +37,8 @@ export function runCommand(program: Command): void {
       toList,
     )
     .option('--force', 'rebuild although consumed files are gone, or delete past maxDeleteRatio')
+    .option('--perform-effects', 'perform effects; without it, a local run only lists them')
+    .option('--correlation-id <id>', "what this run's handoffs carry to other pipelines")
     .option('--quiet', 'print no progress')
     .action((flags: RunOptions & CommonOptions & { quiet?: boolean }, command: Command) => {
       const {

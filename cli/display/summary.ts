@@ -1,5 +1,10 @@
 import { DEFAULT_STAGE } from '../../pipeline/params.ts';
-import { type EntitySummary, isComplete, type RunSummary } from '../../pipeline/summary.ts';
+import {
+  describeWork,
+  type EntitySummary,
+  isComplete,
+  type RunSummary,
+} from '../../pipeline/summary.ts';
 import { count, listSome } from '../../pipeline/text.ts';
 import { formatCount, formatSeconds, paint, printable } from './output.ts';
 import { formatTable, type TableColumn } from './table.ts';
@@ -11,6 +16,8 @@ const COLOURS = {
   pending: 'dim',
   aborted: 'yellow',
 } as const;
+
+const FOR_TASKS_TOO = ['tries', 'time'];
 
 export function statusColumn(stream: NodeJS.WriteStream): TableColumn<EntitySummary> {
   return {
@@ -34,7 +41,11 @@ function figure(
   return {
     title,
     right: true,
-    cell: (entity) => (entity.attempts > 0 || entity.rowsRead > 0 ? cell(entity) : ''),
+    cell: (entity) =>
+      (entity.attempts > 0 || entity.rowsRead > 0) &&
+      (entity.table || FOR_TASKS_TOO.includes(title))
+        ? cell(entity)
+        : '',
   };
 }
 
@@ -45,7 +56,7 @@ export function formatSummary(summary: RunSummary, flags: string): string {
     [
       { title: 'entity', cell: ({ entity }) => entity },
       statusColumn(process.stdout),
-      { title: 'write', cell: ({ writeMode }) => writeMode },
+      { title: 'write', cell: ({ writeMode }) => writeMode ?? '' },
       figure('tries', ({ attempts }) => String(attempts)),
       figure('read', ({ rowsRead }) => formatCount(rowsRead)),
       figure('written', ({ rowsWritten }) => formatCount(rowsWritten)),
@@ -75,21 +86,19 @@ export function needsResume({ status }: RunSummary): boolean {
   return status === 'failed' || status === 'aborted';
 }
 
-export function resumeHint({ runId }: RunSummary, flags: string): string {
-  return `Resume it with: steplake run${flags} --resume ${runId}`;
+export function resumeHint({ runId, performsEffects }: RunSummary, flags: string): string {
+  return `Resume it with: steplake run${flags} --resume ${runId}${performsEffects ? ' --perform-effects' : ''}`;
 }
 
-function notesOn({
-  entity,
-  error,
-  reason,
-  cause,
-  warnings,
-  skippedFiles,
-}: EntitySummary): string[] {
+function notesOn(summary: EntitySummary): string[] {
+  const { entity, error, reason, cause, warnings, skippedFiles, effects, handoff } = summary;
   const notes = [
+    ...(effects || handoff ? [describeWork(entity, summary)] : []),
     ...(error ? [`${error.name}: ${error.message.replaceAll('\n', '\n  ')}`] : []),
-    ...(reason === 'upstream' || reason === 'superseded' || reason === 'removed'
+    ...(reason === 'upstream' ||
+    reason === 'superseded' ||
+    reason === 'removed' ||
+    reason === 'listed'
       ? [`skipped, because ${cause}`]
       : []),
     ...warnings,

@@ -4,7 +4,8 @@ import type { MaintainRequest } from '../maintenance/maintain-all.ts';
 import { runStep } from '../step/run-step.ts';
 import type { StepRequest } from '../step/step.ts';
 import { serve } from '../worker/serve.ts';
-import { storesOnS3 } from './clients.ts';
+import { awsPeers } from './aws-peers.ts';
+import { ledgerOnDynamoDb, storesOnS3 } from './clients.ts';
 import { deployedPlan, deployedSettings } from './environment.ts';
 import { secretsManagerReader } from './secrets-manager.ts';
 
@@ -13,8 +14,12 @@ const SHARE_OF_MEMORY = 0.4;
 
 /** The worker's child process. The construct bundles a call of this with the user's pipeline file. */
 export function serveSteps(definition: () => Promise<PipelineDefinition>): void {
+  const settings = deployedSettings();
+  const ledger = ledgerOnDynamoDb(settings);
   const world = {
-    ...storesOnS3(deployedSettings()),
+    ...storesOnS3(settings),
+    ledger: async () => ledger,
+    peers: awsPeers(settings),
     plan: deployedPlan(),
     definition,
     readSecret: secretsManagerReader(),
@@ -24,7 +29,7 @@ export function serveSteps(definition: () => Promise<PipelineDefinition>): void 
   );
   serve({
     maintain: ({ entity, retentionHours }: MaintainRequest, { folder }) =>
-      maintainTable(world.lake, entity, retentionHours, { folder, memoryLimitMiB }),
+      maintainTable(world, entity, retentionHours, { folder, memoryLimitMiB }),
     step: (request: StepRequest, { folder, ...controls }) =>
       runStep(request, { ...world, database: { folder, memoryLimitMiB } }, controls),
   });

@@ -23,6 +23,6 @@ export function storesOnS3(
   };
 }
 
-export function ledgerOnDynamoDb({ ledgerTable }: AwsSettings): Ledger {
+export function ledgerOnDynamoDb({ ledgerTable }: Pick<AwsSettings, 'ledgerTable'>): Ledger {
   return new DynamoDbLedger(new DynamoDBClient(CLIENT_CONFIG), ledgerTable);
 }

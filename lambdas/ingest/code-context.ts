@@ -1,43 +1,27 @@
 // What extractors and transforms are given.
+
 import { format } from 'node:util';
 import type { CodeContext, CodeLog } from '../../pipeline/definition.ts';
 import { PermanentError } from '../../pipeline/errors.ts';
 import type { Log, LogEntry } from '../../pipeline/log.ts';
-import type { Bindings } from '../../pipeline/params.ts';
-import type { Plan } from '../../pipeline/plan.ts';
+import { bindParams } from '../../pipeline/params.ts';
 import { hideSecret } from '../../pipeline/redaction.ts';
-import type { RunMode } from '../../pipeline/run-options.ts';
 import { didYouMean } from '../../pipeline/text.ts';
+import type { StepControls, StepRequest, StepWorld } from '../step/step.ts';
 
-export type SecretReader = (name: string) => Promise<string>;
-
-export interface CodeSurroundings {
-  readonly plan: Plan;
-  readonly bindings: Bindings;
-  readonly mode: RunMode;
-  readonly asOf: string;
-  readonly attempt: number;
-  readonly signal: AbortSignal;
-  readonly log: Log;
-  readonly readSecret: SecretReader;
-}
-
-export function codeContext({
-  plan,
-  bindings,
-  mode,
-  asOf,
-  attempt,
-  signal,
-  log,
-  readSecret,
-}: CodeSurroundings): CodeContext {
+export function codeContext(
+  { run, attempt }: StepRequest,
+  { plan, readSecret }: StepWorld,
+  { signal, log, onSecret }: StepControls,
+  asOf: string,
+): CodeContext {
+  const bindings = bindParams(plan, run.params);
   const params = Object.keys(plan.params).map((name) => [name, bindings[name]?.value]);
   const secrets = new Map<string, string>();
   return {
     signal,
     attempt,
-    mode,
+    mode: run.mode,
     asOf: new Date(asOf),
     stage: plan.stage,
     params: Object.fromEntries(params),
@@ -49,6 +33,7 @@ export function codeContext({
         });
       }
       const value = secrets.get(name) ?? (await readSecret(name));
+      await onSecret?.(value);
       hideSecret(value);
       secrets.set(name, value);
       return value;

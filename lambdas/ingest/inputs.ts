@@ -1,6 +1,7 @@
 import { PermanentError } from '../../pipeline/errors.ts';
 import { type EntityKey, tableName } from '../../pipeline/names.ts';
-import { type EntityPlan, entityOf, type Plan } from '../../pipeline/plan.ts';
+import type { NodePlan } from '../../pipeline/plan.ts';
+import { entityOf, type Plan } from '../../pipeline/plan.ts';
 import { emptyRelation } from '../duckdb/types.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
 import type { Table } from '../lake/table.ts';
@@ -15,7 +16,7 @@ export class Inputs {
   constructor(
     private readonly workspace: Workspace,
     readonly plan: Plan,
-    private readonly reader: EntityPlan,
+    private readonly reader: NodePlan,
     private readonly open: (key: EntityKey) => Promise<Table>,
     private readonly warn: (message: string) => void,
   ) {}

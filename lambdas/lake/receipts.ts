@@ -28,11 +28,13 @@ export function loadReport(
   warnings: Iterable<string> = [],
 ): LoadReport {
   const { position, state } = table;
+  const taken = receipt && state.content?.progress.handoff;
   const skippedFiles = state.skippedFiles.slice(-100).map(({ key }) => key);
   return {
     counts: receipt?.counts ?? NO_ROWS,
     dataVersion: position && `${position.tableId}/${position.seq}`,
     quality: receipt?.quality,
+    handoff: taken && { id: taken.id, version: taken.version, correlationId: taken.correlationId },
     warnings: withWarnings(receipt, warnings),
     acceptedBelowThreshold: receipt?.acceptedBelowThreshold,
     skippedFiles: skippedFiles.length > 0 ? skippedFiles : undefined,

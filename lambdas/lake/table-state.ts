@@ -1,9 +1,10 @@
 // What steplake knows about a table beyond its Delta log. Each commit names one such state file.
+
 import type { Cursor } from '../../pipeline/definition.ts';
 import type { ErrorRecord } from '../../pipeline/error-record.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import type { WritePlan } from '../../pipeline/plan.ts';
-import type { Quality, RowCounts } from '../../pipeline/summary.ts';
+import type { Quality, RowCounts, TaskReport } from '../../pipeline/summary.ts';
 import type { Column, DataFile } from './delta-actions.ts';
 
 /** How far a dependant has read a table. */
@@ -18,6 +19,8 @@ export interface Progress {
   /** Keys of the lists of consumed landing files, the oldest first. */
   readonly manifests?: readonly string[];
   readonly cursor?: Cursor;
+  /** The latest handoff that was taken. */
+  readonly handoff?: Required<TaskReport>['handoff'] & { readonly place: string };
   readonly positions?: Readonly<Partial<Record<EntityKey, Position>>>;
   /** The logical time that an entity which reads the clock was computed for. */
   readonly clock?: string;
@@ -117,6 +120,8 @@ export interface TableState {
   readonly receipt?: Receipt;
   /** Maintenance has removed, or is removing, the files of the versions before this one. */
   readonly retainedFrom?: number;
+  /** By handoff, the oldest version that its subscriber may still read. */
+  readonly pins?: Readonly<Record<string, number>>;
   /** Set when a renamed entity has taken the table over. Nothing more is loaded into it. */
   readonly movedTo?: EntityKey;
   /** Set when this table began as the copy of another. It keeps that one's id, for its dependants. */

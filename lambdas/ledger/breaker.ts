@@ -1,13 +1,13 @@
-import type { EntityKey } from '../../pipeline/names.ts';
+import type { NodeKey } from '../../pipeline/names.ts';
 import { type LedgerKey, update } from './ledger.ts';
 import type { PassRecord } from './records.ts';
 import type { RunBook } from './run-book.ts';
 
 interface BreakerRecord {
   /** The entities that have exhausted their attempts since the last success. */
-  readonly streak: readonly EntityKey[];
+  readonly streak: readonly NodeKey[];
   /** The latest entities to be counted, so that a repeated call counts none of them twice. */
-  readonly counted: readonly EntityKey[];
+  readonly counted: readonly string[];
 }
 
 // A repeat comes from an iteration that is still running, and a Map holds at most 200.
@@ -27,34 +27,41 @@ export class Breaker {
   }
 
   /** The entities that opened it, if it is open. */
-  async openedBy(): Promise<readonly EntityKey[] | undefined> {
+  async openedBy(): Promise<readonly NodeKey[] | undefined> {
     if (this.limit === 0) return undefined;
     return this.streakIfOpen((await this.book.ledger.get<BreakerRecord>(this.key))?.value);
   }
 
-  /** Returns the streak if this entity is the one that opened the breaker. */
-  async countFailure(entity: EntityKey): Promise<readonly EntityKey[] | undefined> {
-    const streak = this.streakIfOpen(await this.count(entity, (before) => [...before, entity]));
+  /**
+   * Returns the streak if this entity is the one that opened the breaker. Entities that share a
+   * dependency count once, as their failures are one.
+   */
+  async countFailure(
+    entity: NodeKey,
+    dependency?: string,
+  ): Promise<readonly NodeKey[] | undefined> {
+    const countAs = dependency ? `dependency:${dependency}` : entity;
+    const streak = this.streakIfOpen(await this.count(countAs, (before) => [...before, entity]));
     return streak?.at(-1) === entity ? streak : undefined;
   }
 
-  async countSuccess(entity: EntityKey): Promise<void> {
+  async countSuccess(entity: NodeKey): Promise<void> {
     await this.count(entity, () => []);
   }
 
   private async count(
-    entity: EntityKey,
-    change: (streak: readonly EntityKey[]) => readonly EntityKey[],
+    countAs: string,
+    change: (streak: readonly NodeKey[]) => readonly NodeKey[],
   ): Promise<BreakerRecord | undefined> {
     if (this.limit === 0) return undefined;
     return update<BreakerRecord>(this.book.ledger, this.key, (record) => {
       const { streak = [], counted = [] } = record ?? {};
-      if (this.streakIfOpen(record) || counted.includes(entity)) return undefined;
-      return { streak: change(streak), counted: [...counted, entity].slice(-ENTITIES_REMEMBERED) };
+      if (this.streakIfOpen(record) || counted.includes(countAs)) return undefined;
+      return { streak: change(streak), counted: [...counted, countAs].slice(-ENTITIES_REMEMBERED) };
     });
   }
 
-  private streakIfOpen(record: BreakerRecord | undefined): readonly EntityKey[] | undefined {
+  private streakIfOpen(record: BreakerRecord | undefined): readonly NodeKey[] | undefined {
     return record && record.streak.length >= this.limit ? record.streak : undefined;
   }
 }

@@ -1,5 +1,5 @@
 import { RunInProgressError } from '../../pipeline/errors.ts';
-import type { EntityKey } from '../../pipeline/names.ts';
+import type { NodeKey } from '../../pipeline/names.ts';
 import { type Ledger, type LedgerKey, PIPELINE_PARTITION, update } from './ledger.ts';
 import type { PassOwner } from './records.ts';
 
@@ -17,7 +17,7 @@ export interface WaitingRun {
 export interface LeaseRecord {
   readonly holder?: LeaseHolder;
   /** Entities that have failed and not succeeded since, the most recent failure last. */
-  readonly failing: readonly EntityKey[];
+  readonly failing: readonly NodeKey[];
   readonly waiting?: readonly WaitingRun[];
   /** When the latest run of every entity began. It has seen each file that landed before. */
   readonly fullRunAt?: string;
@@ -85,7 +85,7 @@ export class Lease {
 
   async release(
     owner: PassOwner,
-    results: { succeeded: readonly EntityKey[]; failed: readonly EntityKey[] },
+    results: { succeeded: readonly NodeKey[]; failed: readonly NodeKey[] },
   ): Promise<void> {
     const tried = new Set([...results.succeeded, ...results.failed]);
     await update<LeaseRecord>(this.ledger, this.key, (lease) => {

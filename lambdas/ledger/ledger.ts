@@ -59,3 +59,18 @@ export async function update<Value extends object>(
     if (await ledger.compareAndSet(key, current?.revision ?? 0, next)) return next;
   }
 }
+
+/** A number as part of an id, so that ids sort as the numbers do. */
+export function sortable(number: number, digits: number = 5): string {
+  return String(number).padStart(digits, '0');
+}
+
+/** The values of the records that `list` gives. */
+export async function listValues<Value>(
+  ledger: Ledger,
+  partition: string,
+  prefix: string,
+  options?: ListOptions,
+): Promise<Value[]> {
+  return (await ledger.list<Value>(partition, prefix, options)).map(({ value }) => value);
+}

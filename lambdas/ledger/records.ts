@@ -1,9 +1,10 @@
 // What the ledger holds about a run. Each of these is created once and never rewritten.
+
 import type { ErrorRecord } from '../../pipeline/error-record.ts';
-import type { EntityKey } from '../../pipeline/names.ts';
+import type { NodeKey } from '../../pipeline/names.ts';
 import type { WritePlan } from '../../pipeline/plan.ts';
 import type { PassOptions, RunMode, RunScope } from '../../pipeline/run-options.ts';
-import type { Quality, RowCounts, SkipReason } from '../../pipeline/summary.ts';
+import type { Quality, RowCounts, SkipReason, TaskReport } from '../../pipeline/summary.ts';
 
 export interface RunRecord extends RunScope {
   readonly runId: string;
@@ -32,8 +33,8 @@ export interface PassRecord extends PassOwner {
 }
 
 export interface RosterEntry {
-  readonly entity: EntityKey;
-  readonly writeMode: WritePlan['mode'];
+  readonly entity: NodeKey;
+  readonly writeMode?: WritePlan['mode'];
 }
 
 export interface ReportRecord {
@@ -42,13 +43,13 @@ export interface ReportRecord {
 }
 
 export interface AttemptStart {
-  readonly entity: EntityKey;
+  readonly entity: NodeKey;
   readonly attempt: number;
   readonly startedAt: string;
 }
 
 export interface AttemptFailure {
-  readonly entity: EntityKey;
+  readonly entity: NodeKey;
   readonly attempt: number;
   readonly finishedAt: string;
   readonly error: ErrorRecord;
@@ -58,7 +59,7 @@ export interface AttemptFailure {
 }
 
 /** What a run has done to a table, according to the table. */
-export interface LoadReport {
+export interface LoadReport extends TaskReport {
   readonly counts: RowCounts;
   /** Changes whenever the table's rows do. Absent while there is no table. */
   readonly dataVersion?: string;
@@ -69,7 +70,7 @@ export interface LoadReport {
 }
 
 export interface Outcome extends LoadReport {
-  readonly entity: EntityKey;
+  readonly entity: NodeKey;
   readonly pass: number;
   readonly status: 'succeeded' | 'failed' | 'skipped';
   readonly reason?: SkipReason;

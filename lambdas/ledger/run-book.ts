@@ -1,11 +1,13 @@
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
-import type { EntityKey } from '../../pipeline/names.ts';
+import type { NodeKey } from '../../pipeline/names.ts';
 import {
   createOnce,
   type Ledger,
   type LedgerKey,
   type ListOptions,
+  listValues,
   PIPELINE_PARTITION,
+  sortable,
 } from './ledger.ts';
 import type {
   AttemptFailure,
@@ -19,8 +21,6 @@ import type {
 
 // An entry takes at most 150 bytes, and an item 400 KB.
 const ROSTER_ENTRIES_PER_RECORD = 2000;
-
-const sortable = (number: number): string => String(number).padStart(5, '0');
 
 /** The records of one run, which share a partition. */
 export class RunBook {
@@ -107,7 +107,7 @@ export class RunBook {
     return this.create(`report#${sortable(pass)}`, report);
   }
 
-  attemptStarts(pass: number, entity?: EntityKey): Promise<AttemptStart[]> {
+  attemptStarts(pass: number, entity?: NodeKey): Promise<AttemptStart[]> {
     return this.list(`start#${sortable(pass)}#${entity ? `${entity}#` : ''}`);
   }
 
@@ -118,7 +118,7 @@ export class RunBook {
     return this.create(`start#${sortable(pass)}#${start.entity}#${sortable(start.attempt)}`, start);
   }
 
-  attemptFailures(pass: number, entity?: EntityKey): Promise<AttemptFailure[]> {
+  attemptFailures(pass: number, entity?: NodeKey): Promise<AttemptFailure[]> {
     return this.list(`failure#${sortable(pass)}#${entity ? `${entity}#` : ''}`);
   }
 
@@ -127,7 +127,7 @@ export class RunBook {
     return (await this.create(id, failure)).value;
   }
 
-  async outcome(pass: number, entity: EntityKey): Promise<Outcome | undefined> {
+  async outcome(pass: number, entity: NodeKey): Promise<Outcome | undefined> {
     const key = this.key(`outcome#${sortable(pass)}#${entity}`);
     return (await this.ledger.get<Outcome>(key))?.value;
   }
@@ -148,9 +148,8 @@ export class RunBook {
     return createOnce(this.ledger, this.key(id), value);
   }
 
-  private async list<Value>(prefix: string, options?: ListOptions): Promise<Value[]> {
-    const records = await this.ledger.list<Value>(this.partition, prefix, options);
-    return records.map(({ value }) => value);
+  private list<Value>(prefix: string, options?: ListOptions): Promise<Value[]> {
+    return listValues(this.ledger, this.partition, prefix, options);
   }
 }
 

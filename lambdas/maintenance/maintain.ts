@@ -1,4 +1,5 @@
 import type { EntityKey } from '../../pipeline/names.ts';
+import { type Plan, tasksOf } from '../../pipeline/plan.ts';
 import type { DatabaseOptions } from '../duckdb/database.ts';
 import { Table } from '../lake/table.ts';
 import type { ObjectStore } from '../store/object-store.ts';
@@ -13,11 +14,12 @@ export interface Maintained extends Removed {
 
 /** Compacts a table and removes what it no longer needs. It is safe beside a running pipeline. */
 export async function maintainTable(
-  lake: ObjectStore,
+  { lake, plan }: { lake: ObjectStore; plan: Plan },
   entity: EntityKey,
   retentionHours: number,
   database: DatabaseOptions,
 ): Promise<Maintained> {
+  const handoffs = tasksOf(plan, 'handoff').map(({ key }) => key);
   const table = await Table.open(lake, entity);
   const filesCompacted = await compact(table, database);
   // A table's commit times rise by at least a millisecond each, so its latest can be just ahead.
@@ -25,6 +27,6 @@ export async function maintainTable(
   return {
     entity,
     filesCompacted,
-    ...(await vacuum(table, new Date(now - retentionHours * 3_600_000))),
+    ...(await vacuum(table, new Date(now - retentionHours * 3_600_000), handoffs)),
   };
 }

@@ -11,11 +11,15 @@ export interface Removed {
 }
 
 /**
- * Removes the files that no version since the cut-off needs. It lists first, then commits, and
+ * Removes the files that no version since the cut-off needs, and no subscriber of these handoffs. It lists first, then commits, and
  * only then deletes. So a writer whose uncommitted files were listed loses its own commit to this
  * one, and starts again with new files.
  */
-export async function vacuum(opened: Table, cutOff: Date): Promise<Removed> {
+export async function vacuum(
+  opened: Table,
+  cutOff: Date,
+  handoffs: readonly string[],
+): Promise<Removed> {
   const { store } = opened;
   const old = (await store.list('')).filter(
     ({ key, modifiedAt }) => !key.startsWith(LOG_FOLDER) && modifiedAt <= cutOff.getTime(),
@@ -25,7 +29,8 @@ export async function vacuum(opened: Table, cutOff: Date): Promise<Removed> {
     const { version } = table.snapshot;
     if (version < 0) return [];
     const atCutOff = await new DeltaLog(store).versionAt(cutOff, version);
-    const retainedFrom = Math.max(atCutOff, table.state.retainedFrom ?? 0);
+    const pinned = handoffs.flatMap((handoff) => table.state.pins?.[handoff] ?? []);
+    const retainedFrom = Math.max(Math.min(atCutOff, ...pinned), table.state.retainedFrom ?? 0);
     const needed = await neededSince(table, retainedFrom);
     const unneeded = old.filter(({ key }) => !needed.has(key));
     // The commit below outdates a state file too, so those alone are not worth one.

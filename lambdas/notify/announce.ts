@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { toErrorRecord, truncate } from '../../pipeline/error-record.ts';
+import { isEntityKey } from '../../pipeline/names.ts';
 import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
 import { listSome } from '../../pipeline/text.ts';
 import { createOnce } from '../ledger/ledger.ts';
@@ -95,14 +96,16 @@ async function register(
   pass: PassRecord,
 ): Promise<void> {
   const built = (await book.outcomes(pass.number)).filter(({ dataVersion }) => dataVersion);
-  await outbox.register(built.map(({ entity }) => entity)).catch((error: unknown) => {
-    log({
-      level: 'error',
-      runId: book.runId,
-      message: 'the tables could not be registered in Glue',
-      error: toErrorRecord(error),
+  await outbox
+    .register(built.map(({ entity }) => entity).filter(isEntityKey))
+    .catch((error: unknown) => {
+      log({
+        level: 'error',
+        runId: book.runId,
+        message: 'the tables could not be registered in Glue',
+        error: toErrorRecord(error),
+      });
     });
-  });
 }
 
 function measure(outbox: Outbox, run: Omit<RunSummary, 'entities'>, scheduled: boolean): void {

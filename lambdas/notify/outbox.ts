@@ -1,6 +1,6 @@
 import type { MetricName } from '../../pipeline/aws-settings.ts';
 import type { ErrorRecord } from '../../pipeline/error-record.ts';
-import type { EntityKey } from '../../pipeline/names.ts';
+import type { EntityKey, NodeKey } from '../../pipeline/names.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';
 
 /** Delivery is at least once, so each message has an id that is the same every time it is sent. */
@@ -13,7 +13,7 @@ interface Message {
 /** An entity that failed for good. */
 export interface DeadLetter extends Message {
   readonly pass: number;
-  readonly entity: EntityKey;
+  readonly entity: NodeKey;
   readonly failedAt: string;
   readonly error?: ErrorRecord;
   /** The command that recovers it. */
@@ -27,7 +27,7 @@ export interface Alert extends Message {
 }
 
 export type RunFinished = Message &
-  Omit<RunSummary, 'entities'> & { readonly failedEntities: readonly EntityKey[] };
+  Omit<RunSummary, 'entities'> & { readonly failedEntities: readonly NodeKey[] };
 
 /** How a run tells the world about itself. */
 export interface Outbox {

@@ -1,24 +1,30 @@
 import { backoffSeconds, drawWaitSeconds, type RetryPolicy } from '../../pipeline/backoff.ts';
-import { toErrorRecord } from '../../pipeline/error-record.ts';
-import { RunTimeoutError } from '../../pipeline/errors.ts';
+import { CircuitOpenError, RunTimeoutError } from '../../pipeline/errors.ts';
+import { fingerprint } from '../../pipeline/fingerprint.ts';
 import { attemptFailed, attemptSucceeded, type Log } from '../../pipeline/log.ts';
 import type { WorkItem } from '../../pipeline/payloads.ts';
-import type { EntityPlan } from '../../pipeline/plan.ts';
+import type { PlanNode } from '../../pipeline/plan.ts';
+import { planNodes } from '../../pipeline/plan.ts';
 import { requestedWaitSeconds } from '../../pipeline/retry-after.ts';
-import { NO_ROWS } from '../../pipeline/summary.ts';
-import { count } from '../../pipeline/text.ts';
-import { abandon, loadReport, receiptOf, writerId } from '../lake/receipts.ts';
-import { Table } from '../lake/table.ts';
-import type { Receipt } from '../lake/table-state.ts';
+import { describeWork } from '../../pipeline/summary.ts';
+import { writerId } from '../lake/receipts.ts';
+import { Circuit } from '../ledger/circuit.ts';
 import type { AttemptFailure, LoadReport, Outcome } from '../ledger/records.ts';
-import { lakeToWrite } from '../step/lakes.ts';
 import type { StepFailure } from '../step/step.ts';
+import { type Inspection, inspect } from './inspect.ts';
 import { breakerCause, DEADLINE_CAUSE } from './outcomes.ts';
 import { deadlineOf, type Pass, policyOf } from './pass.ts';
 import type { Services } from './services.ts';
 
 /** What becomes of an entity: it is settled, or it has another attempt after a wait. */
 export type Next = 'settled' | { readonly attempt: number; readonly waitSeconds: number };
+
+const SKIP_CAUSES = {
+  superseded: 'a run with a later logical time has pulled this source',
+  listed: 'this run only lists effects; --perform-effects performs them',
+};
+
+const NOT_THE_DEPENDENCY = [CircuitOpenError.name, RunTimeoutError.name];
 
 /** Why a pass makes no further attempts. */
 type Halt = { readonly reason: 'breaker' | 'deadline'; readonly cause: string };
@@ -30,15 +36,17 @@ type Halt = { readonly reason: 'breaker' | 'deadline'; readonly cause: string };
 export class EntityAttempts {
   readonly policy: RetryPolicy;
   readonly log: Log;
+  private readonly circuit: Circuit;
 
   private constructor(
     private readonly services: Services,
     private readonly pass: Pass,
     private readonly item: WorkItem,
-    readonly entity: EntityPlan,
+    readonly entity: PlanNode,
     readonly lastFailure: AttemptFailure | undefined,
   ) {
     this.policy = policyOf(pass, entity);
+    this.circuit = new Circuit(services.ledger, entity.dependency);
     this.log = (entry) => pass.log({ ...entry, entity: entity.key });
   }
 
@@ -48,7 +56,7 @@ export class EntityAttempts {
     pass: Pass,
     item: WorkItem,
   ): Promise<EntityAttempts | undefined> {
-    const entity = services.plan.entities.find(({ key }) => key === item.entity);
+    const entity = planNodes(services.plan).find(({ key }) => key === item.entity);
     if (!entity || item.pass !== pass.number) return undefined;
     const [outcome, failures] = await Promise.all([
       pass.book.outcome(pass.number, entity.key),
@@ -59,6 +67,23 @@ export class EntityAttempts {
 
   get current(): number {
     return (this.lastFailure?.attempt ?? 0) + 1;
+  }
+
+  private get writer(): string {
+    return writerId(this.pass.run.runId, this.pass.number, this.current);
+  }
+
+  private get call(): string {
+    return fingerprint([this.writer, this.entity.key]);
+  }
+
+  /** An extractor's attempt is one call of its dependency. An effect asks the circuit for each key itself. */
+  async circuitRefusal(): Promise<Error | undefined> {
+    return this.entity.kind === 'entity' ? this.circuit.refusal(this.call) : undefined;
+  }
+
+  async countStep(): Promise<void> {
+    if (this.entity.kind === 'entity') await this.circuit.countSuccess();
   }
 
   async hasBegun(): Promise<boolean> {
@@ -83,26 +108,23 @@ export class EntityAttempts {
   }
 
   async succeed(report: LoadReport): Promise<Next> {
+    await this.countStep();
     await this.pass.breaker.countSuccess(this.entity.key);
     if (await this.record({ status: 'succeeded', attempts: this.current, ...report })) {
       const entry = attemptSucceeded({ attempt: this.current, attempts: this.policy.attempts });
-      const { rowsRead, rowsWritten, rowsQuarantined } = report.counts;
-      const rows = `${count(rowsRead, 'row')} read, ${rowsWritten} written, ${rowsQuarantined} quarantined`;
-      this.log({ ...entry, message: `${entry.message}: ${rowsRead > 0 ? rows : 'no new rows'}` });
+
+      this.log({
+        ...entry,
+        message: `${entry.message}: ${describeWork(this.entity.key, { ...report.counts, ...report })}`,
+      });
     }
     return 'settled';
   }
 
-  async supersede(report: LoadReport): Promise<Next> {
-    const cause = 'a run with a later logical time has pulled this source';
-    await this.record({
-      status: 'skipped',
-      reason: 'superseded',
-      cause,
-      attempts: this.current,
-      ...report,
-    });
-    this.log({ level: 'warn', message: `skipped (superseded): ${cause}` });
+  async skip(reason: keyof typeof SKIP_CAUSES, report: LoadReport): Promise<Next> {
+    const cause = SKIP_CAUSES[reason];
+    await this.record({ status: 'skipped', reason, cause, attempts: this.current, ...report });
+    this.log({ level: 'warn', message: `skipped (${reason}): ${cause}` });
     return 'settled';
   }
 
@@ -112,10 +134,15 @@ export class EntityAttempts {
     nativeWait: boolean,
   ): Promise<Next> {
     if (unconfirmed) {
-      const { report, receipt } = await this.inspectTable({ abandon: true });
+      const { report, receipt } = await this.inspect(this.writer);
       if (receipt?.done && receipt.pass === this.pass.number && !receipt.violation)
         return this.succeed(report);
     }
+    const blamesDependency =
+      !permanent &&
+      !NOT_THE_DEPENDENCY.includes(error.name) &&
+      (this.entity.kind === 'entity' || unconfirmed);
+    if (blamesDependency) await this.circuit.countFailure(this.call);
     const failure = await this.pass.book.createAttemptFailure(this.pass.number, {
       entity: this.entity.key,
       attempt: this.current,
@@ -136,7 +163,9 @@ export class EntityAttempts {
     );
     if (this.isFinal(failure) && error.name !== RunTimeoutError.name) {
       this.log(attemptFailed(position, error, { stop: permanent ? 'permanent' : 'exhausted' }));
-      const streak = permanent ? undefined : await this.pass.breaker.countFailure(this.entity.key);
+      const streak = permanent
+        ? undefined
+        : await this.pass.breaker.countFailure(this.entity.key, this.entity.dependency?.name);
       if (streak)
         this.pass.log({
           level: 'error',
@@ -171,7 +200,7 @@ export class EntityAttempts {
         status: 'skipped',
         ...halt,
         attempts: 0,
-        ...(await this.inspectTable()).report,
+        ...(await this.inspect()).report,
       });
     return true;
   }
@@ -187,7 +216,7 @@ export class EntityAttempts {
     { attempt, error, refused }: AttemptFailure,
     halt?: Halt,
   ): Promise<Next> {
-    const { report } = await this.inspectTable();
+    const { report } = await this.inspect();
     const brokeRules = error.name === 'QualityThresholdError' || error.name === 'TableRuleError';
     await this.record({
       ...report,
@@ -215,24 +244,7 @@ export class EntityAttempts {
     return created;
   }
 
-  /** Asks the table what this run has committed, first barring the current attempt if told to. */
-  private async inspectTable(
-    options: { abandon?: boolean } = {},
-  ): Promise<{ report: LoadReport; receipt?: Receipt }> {
-    const { run, number } = this.pass;
-    try {
-      const opened = await Table.open(lakeToWrite(this.services, run, number), this.entity.key);
-      const table = options.abandon
-        ? await abandon(opened, writerId(run.runId, number, this.current))
-        : opened;
-      const receipt = await receiptOf(table, run);
-      return { report: loadReport(table, receipt), receipt };
-    } catch (error) {
-      // One table out of reach must not stop the others. The next pass reads its receipt.
-      const message =
-        'The table could not be reached to confirm what this run wrote to it. A resume will tell.';
-      this.log({ level: 'warn', message, error: toErrorRecord(error) });
-      return { report: { counts: NO_ROWS, warnings: [message] } };
-    }
+  private inspect(writerToBar?: string): Promise<Inspection> {
+    return inspect(this.services, this.pass, this.entity, this.log, writerToBar);
   }
 }

@@ -1,10 +1,10 @@
-import type { EntityKey } from '../../pipeline/names.ts';
+import type { NodeKey } from '../../pipeline/names.ts';
 import { NO_ROWS, type SkipReason } from '../../pipeline/summary.ts';
 import { listSome } from '../../pipeline/text.ts';
 import type { Outcome } from '../ledger/records.ts';
 import type { Pass } from './pass.ts';
 
-export function breakerCause(openedBy: readonly EntityKey[]): string {
+export function breakerCause(openedBy: readonly NodeKey[]): string {
   return `the breaker is open, as ${listSome(openedBy)} failed in a row`;
 }
 
@@ -13,7 +13,7 @@ export const DEADLINE_CAUSE = 'the run reached its deadline';
 /** Records an entity that this pass makes no attempt at. What earlier passes loaded still counts. */
 export async function recordSkip(
   pass: Pass,
-  entity: EntityKey,
+  entity: NodeKey,
   why: { reason: SkipReason; cause: string },
   earlier?: Outcome,
 ): Promise<Outcome> {
@@ -24,6 +24,7 @@ export async function recordSkip(
     quality,
     acceptedBelowThreshold,
     skippedFiles,
+    handoff,
   } = earlier ?? {};
   const { value, created } = await pass.book.createOutcome({
     entity,
@@ -35,7 +36,7 @@ export async function recordSkip(
     counts,
     dataVersion,
     ...(why.reason === 'checkpoint'
-      ? { warnings, quality, acceptedBelowThreshold, skippedFiles }
+      ? { warnings, quality, acceptedBelowThreshold, skippedFiles, handoff }
       : { warnings: [] }),
   });
   const level = why.reason === 'checkpoint' || why.reason === 'disabled' ? 'info' : 'warn';

@@ -1,7 +1,7 @@
 import type { RetryPolicy } from '../../pipeline/backoff.ts';
 import type { Log } from '../../pipeline/log.ts';
 import type { Execution } from '../../pipeline/payloads.ts';
-import type { EntityPlan } from '../../pipeline/plan.ts';
+import type { NodePlan } from '../../pipeline/plan.ts';
 import { resolveRetry } from '../../pipeline/retry-call.ts';
 import type { PassOptions } from '../../pipeline/run-options.ts';
 import { count } from '../../pipeline/text.ts';
@@ -77,14 +77,14 @@ export async function openPass(
   }
 }
 
-export function policyOf({ options }: Pass, entity: EntityPlan): RetryPolicy {
+export function policyOf({ options }: Pass, entity: NodePlan): RetryPolicy {
   return resolveRetry(entity.retry, {
     attempts: options.retryAttempts,
     baseWaitSeconds: options.retryBaseWaitSeconds,
   });
 }
 
-export function timeoutMinutesOf({ options }: Pass, entity: EntityPlan): number {
+export function timeoutMinutesOf({ options }: Pass, entity: NodePlan): number {
   return options.entityTimeoutMinutes ?? entity.timeoutMinutes ?? Infinity;
 }
 

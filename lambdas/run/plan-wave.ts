@@ -1,9 +1,11 @@
 import { nativePolicyName } from '../../pipeline/backoff.ts';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
-import type { EntityKey } from '../../pipeline/names.ts';
+import type { NodeKey } from '../../pipeline/names.ts';
+import type { Bindings } from '../../pipeline/params.ts';
 import { bindParams, withParams } from '../../pipeline/params.ts';
 import type { WaveState, WorkItem } from '../../pipeline/payloads.ts';
-import type { EntityPlan, Plan } from '../../pipeline/plan.ts';
+import type { Plan, PlanNode } from '../../pipeline/plan.ts';
+import { planNodes } from '../../pipeline/plan.ts';
 import { isComplete, type SkipReason } from '../../pipeline/summary.ts';
 import type { Outcome, RosterEntry } from '../ledger/records.ts';
 import { breakerCause, DEADLINE_CAUSE, recordSkip } from './outcomes.ts';
@@ -17,7 +19,7 @@ const MAX_ITEMS = 200;
 const BACKSTOP_MARGIN_SECONDS = 60;
 
 interface Ready {
-  readonly entity: EntityPlan;
+  readonly entity: PlanNode;
   readonly basis: string;
 }
 
@@ -25,6 +27,7 @@ interface Ready {
 export async function planWave(services: Services, pass: Pass): Promise<WaveState> {
   const { book } = pass;
   const { plan } = services;
+  const nodes = planNodes(plan);
   const bindings = bindParams(plan, pass.run.params);
   const [roster, lease, outcomes, openedBy] = await Promise.all([
     currentRoster(plan, pass),
@@ -37,14 +40,14 @@ export async function planWave(services: Services, pass: Pass): Promise<WaveStat
     outcomes.filter((o) => o.pass < pass.number && o.attempts > 0).map((o) => [o.entity, o]),
   );
   const selected = new Set(roster.map(({ entity }) => entity));
-  const skip = async (key: EntityKey, reason: SkipReason, cause: string): Promise<void> => {
+  const skip = async (key: NodeKey, reason: SkipReason, cause: string): Promise<void> => {
     settled.set(key, await recordSkip(pass, key, { reason, cause }, earlier.get(key)));
   };
 
-  const declared = new Set(plan.entities.map(({ key }) => key));
+  const declared = new Set(nodes.map(({ key }) => key));
   for (const key of selected) {
     if (declared.has(key) || settled.has(key)) continue;
-    const heir = plan.entities.find(({ renamedFrom }) => renamedFrom === key);
+    const heir = nodes.find(({ renamedFrom }) => renamedFrom === key);
     // The heir's counts will cover the whole run.
     if (heir) earlier.delete(key);
     await skip(key, 'removed', heir ? `it is now ${heir.key}` : 'it is no longer in the pipeline');
@@ -52,21 +55,25 @@ export async function planWave(services: Services, pass: Pass): Promise<WaveStat
 
   const ready: Ready[] = [];
   // The plan is in dependency order, so one sweep carries a skip all the way downstream.
-  for (const entity of plan.entities) {
+  for (const entity of nodes) {
     const upstream = entity.upstream
       .filter((key) => selected.has(key))
       .map((key) => settled.get(key));
     if (!selected.has(entity.key) || settled.has(entity.key) || upstream.includes(undefined))
       continue;
 
-    const basis = basisOf(withParams(entity, bindings), upstream as Outcome[]);
+    const basis = basisOf(entity, bindings, upstream as Outcome[]);
     const blocker =
       entity.onUpstreamFailure === 'skip'
         ? (upstream as Outcome[]).find((o) => blocks(pass, o))
         : undefined;
     if (!entity.enabled) await skip(entity.key, 'disabled', 'it is declared with enabled: false');
     else if (blocker) await skip(entity.key, 'upstream', upstreamCause(blocker));
-    else if (hasCheckpoint(pass, earlier.get(entity.key), basis, lease.restoredAt))
+    // A task keeps records of its own, and may have been given more to do since.
+    else if (
+      entity.kind === 'entity' &&
+      hasCheckpoint(pass, earlier.get(entity.key), basis, lease.restoredAt)
+    )
       await skip(entity.key, 'checkpoint', 'an earlier pass of this run finished it');
     else if (openedBy) await skip(entity.key, 'breaker', breakerCause(openedBy));
     else if (Date.now() >= deadlineOf(pass)) await skip(entity.key, 'deadline', DEADLINE_CAUSE);
@@ -88,9 +95,9 @@ async function currentRoster(plan: Plan, { book, number, run }: Pass): Promise<R
   return book.roster(number);
 }
 
-function basisOf(entity: EntityPlan, upstream: readonly Outcome[]): string {
+function basisOf(node: PlanNode, bindings: Bindings, upstream: readonly Outcome[]): string {
   return fingerprint([
-    entity.definitionHash,
+    node.kind === 'entity' && withParams(node, bindings).definitionHash,
     upstream.map((o) => [o.entity, isComplete(o), o.dataVersion]),
   ]);
 }
@@ -129,7 +136,7 @@ function upstreamCause({ entity, status, cause }: Outcome): string {
  */
 function nextWave(
   ready: readonly Ready[],
-  failing: readonly EntityKey[],
+  failing: readonly NodeKey[],
   breakerLimit: number,
 ): Ready[] {
   const rank = new Map(failing.map((key, index) => [key, index]));
@@ -146,7 +153,7 @@ function nextWave(
 function toItem({ maxCallSeconds }: Services, pass: Pass, { entity, basis }: Ready): WorkItem {
   const longestStep = Math.min(timeoutMinutesOf(pass, entity) * 60, maxCallSeconds);
   return {
-    kind: 'entity',
+    kind: entity.kind,
     runId: pass.run.runId,
     pass: pass.number,
     entity: entity.key,

@@ -33,6 +33,15 @@ export async function processEntity(
     return toItem(item, await attempts.goOnAfter(lastFailure, false));
   if (await attempts.halted()) return toItem(item, 'settled');
 
+  const refusal = await attempts.circuitRefusal();
+  if (refusal) {
+    await attempts.begin();
+    return toItem(
+      item,
+      await attempts.fail({ ...unconfirmed(refusal), unconfirmed: false }, false),
+    );
+  }
+
   const worker = await services.acquireWorker();
   const timeoutMinutes = timeoutMinutesOf(pass, entity);
   const attemptEndsAt = await attempts.begin().then(
@@ -70,11 +79,13 @@ export async function processEntity(
     return fail(unconfirmed(timeoutError(deadline === attemptEndsAt ? timeoutMinutes : undefined)));
   switch (result.outcome) {
     case 'more':
+      await attempts.countStep();
       return { ...item, attempt: current, next: 'more' };
     case 'done':
       return toItem(item, await attempts.succeed(result.report));
     case 'superseded':
-      return toItem(item, await attempts.supersede(result.report));
+    case 'listed':
+      return toItem(item, await attempts.skip(result.outcome, result.report));
     case 'abandoned':
       return fail(
         unconfirmed(new WorkerCrashError('The attempt was given up while it was still running.')),

@@ -1,6 +1,7 @@
-import type { EntityKey } from '../../pipeline/names.ts';
+import type { NodeKey } from '../../pipeline/names.ts';
 import type { Plan } from '../../pipeline/plan.ts';
-import { reselectEntities } from '../../pipeline/selection.ts';
+import { planNodes } from '../../pipeline/plan.ts';
+import { reselectNodes } from '../../pipeline/selection.ts';
 import type { RosterEntry, RunRecord } from '../ledger/records.ts';
 
 /**
@@ -12,15 +13,18 @@ export function rosterOf(
   run: RunRecord,
   before: readonly RosterEntry[],
 ): RosterEntry[] {
-  const covered = new Set<EntityKey | undefined>([
+  const covered = new Set<NodeKey | undefined>([
     ...before.map(({ entity }) => entity),
-    ...reselectEntities(plan, run).map(({ key }) => key),
+    ...reselectNodes(plan, run).map(({ key }) => key),
   ]);
-  const known = new Set(plan.entities.flatMap(({ key, renamedFrom }) => [key, renamedFrom]));
+  const known = new Set(planNodes(plan).flatMap(({ key, renamedFrom }) => [key, renamedFrom]));
   return [
-    ...plan.entities
+    ...planNodes(plan)
       .filter(({ key, renamedFrom }) => covered.has(key) || covered.has(renamedFrom))
-      .map(({ key, write }) => ({ entity: key, writeMode: write.mode })),
+      .map((node) => ({
+        entity: node.key,
+        writeMode: node.kind === 'entity' ? node.write.mode : undefined,
+      })),
     ...before.filter(({ entity }) => !known.has(entity)),
   ];
 }

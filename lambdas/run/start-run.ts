@@ -3,7 +3,7 @@ import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { requireParams } from '../../pipeline/params.ts';
 import type { Execution, StartedState } from '../../pipeline/payloads.ts';
 import { type RunScope, splitRunOptions } from '../../pipeline/run-options.ts';
-import { findEntities, selectEntities } from '../../pipeline/selection.ts';
+import { findEntities, selectNodes } from '../../pipeline/selection.ts';
 import type { RunRecord } from '../ledger/records.ts';
 import { RunBook } from '../ledger/run-book.ts';
 import { openPass, ownerOf } from './pass.ts';
@@ -36,7 +36,7 @@ export async function startRun(
   if (options.resume) requireSameScope(await book.run(), { ...scope, params });
   else {
     // A run that is refused, for its selection or by the lease, leaves no record.
-    selectEntities(plan, scope);
+    selectNodes(plan, scope);
     const why = await admit(services, { ...ownerOf(execution), runId }, options, trigger);
     if (why) return { runId, started: false, why };
     const startedAt = new Date().toISOString();

@@ -55,6 +55,7 @@ export async function summarize(
     runId: run.runId,
     pipeline: run.pipeline,
     stage: run.stage,
+    correlationId: run.correlationId,
     params: run.params,
     status: ending.status,
     mode: run.mode,
@@ -64,6 +65,7 @@ export async function summarize(
     finishedAt: ending.finishedAt,
     durationSeconds: secondsBetween(startedAt, until),
     breakerOpen: pass !== undefined && (await new Breaker(book, pass).openedBy()) !== undefined,
+    performsEffects: pass?.options.performEffects,
     totals: {
       entities: entities.length,
       succeeded: having('succeeded'),
@@ -95,7 +97,8 @@ async function endingOf(book: RunBook, executions: Executions, pass: PassRecord)
 
 function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): EntitySummary {
   const { status, reason, cause, attempts, startedAt, finishedAt, counts, refused } = outcome;
-  const { quality, warnings, acceptedBelowThreshold, skippedFiles, error } = outcome;
+  const { quality, warnings, acceptedBelowThreshold, skippedFiles, effects, handoff, error } =
+    outcome;
   // A refused step's rows were read and judged, though none was written or quarantined.
   const rowsRead = counts.rowsRead + (refused?.rowsRead ?? 0);
   const rowsFailed = counts.rowsQuarantined + (refused?.rowsFailed ?? 0);
@@ -114,11 +117,13 @@ function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): En
     passRate: rowsRead > 0 ? percent(rowsRead - rowsFailed, rowsRead) : null,
     rowsPerSecond: durationSeconds > 0 ? Math.round(rowsRead / durationSeconds) : 0,
     quality,
-    table: tableName(entity),
+    table: writeMode && tableName(entity),
     writeMode,
     warnings,
     acceptedBelowThreshold,
     skippedFiles,
+    effects,
+    handoff,
     error,
   };
 }
@@ -151,7 +156,7 @@ function unsettledEntity(
     ...NO_ROWS,
     passRate: null,
     rowsPerSecond: 0,
-    table: tableName(entity),
+    table: writeMode && tableName(entity),
     writeMode,
     warnings: [],
     error: lastFailure?.error,

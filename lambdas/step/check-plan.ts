@@ -1,9 +1,12 @@
 import { messageOf } from '../../pipeline/error-record.ts';
 import { isPermanent } from '../../pipeline/errors.ts';
 import type { EntityPlan, Plan } from '../../pipeline/plan.ts';
+import { type NodePlan, tasksOf } from '../../pipeline/plan.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
+import { keyColumn } from '../effects/effect-rows.ts';
 import { bindSource, defineEmpty, type Shapes } from '../ingest/declared-shape.ts';
 import { checkRows } from '../transform/rules.ts';
+import { runQuery } from '../transform/run-query.ts';
 import { findBreaches } from '../transform/table-rules.ts';
 import { tableColumns } from '../transform/table-schema.ts';
 
@@ -11,15 +14,24 @@ import { tableColumns } from '../transform/table-schema.ts';
 export async function checkPlan(workspace: Workspace, plan: Plan): Promise<string[]> {
   const shapes: Shapes = new Map();
   const problems: string[] = [];
+  const note = ({ key }: NodePlan, check: () => Promise<void>): Promise<void> =>
+    check().catch((error: unknown) => {
+      if (!isPermanent(error)) throw error;
+      problems.push(`${key}: ${messageOf(error)}`);
+    });
+
   for (const entity of plan.entities) {
     // What reads a broken entity would only repeat its problem.
     if (!entity.upstream.every((key) => shapes.has(key))) continue;
-    try {
-      await checkEntity(workspace, entity, shapes);
-    } catch (error) {
-      if (!isPermanent(error)) throw error;
-      problems.push(`${entity.key}: ${messageOf(error)}`);
-    }
+    await note(entity, () => checkEntity(workspace, entity, shapes));
+  }
+  for (const effect of tasksOf(plan, 'effect')) {
+    if (!effect.upstream.every((key) => shapes.has(key))) continue;
+    await note(effect, async () => {
+      await defineEmpty(workspace, effect.upstream, shapes, []);
+      const { columns } = await runQuery(workspace, effect, { bindOnly: true });
+      for (const name of effect.keyColumns) keyColumn(columns, name);
+    });
   }
   return problems;
 }

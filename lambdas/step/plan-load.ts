@@ -155,7 +155,7 @@ function isOwnHistory({ entity: { source, write } }: LoadContext, { progress }: 
   const readsWhole =
     source.kind === 'extract'
       ? progress.cursor === undefined
-      : source.kind !== 'files' && !source.incremental;
+      : 'reads' in source && !source.incremental;
   return readsWhole && (write.mode === 'append' || write.mode === 'scd2');
 }
 
@@ -182,7 +182,7 @@ async function requireInputs(
   const lost = options.force ? [] : await source.lostInputs(content.progress);
   if (lost.length === 0) return;
   throw new UnsafeWriteError(
-    `${action} would lose the rows of ${count(lost.length, 'file')} no longer in the landing area: ${listSome(lost)}.`,
+    `${action} would lose the rows of ${count(lost.length, 'input')} no longer to be had: ${listSome(lost)}.`,
     {
       suggestion: 'Put them back, or pass --force to do without them.',
     },

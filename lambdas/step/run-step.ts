@@ -1,52 +1,23 @@
-import type { PipelineDefinition } from '../../pipeline/definition.ts';
 import { toErrorRecord } from '../../pipeline/error-record.ts';
 import { isPermanent, QualityThresholdError } from '../../pipeline/errors.ts';
-import type { Log } from '../../pipeline/log.ts';
-import { SNAPSHOT_DATE } from '../../pipeline/names.ts';
 import { bindParams, withParams } from '../../pipeline/params.ts';
-import {
-  type ExtractSourcePlan,
-  entityOf,
-  type FileSourcePlan,
-  type Plan,
-  type Reading,
-} from '../../pipeline/plan.ts';
+import { entityOf } from '../../pipeline/plan.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
-import type { DatabaseOptions } from '../duckdb/database.ts';
 import { Workspace } from '../duckdb/workspace.ts';
-import { codeContext, type SecretReader } from '../ingest/code-context.ts';
-import { ExtractSource } from '../ingest/extract-source.ts';
-import { FileSource } from '../ingest/files/file-source.ts';
+import { Inbox } from '../handoff/inbox.ts';
+import { codeContext } from '../ingest/code-context.ts';
 import { Inputs } from '../ingest/inputs.ts';
-import type { Source, SourceContext } from '../ingest/source.ts';
-import { TableSource } from '../ingest/table-source.ts';
 import { loadReport, receiptOf, writerId } from '../lake/receipts.ts';
 import { followRenames, openCurrent } from '../lake/rename.ts';
 import { Table } from '../lake/table.ts';
 import type { Receipt } from '../lake/table-state.ts';
-import { isMissingObject, type ObjectStore } from '../store/object-store.ts';
+import { isMissingObject } from '../store/object-store.ts';
 import { buildStep } from './build-step.ts';
-import { type Lakes, lakeToWrite, openInput } from './lakes.ts';
+import { lakeToWrite, openInput } from './lakes.ts';
 import { planLoad } from './plan-load.ts';
-import type { StepFailure, StepRequest, StepResult } from './step.ts';
-
-/** All that a step touches. Lambda points it at S3, and a local run at a folder. */
-export interface StepWorld extends Lakes {
-  readonly plan: Plan;
-  readonly definition: () => Promise<PipelineDefinition>;
-  readonly landing: ObjectStore;
-  readonly database: DatabaseOptions;
-  readonly readSecret: SecretReader;
-  /** Rows that stand in for the sources of some bronze entities. */
-  readonly givenRows?: Readonly<Record<string, readonly object[]>>;
-}
-
-export interface StepControls {
-  readonly log: Log;
-  readonly signal: AbortSignal;
-  /** Tells whoever reads this process's output what to keep out of it. */
-  readonly onSecret?: (value: string) => Promise<void>;
-}
+import { runTask } from './run-task.ts';
+import { sourceOf } from './source-of.ts';
+import type { StepControls, StepFailure, StepRequest, StepResult, StepWorld } from './step.ts';
 
 /** Does the next step of an entity, and commits it once or not at all. It never throws. */
 export async function runStep(
@@ -56,10 +27,20 @@ export async function runStep(
 ): Promise<StepResult> {
   const commit = { underWay: false };
   try {
-    const table = await Table.open(lakeToWrite(world, request.run, request.pass), request.entity);
-    return await table.untilCommitted((latest) =>
+    const task = world.plan.tasks.find(({ key }) => key === request.entity);
+    if (task) return await runTask(task, request, world, controls);
+
+    const { key, source } = entityOf(world.plan, request.entity);
+    const table = await Table.open(lakeToWrite(world, request.run, request.pass), key);
+    const result = await table.untilCommitted((latest) =>
       tryStep(request, world, controls, latest, commit),
     );
+    if (source.kind === 'handoff' && request.run.mode !== 'validate') {
+      // Only after the commit, as the upstream may then give that version up.
+      const taken = (await table.latest()).content?.progress.handoff;
+      if (taken) await new Inbox(await world.ledger(), source.from).markTaken(key, taken.place);
+    }
+    return result;
   } catch (error) {
     const refused =
       error instanceof QualityThresholdError
@@ -76,12 +57,14 @@ export async function runStep(
 }
 
 async function tryStep(
-  { entity: key, run, pass, attempt, options }: StepRequest,
+  request: StepRequest,
   world: StepWorld,
-  { log, signal, onSecret }: StepControls,
+  controls: StepControls,
   found: Table,
   commit: { underWay: boolean },
 ): Promise<StepResult | 'conflict'> {
+  const { entity: key, run, pass, attempt, options } = request;
+  const { log, signal } = controls;
   if (found.state.abandoned.includes(writerId(run.runId, pass, attempt)))
     return { outcome: 'abandoned' };
 
@@ -116,11 +99,6 @@ async function tryStep(
     );
     const { landing, definition } = world;
     const realTable = run.mode === 'validate' ? await openCurrent(world.lake, entity) : table;
-    const readSecret: SecretReader = async (name) => {
-      const value = await world.readSecret(name);
-      await onSecret?.(value);
-      return value;
-    };
     const base = {
       realTable,
       entity,
@@ -130,13 +108,13 @@ async function tryStep(
       workspace,
       landing,
       inputs,
-      code: codeContext({ plan, bindings, mode: run.mode, asOf, attempt, signal, log, readSecret }),
+      code: codeContext(request, world, controls, asOf),
       definition,
       info,
       warn,
     };
     const receipt = await receiptOf(table, run);
-    const context = { ...base, lake, pass, options, receipt, source: sourceOf(base, world) };
+    const context = { ...base, lake, pass, options, receipt, source: await sourceOf(base, world) };
 
     const change = await planLoad(context)
       .then(async (load) => (typeof load === 'string' ? load : buildStep(context, load, warnings)))
@@ -169,25 +147,6 @@ async function anyHasMoved(tables: readonly Table[]): Promise<boolean> {
     async (table) => (await table.latest()).snapshot.version > table.snapshot.version,
   );
   return (await Promise.all(moved)).includes(true);
-}
-
-function sourceOf(context: SourceContext, { givenRows }: StepWorld): Source {
-  const { source, key } = context.entity;
-  if (source.kind === 'sql' || source.kind === 'transform') return new TableSource(context, source);
-  const rows = givenRows?.[key];
-  if (rows) return new ExtractSource(context, givenReading(source), () => [rows]);
-  return source.kind === 'files'
-    ? new FileSource(context, source)
-    : new ExtractSource(context, source.reading);
-}
-
-/** Rows given in place of snapshot files bring their own date, since they have no path. */
-function givenReading(source: FileSourcePlan | ExtractSourcePlan): Reading {
-  if (source.kind === 'extract' || !source.snapshot) return source.reading;
-  return {
-    ...source.reading,
-    columns: [...source.reading.columns, { name: SNAPSHOT_DATE, type: 'date' }],
-  };
 }
 
 function finish(

@@ -1,11 +1,19 @@
 // What the Process handler and the process that does its work say to each other.
+import type { PipelineDefinition } from '../../pipeline/definition.ts';
 import type { ErrorRecord } from '../../pipeline/error-record.ts';
-import type { EntityKey } from '../../pipeline/names.ts';
+import type { Log } from '../../pipeline/log.ts';
+import type { NodeKey } from '../../pipeline/names.ts';
+import type { Plan } from '../../pipeline/plan.ts';
 import type { PassOptions } from '../../pipeline/run-options.ts';
+import type { DatabaseOptions } from '../duckdb/database.ts';
+import type { Peers } from '../handoff/peers.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import type { AttemptFailure, LoadReport, RunRecord } from '../ledger/records.ts';
+import type { ObjectStore } from '../store/object-store.ts';
+import type { Lakes } from './lakes.ts';
 
 export interface StepRequest {
-  readonly entity: EntityKey;
+  readonly entity: NodeKey;
   readonly run: RunRecord;
   readonly pass: number;
   readonly attempt: number;
@@ -27,4 +35,27 @@ export type StepResult =
   | { readonly outcome: 'more' }
   /** The attempt was given up, and someone else has reported that. */
   | { readonly outcome: 'abandoned' }
-  | { readonly outcome: 'done' | 'superseded'; readonly report: LoadReport };
+  | { readonly outcome: 'done' | 'superseded' | 'listed'; readonly report: LoadReport };
+
+/** All that a step touches. Lambda points it at S3, and a local run at a folder. */
+export interface StepWorld extends Lakes {
+  readonly plan: Plan;
+  readonly definition: () => Promise<PipelineDefinition>;
+  readonly landing: ObjectStore;
+  readonly database: DatabaseOptions;
+  readonly readSecret: SecretReader;
+  /** Opened on first use, as most steps need none. */
+  readonly ledger: () => Promise<Ledger>;
+  readonly peers: Peers;
+  /** Rows that stand in for the sources of some bronze entities. */
+  readonly givenRows?: Readonly<Record<string, readonly object[]>>;
+}
+
+export interface StepControls {
+  readonly log: Log;
+  readonly signal: AbortSignal;
+  /** Tells whoever reads this process's output what to keep out of it. */
+  readonly onSecret?: (value: string) => Promise<void>;
+}
+
+export type SecretReader = (name: string) => Promise<string>;

@@ -6,7 +6,7 @@ import { toErrorRecord } from '../../pipeline/error-record.ts';
 import { EntityTimeoutError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
 import { redact } from '../../pipeline/redaction.ts';
-import type { StepControls } from '../step/run-step.ts';
+import type { StepControls } from '../step/step.ts';
 import type { FromChild, ToChild } from './messages.ts';
 
 export interface ChildCall<Setup> extends StepControls {

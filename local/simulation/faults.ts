@@ -59,7 +59,9 @@ export function scheduleOf(seed: number, cleanWrites: readonly string[]): Schedu
   const turn = Math.floor(seed / 2);
   const point = (turn * STRIDE) % (2 * cleanWrites.length);
   // Most writes are bookkeeping, and the races that matter are at the others.
-  const weighty = cleanWrites.flatMap((write, index) => (write.startsWith('ledger') ? [] : index));
+  const weighty = cleanWrites.flatMap((write, index) =>
+    /^ledger (?!effect|handoff|inbox)/.test(write) ? [] : index,
+  );
   const first: Fault =
     seed % 2 === 0
       ? { kind: 'crash', write: point >> 1, moment: point % 2 === 0 ? 'before' : 'after' }

@@ -36,7 +36,9 @@ export function guardLedger(ledger: Ledger, guard: Guard): Ledger {
     get: (key) => guard.read(() => ledger.get(key)),
     list: (partition, prefix, options) => guard.read(() => ledger.list(partition, prefix, options)),
     compareAndSet: (key, revision, value) => {
-      const label = key.partition === 'pipeline' ? key.id.split('#')[0] : key.id;
+      const label = key.partition.startsWith('run#')
+        ? key.id
+        : `${key.partition} ${key.id.split('#')[0]}`;
       return guard.write(`ledger ${label}`, () => ledger.compareAndSet(key, revision, value));
     },
   };

@@ -3,20 +3,20 @@ import { Table } from '../../lambdas/lake/table.ts';
 import type { ObjectStore } from '../../lambdas/store/object-store.ts';
 import { FileSet } from '../../lambdas/transform/file-set.ts';
 import { quarantineOf, visibleColumns } from '../../lambdas/transform/quarantine.ts';
-import { type EntityKey, RUN_ID, SEQ } from '../../pipeline/names.ts';
+import { type NodeKey, RUN_ID, SEQ } from '../../pipeline/names.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import { columnList } from '../../pipeline/sql.ts';
 import { type RunSummary, sumCounts } from '../../pipeline/summary.ts';
 
 /** One thing that a faulty run must leave as a clean run does. */
 export interface Fact {
-  readonly entity: EntityKey;
+  readonly entity: NodeKey;
   readonly about: string;
   readonly value: string;
 }
 
 export interface Mismatch {
-  readonly entity: EntityKey;
+  readonly entity: NodeKey;
   readonly about: string;
   readonly expected: string;
   readonly found: string;

@@ -1,4 +1,4 @@
-import type { EntityKey } from '../../pipeline/names.ts';
+import type { NodeKey } from '../../pipeline/names.ts';
 import { isComplete } from '../../pipeline/summary.ts';
 import { type Schedule, scheduleOf } from './faults.ts';
 import { compare, type Mismatch } from './observe.ts';
@@ -31,6 +31,11 @@ export class Simulation {
     return new Simulation(scenario, await Trial.play(scenario, NO_FAULTS));
   }
 
+  /** What differs between two runs with no fault at all. */
+  async instability(): Promise<Mismatch[]> {
+    return compare(this.clean.facts, (await Trial.play(this.scenario, NO_FAULTS)).facts);
+  }
+
   async play(seed: number): Promise<SeedResult> {
     const { summary, facts, struck } = await Trial.play(
       this.scenario,
@@ -54,7 +59,7 @@ export class Simulation {
     };
   }
 
-  private isIncremental(entity: EntityKey): boolean {
+  private isIncremental(entity: NodeKey): boolean {
     return this.scenario.plan.entities.some(
       ({ key, source }) => key === entity && 'incremental' in source,
     );

@@ -8,16 +8,18 @@ import type { ObjectStore } from '../../lambdas/store/object-store.ts';
 import type { PipelineDefinition } from '../../pipeline/definition.ts';
 import type { Log } from '../../pipeline/log.ts';
 import type { Plan } from '../../pipeline/plan.ts';
+import { type NodePlan, tasksOf } from '../../pipeline/plan.ts';
 import { DEFAULT_RETENTION_HOURS, type RunOptions } from '../../pipeline/run-options.ts';
-import { reselectEntities } from '../../pipeline/selection.ts';
+import { reselectNodes } from '../../pipeline/selection.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';
 import { readSecret } from '../environment-secrets.ts';
 import type { AllServices } from '../handlers.ts';
 import { LocalDeployment } from '../local-deployment.ts';
 import type { Schedule } from './faults.ts';
 import { faultyHandlers, type GuardedStep } from './faulty-lambda.ts';
-import { guardStore } from './guards.ts';
+import { guardLedger, guardStore } from './guards.ts';
 import { countFacts, type Fact, tableFacts } from './observe.ts';
+import { Outside } from './outside.ts';
 import { Saboteur } from './saboteur.ts';
 
 /** A pipeline with fixed inputs, and the run to make of it. */
@@ -49,6 +51,7 @@ export interface TrialResult {
 export class Trial {
   private readonly deployment: LocalDeployment;
   private readonly saboteur: Saboteur;
+  private readonly outside: Outside;
   private readonly stopped = new AbortController();
   private readonly plan: Plan;
   private readonly watcher: { log: Log };
@@ -61,6 +64,7 @@ export class Trial {
   ) {
     const plan = schedule ? hurried(scenario.plan, schedule) : scenario.plan;
     this.plan = plan;
+    this.outside = new Outside(plan, stateDir);
     this.watcher = { log: scenario.log ?? (() => {}) };
     this.saboteur = new Saboteur(schedule?.faults ?? [], {
       overlap: () => this.overlap(),
@@ -90,32 +94,51 @@ export class Trial {
     try {
       return await trial.play();
     } finally {
-      await trial.deployment.close();
+      await trial.close();
       await rm(stateDir, { recursive: true, force: true, maxRetries: 3 });
     }
   }
 
   /** Makes a clean run in the base folder itself, for later trials to start from. */
   static async advance(scenario: Scenario): Promise<void> {
-    const { deployment, watcher } = new Trial(scenario, undefined, scenario.base);
-    await deployment.run(scenario.options, watcher).finally(() => deployment.close());
+    const trial = new Trial(scenario, undefined, scenario.base);
+    await trial.deployment.run(trial.options, trial.watcher).finally(() => trial.close());
+  }
+
+  /** The effects that are performed are only stand-ins. */
+  private get options(): RunOptions {
+    return { ...this.scenario.options, performEffects: true };
+  }
+
+  private async close(): Promise<void> {
+    await this.outside.close();
+    await this.deployment.close();
   }
 
   private async play(): Promise<TrialResult> {
-    const { deployment, saboteur, watcher, scenario } = this;
+    const { deployment, saboteur, watcher, outside } = this;
     const earlier = new Set(await listRuns(deployment.ledger));
     // It rejects when a fault keeps the run from beginning.
     const first = await deployment
-      .run(scenario.options, { ...watcher, signal: this.stopped.signal })
+      .run(this.options, { ...watcher, signal: this.stopped.signal })
       .catch((error: unknown) => (saboteur.struck.length > 0 ? undefined : Promise.reject(error)));
     const writes = [...saboteur.writes];
     saboteur.lift();
 
-    const { runId } =
+    const recovered =
       first?.status === 'succeeded' || (first && saboteur.struck.length === 0)
         ? first
         : await this.recover(first);
     await saboteur.wake();
+    const { runId } = recovered;
+    if (
+      recovered.status !== 'succeeded' &&
+      saboteur.struck.length > 0 &&
+      tasksOf(this.plan, 'effect').length > 0
+    ) {
+      await outside.settleEffects(deployment);
+      await this.recover(recovered);
+    }
 
     const summaryOf = (id: string): Promise<RunSummary> =>
       summarize(new RunBook(deployment.ledger, id), deployment.executions);
@@ -125,13 +148,13 @@ export class Trial {
     const facts = [
       ...(await tableFacts(deployment.lake, this.plan, deployment.temporaryFolder)),
       ...countFacts(this.plan, runs),
+      ...(await outside.facts(deployment)),
     ];
     return { summary: await summaryOf(runId), facts, writes, struck: saboteur.struck };
   }
 
   private recover(failed: RunSummary | undefined): Promise<RunSummary> {
-    const { deployment, watcher } = this;
-    const { options } = this.scenario;
+    const { deployment, watcher, options } = this;
     if (!failed) return deployment.run(options, watcher);
     return this.schedule?.recovery === 'redrive'
       ? deployment.redrive(failed.runId, watcher)
@@ -141,11 +164,13 @@ export class Trial {
   private readonly step: GuardedStep =
     (guard) =>
     (request, { log }) => {
-      const { lake, landing, scratch } = this.deployment;
+      const { lake, landing, scratch, ledger } = this.deployment;
       const { definition, wrapLake = (store) => store } = this.scenario;
       const world = {
         plan: this.plan,
-        definition: async () => definition,
+        definition: async () => this.outside.definition(definition, guard),
+        ledger: async () => guardLedger(ledger, guard),
+        peers: this.outside.peers(guard),
         lake: guardStore(wrapLake(lake), guard),
         landing: guardStore(landing, guard),
         scratch,
@@ -162,9 +187,10 @@ export class Trial {
   }
 
   private async overlap(): Promise<void> {
-    const { options, repeating = [] } = this.scenario;
+    const { options } = this;
+    const { repeating = [] } = this.scenario;
     const exclude = [...(options.exclude ?? []), ...repeating];
-    if (reselectEntities(this.plan, { ...options, exclude }).length === 0) return;
+    if (reselectNodes(this.plan, { ...options, exclude }).length === 0) return;
     this.leaseLooksDead = true;
     await this.deployment.run(
       { ...options, exclude: exclude.length > 0 ? exclude : undefined },
@@ -180,17 +206,26 @@ export class Trial {
       this.plan.entities.some(({ onUpstreamFailure }) => onUpstreamFailure === 'continue');
     const { lake, temporaryFolder: folder } = this.deployment;
     for (const { key } of this.plan.entities)
-      await maintainTable(lake, key, looksBack ? DEFAULT_RETENTION_HOURS : 0, { folder });
+      await maintainTable({ lake, plan: this.plan }, key, looksBack ? DEFAULT_RETENTION_HOURS : 0, {
+        folder,
+      });
   }
 }
 
 /** One entity at a time, so that the writes have an order; and only a fault makes anything late. */
 function hurried(plan: Plan, { attempts, nativeRetry }: Schedule): Plan {
   const retry = { attempts, baseWaitSeconds: nativeRetry ? 1 : 0 };
+  const hurry = <Node extends NodePlan>(node: Node): Node => ({
+    ...node,
+    retry,
+    timeoutMinutes: undefined,
+    dependency: node.dependency && { ...node.dependency, coolDownSeconds: 0 },
+  });
   return {
     ...plan,
     maxConcurrency: 1,
     runTimeoutMinutes: undefined,
-    entities: plan.entities.map((entity) => ({ ...entity, retry, timeoutMinutes: undefined })),
+    entities: plan.entities.map(hurry),
+    tasks: plan.tasks.map(hurry),
   };
 }

@@ -3,12 +3,16 @@ import type { ExtractEntity, TransformEntity } from '../definition.ts';
 import { columnsSchema, spellingShape } from './columns.ts';
 import { paramsSchema, secretsSchema } from './params.ts';
 import { rulesSchema, tableRulesSchema } from './rules.ts';
+import { dependencyName, dependencySchema, effectSchema, handoffSchema } from './tasks.ts';
 import { validate } from './validate.ts';
 import {
   callable,
   choose,
   consecutiveFailures,
   field,
+  nodeName,
+  pipelineName,
+  query,
   retrySchema,
   text,
   threshold,
@@ -70,12 +74,19 @@ const extractEntity = z.strictObject({
   ...spellingShape,
   extract: callable<ExtractEntity['extract']>(),
   columns: columnsSchema,
+  dependency: dependencyName.optional(),
+});
+
+const handoffEntity = z.strictObject({
+  ...entityShape,
+  handoff: z.string().regex(/^[A-Za-z][\w-]{0,49}\.[a-z][a-z0-9_]{0,99}$/, {
+    error: "give the other pipeline's name and its handoff's, like shop.revenue",
+  }),
+  columns: columnsSchema,
 });
 
 const derivedShape = { ...entityShape, incremental: text.optional() };
 
-// Not trimmed, so that the lines of an SQL error are the user's own.
-const query = z.string().regex(/\S/, { error: 'give a query' });
 const sqlEntity = z.strictObject({ ...derivedShape, sql: query });
 
 const location = z.union(
@@ -107,14 +118,13 @@ function oneSourceOf<Schema extends z.ZodType>(kinds: Record<string, Schema>) {
   });
 }
 
-// Lower case only: SQL and Athena ignore case, and so do some file systems.
-const entityName = z.string().regex(/^[a-z][a-z0-9_]{0,99}$/, {
-  error: 'use up to 100 lower-case letters, digits and _, beginning with a letter',
-});
-
-type BronzeSchema = typeof fileEntity | typeof extractEntity;
+type BronzeSchema = typeof fileEntity | typeof extractEntity | typeof handoffEntity;
 type DerivedSchema = typeof sqlEntity | typeof sqlFileEntity | typeof transformEntity;
-const bronze = oneSourceOf<BronzeSchema>({ files: fileEntity, extract: extractEntity });
+const bronze = oneSourceOf<BronzeSchema>({
+  files: fileEntity,
+  extract: extractEntity,
+  handoff: handoffEntity,
+});
 const derived = oneSourceOf<DerivedSchema>({
   sql: sqlEntity,
   sqlFile: sqlFileEntity,
@@ -139,9 +149,7 @@ const thresholds = choose((value) =>
 
 const pipelineSchema = z
   .strictObject({
-    name: z.string().regex(/^[A-Za-z][\w-]{0,49}$/, {
-      error: 'use up to 50 letters, digits, _ and -, beginning with a letter',
-    }),
+    name: pipelineName,
     params: paramsSchema,
     secrets: secretsSchema,
     runTimeoutMinutes: timeoutMinutes.optional(),
@@ -150,9 +158,12 @@ const pipelineSchema = z
     maxConsecutiveFailures: consecutiveFailures.default(0),
     maxConcurrency: limit(200, 8),
     thresholds: thresholds.default(THRESHOLDS.default),
-    bronze: z.record(entityName, bronze).default({}),
-    silver: z.record(entityName, derived).default({}),
-    gold: z.record(entityName, derived).default({}),
+    bronze: z.record(nodeName, bronze).default({}),
+    silver: z.record(nodeName, derived).default({}),
+    gold: z.record(nodeName, derived).default({}),
+    effects: z.record(nodeName, effectSchema).default({}),
+    handoffs: z.record(nodeName, handoffSchema).default({}),
+    dependencies: z.record(dependencyName, dependencySchema).default({}),
   })
   .refine(({ bronze, silver, gold }) => Object.keys({ ...bronze, ...silver, ...gold }).length > 0, {
     error: 'declares no entity; add one under bronze',

@@ -42,9 +42,9 @@ export const names = choose((value) =>
     : text.transform((name) => [name]),
 );
 
-export function callable<Fn>() {
+export function callable<Fn>(kind: string = 'an async generator function') {
   return z.custom<Fn>((value) => typeof value === 'function', {
-    error: ({ input }) => `is ${inspect(input)}; give an async generator function`,
+    error: ({ input }) => `is ${inspect(input)}; give ${kind}`,
   });
 }
 
@@ -65,3 +65,15 @@ export const threshold = numberBetween(0, 100, 'percentage').refine(
   (value) => value === 0 || value > 1,
   { error: ({ input }) => `is ${input}, but thresholds are percentages; write 95 for 95%` },
 );
+
+// Lower case only: SQL and Athena ignore case, and so do some file systems.
+export const nodeName = z.string().regex(/^[a-z][a-z0-9_]{0,99}$/, {
+  error: 'use up to 100 lower-case letters, digits and _, beginning with a letter',
+});
+
+export const pipelineName = z.string().regex(/^[A-Za-z][\w-]{0,49}$/, {
+  error: 'use up to 50 letters, digits, _ and -, beginning with a letter',
+});
+
+// Not trimmed, so that the lines of an SQL error are the user's own.
+export const query = z.string().regex(/\S/, { error: 'give a query' });

@@ -77,7 +77,7 @@ test.each(WRITES.flatMap((write) => [write, { ...write, partitionBy: 'region' }]
     expect(deltalake('compact', p, 'bronze.a').files).toBeLessThan(before);
     await p.land(batches([13, 14])).load();
     await expectSameRows(p, 'bronze.a');
-    await maintainTable(p.deployment.lake, 'bronze:a', 0, { folder: p.path('tmp') });
+    await maintainTable(await p.world(), 'bronze:a', 0, { folder: p.path('tmp') });
     await expectSameRows(p, 'bronze.a');
 
     const clean = new Project(pipeline).land(batches(range(14)));

@@ -1,5 +1,5 @@
 // Small pipelines that between them have every write mode, source and kind of multi-step load.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { compile } from '../../dist/compiler/compile.js';
 import { Simulation } from '../../dist/local/simulation/simulation.js';
@@ -98,9 +98,41 @@ export const SCENARIOS = {
     options: { from: '2026-01-01', to: '2026-01-01' },
     repeating: ['a'],
   }),
+  effects: (arrived) => ({
+    bronze: { a: fromPages(arrived, { step: {} }) },
+    effects: {
+      once: { sql: 'select id from bronze.a', key: 'id', perform: () => {}, dependency: 'mail' },
+      repeatable: {
+        sql: 'select id from bronze.a',
+        key: 'id',
+        perform: () => {},
+        idempotent: true,
+      },
+    },
+    dependencies: { mail: { failures: 1 } },
+  }),
+  handoff: (arrived) => ({
+    bronze: { a: fromPages(arrived, { write: merge, step: {} }) },
+    handoffs: { a: { table: 'bronze.a', to: 'subscriber' } },
+  }),
+  subscriber: () => ({
+    bronze: {
+      a: { handoff: 'simulated.a', columns, write: { mode: 'append' }, rules: 'unchecked' },
+    },
+  }),
 };
 
-export async function prepare(name, folder, more = {}) {
+/** Has the handoff scenario hand over each day, and gives a ledger that admitted them. */
+async function deliverDays(folder, ledger) {
+  const { scenario, arrive } = await setUp('handoff', folder);
+  for (const _day of DAYS) {
+    arrive();
+    await Trial.advance({ ...scenario, options: {} });
+  }
+  cpSync(join(scenario.base, 'subscriber'), ledger, { recursive: true });
+}
+
+async function setUp(name, folder) {
   const arrived = { days: 0 };
   const { options, repeating, ...declared } = SCENARIOS[name](arrived);
   const definition = { name: 'simulated', ...declared };
@@ -123,8 +155,15 @@ export async function prepare(name, folder, more = {}) {
     repeating,
   };
 
+  return { scenario, arrive, options };
+}
+
+export async function prepare(name, folder, more = {}) {
+  const { scenario, arrive, options } = await setUp(name, folder);
   arrive();
-  await Trial.advance({ ...scenario, options: { asOf: '2026-01-02' } });
+  if (name === 'subscriber')
+    await deliverDays(join(folder, 'upstream'), join(scenario.base, 'ledger'));
+  else await Trial.advance({ ...scenario, options: { asOf: '2026-01-02' } });
   arrive();
   arrive();
   const simulation = await Simulation.prepare({

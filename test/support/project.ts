@@ -114,6 +114,10 @@ export class Project {
     return (await this.values(sql, options)).flat();
   }
 
+  async world() {
+    return { lake: this.deployment.lake, plan: await this.deployment.plan() };
+  }
+
   table(key) {
     return Table.open(this.deployment.lake, key);
   }
@@ -161,6 +165,8 @@ export class Project {
         plan: await compiled,
         definition: async () => definition,
         readSecret,
+        ledger: async () => this.deployment.ledger,
+        peers: this.deployment.peers,
         database: { folder: join(folders.state, 'tmp') },
       };
       return runStep(request, world, { log, signal: new AbortController().signal });

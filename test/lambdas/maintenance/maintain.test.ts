@@ -3,8 +3,8 @@ import { maintainTable } from '../../../lambdas/maintenance/maintain.ts';
 import { interceptCommits } from '../../support/faults.ts';
 import { fail, files, Project, range, sql } from '../../support/project.ts';
 
-const maintain = (p: Project, hours: number, key = 'bronze:a') =>
-  maintainTable(p.deployment.lake, key, hours, { folder: p.path('tmp') });
+const maintain = async (p: Project, hours: number, key = 'bronze:a') =>
+  maintainTable(await p.world(), key, hours, { folder: p.path('tmp') });
 const parquetFiles = async (p: Project) =>
   (await p.deployment.lake.list('bronze/a/')).filter(({ key }) => key.includes('part-'));
 

@@ -99,7 +99,7 @@ describe.each(['merge', 'scd2'])('%s', (mode) => {
             });
             if (runAfter.includes(batch) || batch === 3) await loadAndAccount(p);
             if (batch === 1)
-              await maintainTable(p.deployment.lake, 'bronze:a', 0, { folder: p.path('tmp') });
+              await maintainTable(await p.world(), 'bronze:a', 0, { folder: p.path('tmp') });
           }
           for (const table of ['bronze.a', 'silver.copy']) {
             expect(sorted(await p.values(`select ${READ[mode]} from ${table}`))).toEqual(

@@ -189,7 +189,7 @@ describe('restore', () => {
     held.open();
     await running;
 
-    await maintainTable(project.deployment.lake, 'bronze:a', 0, { folder: project.path('tmp') });
+    await maintainTable(await project.world(), 'bronze:a', 0, { folder: project.path('tmp') });
     await expect(restoreBefore(project, runId)).rejects.toThrow(
       /Retention has passed.*full-refresh/,
     );

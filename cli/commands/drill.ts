@@ -1,0 +1,74 @@
+import type { Command } from 'commander';
+import type { DrillReport } from '../../local/simulation/drill.ts';
+import { PipelineConfigurationError } from '../../pipeline/errors.ts';
+import { logToConsole } from '../../pipeline/log.ts';
+import { count } from '../../pipeline/text.ts';
+import {
+  type CommonOptions,
+  EXIT,
+  givenParams,
+  localDeployment,
+  subcommand,
+  targetFlags,
+  toWholeNumber,
+} from '../command.ts';
+import { printable, printResult } from '../display/output.ts';
+
+const DEFAULT_SEEDS = 20;
+
+export function drillCommand(program: Command): void {
+  subcommand(
+    program,
+    'drill',
+    'run a scratch copy of the pipeline under faults, and compare it with a clean run',
+    { takesParams: true },
+  )
+    .option(
+      '--seeds <n>',
+      `how many seeds to play (default: ${DEFAULT_SEEDS}, or 1 with --seed)`,
+      toWholeNumber,
+    )
+    .option('--seed <s>', 'the first seed (default: 0)', toWholeNumber)
+    .option('--quiet', 'print no progress')
+    .action(
+      async (
+        options: CommonOptions & { seeds?: number; seed?: number; quiet?: boolean },
+        command: Command,
+      ) => {
+        const { seed, seeds = seed === undefined ? DEFAULT_SEEDS : 1, quiet } = options;
+        if (command.optsWithGlobals<CommonOptions>().stack)
+          throw new PipelineConfigurationError('A drill works on a copy of a local project.', {
+            suggestion: 'Leave --stack out.',
+          });
+        if (seeds === 0)
+          throw new PipelineConfigurationError('--seeds is 0, which would prove nothing.', {
+            suggestion: 'Give 1 or more.',
+          });
+
+        const report = await localDeployment(command).inChild(
+          quiet ? () => {} : logToConsole,
+          (workers) => workers.drill({ seeds, firstSeed: seed ?? 0, params: givenParams(command) }),
+        );
+        printResult(options, report, () => printable(formatReport(report, targetFlags(command))));
+        if (report.mismatches > 0) process.exitCode = EXIT.failed;
+      },
+    );
+}
+
+function formatReport(
+  { seeds, faultsInjected, mismatches, nondeterministic, failedSeeds }: DrillReport,
+  flags: string,
+): string {
+  return [
+    ...nondeterministic.map(({ entity, reason }) => `${entity} is not deterministic: ${reason}.`),
+    ...failedSeeds.flatMap(({ seed, faults, mismatches: found }) => [
+      `Seed ${seed} (${faults.join('; ')}):`,
+      ...found.map(
+        ({ entity, about, expected, found: value }) =>
+          `  ${entity} ${about}: ${value}, where a clean run has ${expected}`,
+      ),
+      `  Replay it with: steplake drill${flags} --seed ${seed}`,
+    ]),
+    `${count(seeds, 'seed')}, ${count(faultsInjected, 'fault')} injected, ${count(mismatches, 'mismatch', 'mismatches')}.${mismatches === 0 ? ' Every table is as a clean run leaves it.' : ''}`,
+  ].join('\n');
+}

@@ -1,0 +1,114 @@
+import { type Command, Option } from 'commander';
+import type { EffectDesk, EffectView, RESOLUTIONS } from '../../local/effect-desk.ts';
+import { truncate } from '../../pipeline/error-record.ts';
+import {
+  type CommonOptions,
+  decisionNow,
+  subcommand,
+  targetFlags,
+  withDeployment,
+} from '../command.ts';
+import { printError, printResult } from '../display/output.ts';
+import { formatTable } from '../display/table.ts';
+
+const SETTLED: readonly EffectView['status'][] = ['succeeded', 'business-result', 'failed'];
+
+export function effectsCommand(program: Command): void {
+  const effects = program.command('effects').description('list, retry or resolve outside actions');
+
+  subcommand(effects, 'list', 'list those that are waiting (the default)', { isDefault: true })
+    .option('--all', 'the settled ones too')
+    .action((options: CommonOptions & { all?: boolean }, command: Command) =>
+      withDesk(command, async ({ views, problems }) => {
+        for (const problem of problems) printError(problem);
+        const shown = views.filter(({ status }) => options.all || !SETTLED.includes(status));
+        printResult(options, shown, () =>
+          shown.length > 0 ? formatViews(shown, targetFlags(command)) : 'No effect is waiting.',
+        );
+      }),
+    );
+
+  subcommand(effects, 'retry <ids...>', 'allow exactly one more attempt of each').action(
+    (ids: string[], options: CommonOptions, command: Command) =>
+      withDesk(command, async (desk) => {
+        for (const id of ids) await desk.retry(id, decisionNow());
+        printResult(
+          options,
+          { admitted: ids },
+          () => 'Admitted. The next run or resume that performs effects makes one attempt.',
+        );
+      }),
+  );
+
+  subcommand(
+    effects,
+    'resolve <ids...>',
+    'say what became of an ambiguous one, or give up a failed one',
+  )
+    .addOption(
+      new Option('--as <outcome>', 'what you found')
+        .choices(['succeeded', 'not-performed', 'failed'])
+        .makeOptionMandatory(),
+    )
+    .action(
+      (
+        ids: string[],
+        options: CommonOptions & { as: keyof typeof RESOLUTIONS },
+        command: Command,
+      ) =>
+        withDesk(command, async (desk) => {
+          for (const id of ids) await desk.resolve(id, options.as, decisionNow());
+          const next =
+            options.as === 'not-performed'
+              ? ` To try again: steplake effects retry${targetFlags(command)} ${ids.join(' ')}`
+              : '';
+          printResult(
+            options,
+            { resolved: ids, as: options.as },
+            () => `Resolved as ${options.as}.${next}`,
+          );
+        }),
+    );
+}
+
+function withDesk(command: Command, work: (desk: EffectDesk) => Promise<void>): Promise<void> {
+  return withDeployment(command, async (deployment) => {
+    const { EffectDesk } = await import('../../local/effect-desk.ts');
+    await work(await EffectDesk.open(deployment));
+  });
+}
+
+function formatViews(views: readonly EffectView[], flags: string): string {
+  const table = formatTable(
+    [
+      { title: 'id', cell: ({ effectId }) => effectId },
+      { title: 'effect', cell: ({ effect }) => effect },
+      { title: 'key', cell: ({ key }) => truncate(key.join(', '), 40) },
+      { title: 'status', cell: ({ status, due }) => status + (due ? ' (due)' : '') },
+      { title: 'tries', right: true, cell: ({ attempts }) => String(attempts) },
+      {
+        title: 'answer',
+        cell: ({ result, error }) => truncate(result ?? error?.message ?? '', 80),
+      },
+    ],
+    views,
+  );
+  const waits = (status: EffectView['status']): boolean =>
+    views.some((view) => view.status === status && !view.due);
+  return [
+    `${table}\n`,
+    ...(views.some(({ due }) => due)
+      ? ['The next run that performs effects attempts those that are due.']
+      : []),
+    ...(waits('failed-retryable')
+      ? [`Allow one more attempt: steplake effects retry${flags} ID`]
+      : []),
+    ...(waits('ambiguous')
+      ? [
+          `Say what happened: steplake effects resolve${flags} ID --as succeeded|not-performed|failed`,
+        ]
+      : []),
+  ]
+    .join('\n')
+    .trimEnd();
+}

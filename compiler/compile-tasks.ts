@@ -1,0 +1,122 @@
+import type { NodeKey } from '../pipeline/names.ts';
+import type {
+  DependencyPlan,
+  EffectPlan,
+  HandoffPlan,
+  NodePlan,
+  TaskPlan,
+} from '../pipeline/plan.ts';
+import { resolveRetry } from '../pipeline/retry-call.ts';
+import type { ParsedPipeline } from '../pipeline/schema/pipeline.ts';
+import { dependencySchema } from '../pipeline/schema/tasks.ts';
+import { didYouMean } from '../pipeline/text.ts';
+import { EntityScope, type Surroundings } from './entity-scope.ts';
+
+type Declared<Section extends 'effects' | 'handoffs'> = ParsedPipeline[Section][string];
+
+export type UnplacedTask<Task = TaskPlan> = Task extends TaskPlan ? Omit<Task, 'wave'> : never;
+
+export async function compileTasks(
+  pipeline: ParsedPipeline,
+  around: Surroundings,
+): Promise<{ tasks: UnplacedTask[]; problems: string[] }> {
+  const scopes: EntityScope<NodeKey>[] = [];
+  const scopeOf = (key: NodeKey): EntityScope<NodeKey> => {
+    const scope = new EntityScope(key, around);
+    scopes.push(scope);
+    return scope;
+  };
+  const tasks: UnplacedTask[] = [];
+  for (const [name, effect] of Object.entries(pipeline.effects))
+    tasks.push(await compileEffect(pipeline, effect, scopeOf(`effect:${name}`)));
+  for (const [name, handoff] of Object.entries(pipeline.handoffs))
+    tasks.push(...compileHandoff(pipeline, handoff, scopeOf(`handoff:${name}`)));
+  return {
+    tasks,
+    problems: [...scopes.flatMap(({ problems }) => problems), ...unusedDependencies(pipeline)],
+  };
+}
+
+async function compileEffect(
+  pipeline: ParsedPipeline,
+  effect: Declared<'effects'>,
+  scope: EntityScope<NodeKey>,
+): Promise<UnplacedTask<EffectPlan>> {
+  const { sql, key, idempotent, renamedFrom } = effect;
+  const claimants = Object.entries(pipeline.effects).filter(
+    ([name, other]) => name === renamedFrom || other.renamedFrom === renamedFrom,
+  );
+  if (renamedFrom && claimants.length > 1)
+    scope.refuse(
+      'renamedFrom',
+      `names ${renamedFrom}, which another effect has or takes too; two cannot share their ids`,
+    );
+  return {
+    ...common(pipeline, effect, scope.key),
+    kind: 'effect',
+    upstream: (await scope.query('sql', sql)).reads,
+    sql,
+    keyColumns: key,
+    idempotent,
+    dependency: dependencyOf(pipeline, effect),
+    renamedFrom: renamedFrom ? `effect:${renamedFrom}` : undefined,
+    isNew: renamedFrom === null,
+  };
+}
+
+function compileHandoff(
+  pipeline: ParsedPipeline,
+  handoff: Declared<'handoffs'>,
+  scope: EntityScope<NodeKey>,
+): UnplacedTask<HandoffPlan>[] {
+  const { to, project = `../${to}` } = handoff;
+  if (to === pipeline.name)
+    scope.refuse('to', 'names this pipeline; read the table with SQL instead');
+  return scope.resolve('table', handoff.table).map((table) => ({
+    ...common(pipeline, handoff, scope.key),
+    kind: 'handoff',
+    upstream: [table],
+    table,
+    to,
+    project,
+  }));
+}
+
+function common(
+  pipeline: ParsedPipeline,
+  task: Declared<'effects' | 'handoffs'>,
+  key: NodeKey,
+): Omit<NodePlan, 'wave' | 'upstream'> {
+  return {
+    key,
+    description: task.description,
+    enabled: task.enabled,
+    retry: resolveRetry(pipeline.retry, task.retry),
+    timeoutMinutes: task.timeoutMinutes ?? pipeline.entityTimeoutMinutes,
+    onUpstreamFailure: 'skip',
+  };
+}
+
+export function dependencyOf(
+  { dependencies }: ParsedPipeline,
+  caller: object,
+): DependencyPlan | undefined {
+  const { dependency: name } = caller as { dependency?: string };
+  if (name === undefined) return undefined;
+  return {
+    name,
+    ...dependencySchema.parse(Object.hasOwn(dependencies, name) ? dependencies[name] : {}),
+  };
+}
+
+/** Most likely a slip of the pen, which would leave the real one with the defaults. */
+function unusedDependencies(pipeline: ParsedPipeline): string[] {
+  const callers = [...Object.values(pipeline.bronze), ...Object.values(pipeline.effects)];
+  const used = callers.flatMap((caller) => dependencyOf(pipeline, caller)?.name ?? []);
+  return Object.keys(pipeline.dependencies)
+    .filter((name) => !used.includes(name))
+    .map(
+      (name) =>
+        `dependencies.${name} is named by no extractor or effect. ${didYouMean(name, used)}`,
+    );
+}

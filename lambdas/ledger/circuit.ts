@@ -1,0 +1,66 @@
+import { CircuitOpenError } from '../../pipeline/errors.ts';
+import type { DependencyPlan } from '../../pipeline/plan.ts';
+import { type Ledger, type LedgerKey, PIPELINE_PARTITION, update } from './ledger.ts';
+
+interface CircuitRecord {
+  /** The calls that have failed since the last success, so that a repeated write counts none twice. */
+  readonly failures: readonly string[];
+  /** While it is open: the latest failure or probe, from which the cool-down runs. */
+  readonly since?: string;
+  /** The one call that was let through after the cool-down. */
+  readonly probe?: string;
+}
+
+/** Spares a failing service, across entities and runs. Without a dependency it lets all through. */
+export class Circuit {
+  private readonly key: LedgerKey;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly dependency: DependencyPlan | undefined,
+  ) {
+    this.key = { partition: PIPELINE_PARTITION, id: `circuit#${dependency?.name}` };
+  }
+
+  /** The error that a call is refused with, unless it may go ahead. */
+  async refusal(call: string): Promise<CircuitOpenError | undefined> {
+    if (!this.dependency) return undefined;
+    const { name, failures, coolDownSeconds } = this.dependency;
+    const secondsLeft = (since: string): number =>
+      coolDownSeconds - (Date.now() - Date.parse(since)) / 1000;
+
+    // A probe starts another cool-down, so one that never reports back blocks nothing for good.
+    const record = await update<CircuitRecord>(this.ledger, this.key, (circuit) =>
+      circuit?.since && circuit.probe !== call && secondsLeft(circuit.since) <= 0
+        ? { ...circuit, since: new Date().toISOString(), probe: call }
+        : undefined,
+    );
+    if (!record?.since || record.probe === call) return undefined;
+
+    const retryAfterSeconds = Math.max(0, Math.ceil(secondsLeft(record.since)));
+    const error = new CircuitOpenError(
+      `The circuit of ${name} is open after ${failures} failures in a row, so it was not called.`,
+      {
+        suggestion: `Mend ${name}. One call will be let through in ${retryAfterSeconds} s.`,
+      },
+    );
+    return Object.assign(error, { retryAfterSeconds });
+  }
+
+  async countSuccess(): Promise<void> {
+    if (!this.dependency) return;
+    await update<CircuitRecord>(this.ledger, this.key, (circuit) =>
+      circuit?.failures.length ? { failures: [] } : undefined,
+    );
+  }
+
+  async countFailure(call: string): Promise<void> {
+    if (!this.dependency) return;
+    const limit = this.dependency.failures;
+    await update<CircuitRecord>(this.ledger, this.key, (circuit = { failures: [] }) => {
+      if (circuit.failures.includes(call)) return undefined;
+      const failures = [...circuit.failures, call].slice(-limit);
+      return { failures, since: failures.length === limit ? new Date().toISOString() : undefined };
+    });
+  }
+}

@@ -1,0 +1,44 @@
+import { bindParams } from '../../pipeline/params.ts';
+import { entityOf, type TaskPlan } from '../../pipeline/plan.ts';
+import { Workspace } from '../duckdb/workspace.ts';
+import { effectStep } from '../effects/perform-effects.ts';
+import { handoffStep } from '../handoff/hand-off.ts';
+import { codeContext } from '../ingest/code-context.ts';
+import { Inputs } from '../ingest/inputs.ts';
+import { openInput } from './lakes.ts';
+import type { StepControls, StepRequest, StepResult, StepWorld } from './step.ts';
+
+export function runTask(
+  task: TaskPlan,
+  request: StepRequest,
+  world: StepWorld,
+  controls: StepControls,
+): Promise<StepResult> {
+  const { plan } = world;
+  const { run, pass } = request;
+  const { log } = controls;
+  const bindings = bindParams(plan, run.params);
+  return Workspace.use({ ...world.database, asOf: run.asOf, bindings }, async (workspace) => {
+    const context = {
+      ...world,
+      request,
+      workspace,
+      log,
+      ledger: await world.ledger(),
+      code: codeContext(request, world, controls, run.asOf),
+      inputs: new Inputs(
+        workspace,
+        plan,
+        task,
+        (input) => openInput(world, run, pass, entityOf(plan, input)),
+        (message) => log({ level: 'warn', message }),
+      ),
+    };
+    switch (task.kind) {
+      case 'effect':
+        return effectStep(context, task);
+      case 'handoff':
+        return handoffStep(context, task);
+    }
+  });
+}

@@ -1,0 +1,16 @@
+import type { CodeContext } from '../../pipeline/definition.ts';
+import type { Log } from '../../pipeline/log.ts';
+import type { Workspace } from '../duckdb/workspace.ts';
+import type { Inputs } from '../ingest/inputs.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import type { StepRequest, StepWorld } from './step.ts';
+
+/** What the step of a task is given. */
+export interface TaskContext extends Pick<StepWorld, 'plan' | 'lake' | 'peers' | 'definition'> {
+  readonly request: StepRequest;
+  readonly ledger: Ledger;
+  readonly workspace: Workspace;
+  readonly inputs: Inputs;
+  readonly code: CodeContext;
+  readonly log: Log;
+}

@@ -1,0 +1,55 @@
+import { requireIterable, unpack } from '../../lambdas/ingest/extract-source.ts';
+import type { ExtractEntity, Page, PipelineDefinition } from '../../pipeline/definition.ts';
+
+/** Keeps what extractors yield in one run, and gives the same to every later one. */
+export class Recording {
+  private readonly pages = new Map<string, Page[]>();
+  /** The entities whose extractors gave a cursor. */
+  readonly paged = new Set<string>();
+
+  constructor(private readonly declared: PipelineDefinition) {}
+
+  recorder(): PipelineDefinition {
+    const { pages, paged } = this;
+    return this.withExtractors(
+      (name, entity) =>
+        async function* (context) {
+          // A retry from the same cursor takes the place of the try that failed.
+          const kept: Page[] = [];
+          pages.set(callOf(name, context.cursor), kept);
+          for await (const page of requireIterable(await entity.extract(context), 'extract')) {
+            const { rows, cursor } = unpack(page);
+            if (cursor !== undefined) paged.add(name);
+            kept.push({
+              rows: rows.map((row) => (row instanceof Object ? { ...row } : row)),
+              cursor: structuredClone(cursor),
+            });
+            yield page;
+          }
+        },
+    );
+  }
+
+  /** Past the last cursor that was recorded, a source has nothing new. */
+  player(): PipelineDefinition {
+    return this.withExtractors(
+      (name) =>
+        ({ cursor }) =>
+          this.pages.get(callOf(name, cursor)) ?? [],
+    );
+  }
+
+  private withExtractors(
+    make: (name: string, entity: ExtractEntity) => ExtractEntity['extract'],
+  ): PipelineDefinition {
+    const bronze = Object.entries(this.declared.bronze ?? {}).map(([name, entity]) => [
+      name,
+      'extract' in entity ? { ...entity, extract: make(name, entity) } : entity,
+    ]);
+    return { ...this.declared, bronze: Object.fromEntries(bronze) };
+  }
+}
+
+function callOf(name: string, cursor: unknown): string {
+  return JSON.stringify([name, cursor]);
+}
