@@ -52,8 +52,9 @@ export async function digest(workspace: Workspace, files: FileSet): Promise<stri
   const columns = visibleColumns(files.layout.columns).filter(
     ({ name }) => name !== RUN_ID && name !== SEQ,
   );
+  // As 64 bits, because DuckDB sums wider numbers as doubles, and then their order matters.
   const { rows, hash } = await workspace.db.row<{ rows: number; hash: string }>(
-    `select count(*) as "rows", hex(sum(md5_number(to_json(row(${columnList(columns)}))::varchar) >> 64))[-12:] as hash from ${await files.scan()}`,
+    `select count(*) as "rows", hex(sum((md5_number(to_json(row(${columnList(columns)}))::varchar) >> 64)::ubigint))[-12:] as hash from ${await files.scan()}`,
   );
   return `${rows} rows (${hash})`;
 }

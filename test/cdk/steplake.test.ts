@@ -16,7 +16,7 @@ import { Steplake } from '../../cdk/index.ts';
 import { alarmingSilence, readSchedule, readSchedules } from '../../cdk/private/schedules.ts';
 import { compile } from '../../compiler/compile.ts';
 import { packageFile } from '../../pipeline/package-file.ts';
-import { pull } from '../support/project.ts';
+import { Project, pull } from '../support/project.ts';
 
 const entry = packageFile('examples/shop/pipeline.ts');
 const outdir = mkdtempSync(join(tmpdir(), 'steplake-cdk-'));
@@ -299,4 +299,31 @@ test('a stage has tables, a ledger and a catalog of its own, and its props must 
         params: { url: stack.region },
       }),
   ).toThrow(/declares the secret HELPDESK_TOKEN.*params.url is not known/s);
+});
+
+test('a subscription wires the grants both ways, and all of it is in the downstream stack', () => {
+  const shop = new Project(`name: 'shop',
+    bronze: { a: { files: '*', columns: { id: 'bigint' }, rules: 'unchecked' } },
+    handoffs: { ids: { table: 'bronze.a', to: 'test' } }`);
+  const finance = new Project(
+    `bronze: { ids: { handoff: 'shop.ids', columns: { id: 'bigint' }, rules: 'unchecked' } }`,
+  );
+  const app = new App({ outdir, context: UNBUNDLED });
+  const [up, down] = [shop, finance].map(
+    (project, index) =>
+      new Steplake(new Stack(app, `S${index}`), 'P', { entry: project.path('pipeline.ts') }),
+  );
+  down.subscribeTo(up);
+
+  const template = Template.fromStack(Stack.of(down));
+  expect(Stack.of(up).dependencies).toEqual([]);
+  expect(actionsOf(template, 'PSubscriptionshop').join()).toMatch(
+    /ssm:GetParameter.*dynamodb:PutItem.*states:StartExecution/,
+  );
+  expect(JSON.stringify(template.toJSON())).toContain('"dynamodb:LeadingKeys":["inbox#shop.ids"]');
+  expect(actionsOf(template, 'PHandlersProcess')).toContainEqual(
+    expect.stringMatching(/^s3:GetObject .*shop\/bronze\/a\/\*/),
+  );
+  expect(new AwsSolutionsChecks(app).validateScope(app).violations).toEqual([]);
+  expect(() => up.subscribeTo(down)).toThrow('no bronze entity takes from test');
 });
