@@ -6,6 +6,7 @@ import type { Architecture } from 'aws-cdk-lib/aws-lambda';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { GivenParams } from '../pipeline/params.ts';
 import type { RunOptions } from '../pipeline/run-options.ts';
 
@@ -86,6 +87,8 @@ export interface SteplakeProps {
 
   /** @default three months */
   readonly logRetention?: RetentionDays;
+  /** Where the `owner` of a source is told that it has gone stale. @default the pipeline's topic */
+  readonly ownerTopics?: Readonly<Record<string, ITopic>>;
   /** Receives an event for each finished run. @default the account's default bus */
   readonly eventBus?: IEventBus;
   /** The Glue database to create. A stage's name is appended. @default the stack's name and the construct's id, as in `prod_shop` */

@@ -16,7 +16,7 @@ import { DEFAULT_RETENTION_HOURS } from '../pipeline/run-options.ts';
 import { machineShapeOf } from '../statemachines/machine-shape.ts';
 import { pipelineMachine } from '../statemachines/pipeline-machine.ts';
 import { acknowledge } from './private/acknowledge.ts';
-import { Channels } from './private/channels.ts';
+import { Channels, ownerTopicArns } from './private/channels.ts';
 import { compileSync } from './private/compile-sync.ts';
 import { deployedPlanOf, stageSuffix } from './private/deployed-plan.ts';
 import { DirectoryEntry } from './private/directory-entry.ts';
@@ -44,7 +44,7 @@ export class Steplake extends Construct implements IGrantable {
   readonly lakeBucket: IBucket;
   readonly landingBucket: IBucket;
   readonly encryptionKey: IKey;
-  /** Gets a message per failed run and per opened breaker, and the alarms. */
+  /** Gets a message per failed run and per opened breaker, alerts about health, and the alarms. */
   readonly topic: ITopic;
   readonly deadLetterQueue: IQueue;
   readonly alarms: readonly Alarm[];
@@ -83,6 +83,7 @@ export class Steplake extends Construct implements IGrantable {
       stateMachineArn: names.stateMachineArn,
       deadLetterQueueUrl: channels.deadLetterQueue.queueUrl,
       topicArn: channels.topic.topicArn,
+      ownerTopics: ownerTopicArns(props, plan),
       eventBusArn: channels.eventBusArn,
       glueDatabase: channels.glueDatabase,
     };

@@ -4,6 +4,7 @@ import { formatTrace, toErrorRecord } from '../pipeline/error-record.ts';
 import { PipelineConfigurationError, PipelineExecutionError } from '../pipeline/errors.ts';
 import { packageVersion } from '../pipeline/package-file.ts';
 import { EXIT } from './command.ts';
+import { backfillCommand } from './commands/backfill.ts';
 import { checkCommand } from './commands/check.ts';
 import { dlqCommand } from './commands/dlq.ts';
 import { drillCommand } from './commands/drill.ts';
@@ -11,6 +12,7 @@ import { dropCommand } from './commands/drop.ts';
 import { effectsCommand } from './commands/effects.ts';
 import { graphCommand } from './commands/graph.ts';
 import { handoffsCommand } from './commands/handoffs.ts';
+import { healthCommand } from './commands/health.ts';
 import { initCommand } from './commands/init.ts';
 import { logsCommand } from './commands/logs.ts';
 import { maintainCommand } from './commands/maintain.ts';
@@ -22,7 +24,9 @@ import { runCommand } from './commands/run.ts';
 import { runsCommand } from './commands/runs.ts';
 import { showCommand } from './commands/show.ts';
 import { skipCommand } from './commands/skip.ts';
+import { sourcesCommand } from './commands/sources.ts';
 import { stopCommand } from './commands/stop.ts';
+import { uiCommand } from './commands/ui.ts';
 import { printError } from './display/output.ts';
 
 const program = new Command('steplake')
@@ -54,6 +58,10 @@ const commands = [
   dlqCommand,
   effectsCommand,
   handoffsCommand,
+  healthCommand,
+  sourcesCommand,
+  backfillCommand,
+  uiCommand,
   drillCommand,
 ];
 for (const register of commands) register(program);

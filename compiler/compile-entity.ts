@@ -65,6 +65,7 @@ export async function compileEntity(
     threshold: entity.threshold ?? pipeline.thresholds[splitKey(key).layer],
     schemaDrift: entity.schemaDrift,
     timeColumn: entity.timeColumn,
+    freshness: entity.freshness && { column: entity.timeColumn, ...entity.freshness },
     clock: readsRunTime
       ? 'time'
       : clockOf([tree, ...conditions.map((condition) => condition.tree)]),

@@ -9,6 +9,7 @@ import type {
 import { resolveRetry } from '../pipeline/retry-call.ts';
 import type { ParsedPipeline } from '../pipeline/schema/pipeline.ts';
 import { dependencySchema } from '../pipeline/schema/tasks.ts';
+import type { TaskOptions } from '../pipeline/task-definition.ts';
 import { didYouMean } from '../pipeline/text.ts';
 import { EntityScope, type Surroundings } from './entity-scope.ts';
 
@@ -52,7 +53,7 @@ async function compileEffect(
       `names ${renamedFrom}, which another effect has or takes too; two cannot share their ids`,
     );
   return {
-    ...common(pipeline, effect, scope.key),
+    ...taskBasics(pipeline, effect, scope.key),
     kind: 'effect',
     upstream: (await scope.query('sql', sql)).reads,
     sql,
@@ -73,7 +74,7 @@ function compileHandoff(
   if (to === pipeline.name)
     scope.refuse('to', 'names this pipeline; read the table with SQL instead');
   return scope.resolve('table', handoff.table).map((table) => ({
-    ...common(pipeline, handoff, scope.key),
+    ...taskBasics(pipeline, handoff, scope.key),
     kind: 'handoff',
     upstream: [table],
     table,
@@ -82,15 +83,15 @@ function compileHandoff(
   }));
 }
 
-function common(
+export function taskBasics(
   pipeline: ParsedPipeline,
-  task: Declared<'effects' | 'handoffs'>,
+  task: TaskOptions,
   key: NodeKey,
 ): Omit<NodePlan, 'wave' | 'upstream'> {
   return {
     key,
     description: task.description,
-    enabled: task.enabled,
+    enabled: task.enabled ?? true,
     retry: resolveRetry(pipeline.retry, task.retry),
     timeoutMinutes: task.timeoutMinutes ?? pipeline.entityTimeoutMinutes,
     onUpstreamFailure: 'skip',

@@ -1,10 +1,11 @@
 import type { PipelineDefinition } from '../pipeline/definition.ts';
-import { type EntityKey, LAYERS, tableName } from '../pipeline/names.ts';
+import { type EntityKey, FEEDS, LAYERS, type NodeKey, tableName } from '../pipeline/names.ts';
 import { DEFAULT_STAGE } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { type ParsedEntity, parsePipeline } from '../pipeline/schema/pipeline.ts';
 import { refusal } from '../pipeline/schema/validate.ts';
 import { compileEntity, type UnplacedEntity } from './compile-entity.ts';
+import { compileFeeds, compileFreshness, withBackfills } from './compile-health.ts';
 import { compileTasks } from './compile-tasks.ts';
 import { EntityScope } from './entity-scope.ts';
 import { readRenames } from './renames.ts';
@@ -30,19 +31,32 @@ export async function compile(definition: PipelineDefinition, folder: string = '
     folder,
   };
 
-  const entities: UnplacedEntity[] = [];
-  const { tasks, problems: taskProblems } = await SqlParser.use(async (parser) => {
+  const compiled: UnplacedEntity[] = [];
+  const { tasks, feeds } = await SqlParser.use(async (parser) => {
     for (const [key, entity] of declared) {
       const scope = new EntityScope(key, { ...around, parser });
-      entities.push(await compileEntity(pipeline, entity, scope));
+      compiled.push(await compileEntity(pipeline, entity, scope));
       problems.push(...scope.problems);
     }
-    return compileTasks(pipeline, { ...around, parser });
+    const { tasks, problems: taskProblems } = await compileTasks(pipeline, { ...around, parser });
+    const scope = new EntityScope(FEEDS, { ...around, parser });
+    const feeds = await compileFeeds(pipeline, compiled, scope);
+    problems.push(...taskProblems, ...scope.problems);
+    return { tasks: [...tasks, ...compileFreshness(pipeline, compiled)], feeds };
   });
-  problems.push(...taskProblems, ...sharedHandoffs(entities));
+  const entities = compiled.map((entity) => withBackfills(entity, feeds));
+  problems.push(...sharedHandoffs(entities));
   if (problems.length > 0) throw refusal(subject, problems);
 
-  const order = assignWaves(new Map(entities.map(({ key, upstream }) => [key, upstream])));
+  const early = feeds ? [feeds] : [];
+  const order = assignWaves(
+    new Map(
+      [...entities, ...early].map(({ key, upstream, after }) => [
+        key,
+        after ? [...upstream, after] : upstream,
+      ]),
+    ),
+  );
   if ('cycle' in order) {
     const path = order.cycle.map(tableName).join(' → ');
     throw refusal(subject, [
@@ -51,11 +65,11 @@ export async function compile(definition: PipelineDefinition, folder: string = '
   }
   const { name, params, secrets, runTimeoutMinutes, maxConcurrency, maxConsecutiveFailures } =
     pipeline;
-  const placed = entities.map((entity) => ({
-    ...entity,
-    wave: order.waves.get(entity.key) as number,
-  }));
-  const lastWave = placed.reduce((last, { wave }) => Math.max(last, wave), 0);
+  const place = <Node extends { key: NodeKey }>(node: Node): Node & { wave: number } => ({
+    ...node,
+    wave: order.waves.get(node.key) as number,
+  });
+  const lastWave = [...order.waves.values()].reduce((last, wave) => Math.max(last, wave), 0);
   const plan: Plan = {
     name,
     stage: DEFAULT_STAGE,
@@ -64,8 +78,8 @@ export async function compile(definition: PipelineDefinition, folder: string = '
     runTimeoutMinutes,
     maxConcurrency,
     maxConsecutiveFailures,
-    entities: placed.sort((a, b) => a.wave - b.wave),
-    tasks: tasks.map((task) => ({ ...task, wave: lastWave + 1 })),
+    entities: entities.map(place).sort((a, b) => a.wave - b.wave),
+    tasks: [...early.map(place), ...tasks.map((task) => ({ ...task, wave: lastWave + 1 }))],
   };
   // Through JSON, so that a local run has exactly the Plan that a Lambda would read from its file.
   return JSON.parse(JSON.stringify(plan)) as Plan;

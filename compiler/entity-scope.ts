@@ -1,5 +1,6 @@
 import {
   type EntityKey,
+  FEEDS,
   isEntityKey,
   keyOfTable,
   type NodeKey,
@@ -41,7 +42,12 @@ export class EntityScope<Key extends NodeKey = EntityKey> {
   ) {}
 
   refuse(option: string, problem: string): void {
-    const place = isEntityKey(this.key) ? tableName(this.key) : this.key.replace(':', 's.');
+    const { key } = this;
+    const place = isEntityKey(key)
+      ? tableName(key)
+      : key === FEEDS
+        ? 'feeds'
+        : key.replace(':', 's.');
     this.problems.push(`${place}.${option} ${problem}`);
   }
 

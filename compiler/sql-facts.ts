@@ -1,5 +1,5 @@
 // What the compiler learns from a parsed query.
-import { LINEAGE_COLUMNS, SOURCE_FILE } from '../pipeline/names.ts';
+import { CARRIED_LINEAGE, LINEAGE_COLUMNS } from '../pipeline/names.ts';
 import type { EntityPlan } from '../pipeline/plan.ts';
 import { SQL_TOKEN } from '../pipeline/sql.ts';
 import { nodesOf, type SqlNode } from './sql-parser.ts';
@@ -91,7 +91,7 @@ export function lineageOf(tree: SqlNode, sql: string): string[] {
   );
   const named = (column: string): boolean => new RegExp(`\\b${column}\\b`, 'i').test(sql);
   return LINEAGE_COLUMNS.filter(
-    (column) => named(column) || (column === SOURCE_FILE && !comparesRows),
+    (column) => named(column) || (CARRIED_LINEAGE.includes(column) && !comparesRows),
   );
 }
 

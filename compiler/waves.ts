@@ -1,12 +1,12 @@
-import type { EntityKey } from '../pipeline/names.ts';
+import type { NodeKey } from '../pipeline/names.ts';
 
-type Graph = ReadonlyMap<EntityKey, readonly EntityKey[]>;
+type Graph = ReadonlyMap<NodeKey, readonly NodeKey[]>;
 
 /** Each entity's wave, one after its latest upstream's, or else a cycle as a path. */
 export function assignWaves(
   upstreamOf: Graph,
-): { waves: Map<EntityKey, number> } | { cycle: EntityKey[] } {
-  const waves = new Map<EntityKey, number>();
+): { waves: Map<NodeKey, number> } | { cycle: NodeKey[] } {
+  const waves = new Map<NodeKey, number>();
   let waiting = [...upstreamOf.keys()];
   for (let wave = 1; waiting.length > 0; wave++) {
     const ready = waiting.filter((key) =>
@@ -20,12 +20,12 @@ export function assignWaves(
 }
 
 /** Each stuck entity waits for another stuck one, so following them must come round. */
-function cycleAmong(stuck: readonly EntityKey[], upstreamOf: Graph): EntityKey[] {
-  const path: EntityKey[] = [];
-  let key = stuck[0] as EntityKey;
+function cycleAmong(stuck: readonly NodeKey[], upstreamOf: Graph): NodeKey[] {
+  const path: NodeKey[] = [];
+  let key = stuck[0] as NodeKey;
   while (!path.includes(key)) {
     path.push(key);
-    key = upstreamOf.get(key)?.find((upstream) => stuck.includes(upstream)) as EntityKey;
+    key = upstreamOf.get(key)?.find((upstream) => stuck.includes(upstream)) as NodeKey;
   }
   return [...path.slice(path.indexOf(key)), key];
 }

@@ -14,6 +14,7 @@ import { type EntityKey, isEntityKey, quarantineName, tableName } from '../pipel
 import { columnList, identifier } from '../pipeline/sql.ts';
 import { didYouMean } from '../pipeline/text.ts';
 import type { Deployment } from './deployment.ts';
+import { defineProvenanceTable } from './provenance-table.ts';
 import { defineRunsTable } from './run-history.ts';
 
 export interface QueryOptions {
@@ -35,7 +36,12 @@ interface Wanted {
 
 const TABLE_NAME = /^(quarantine\.)?(bronze|silver|gold)[._]([a-z][a-z0-9_]*)$/;
 
-/** Runs one query over the tables, their quarantines and `ops.runs`. It needs no pipeline file. */
+const OPS_TABLES = new Map([
+  ['ops.runs', defineRunsTable],
+  ['ops.provenance', defineProvenanceTable],
+]);
+
+/** Runs one query over the tables, their quarantines and those of `ops`. It needs no pipeline file. */
 export async function queryLake(
   deployment: Deployment,
   sql: string,
@@ -45,7 +51,7 @@ export async function queryLake(
   if ('problem' in parsed) throw new SqlError(`The SQL ${parsed.problem}.`);
   const names = [...new Set(tablesOf(parsed.tree).map(({ name }) => name))];
   const stored = names.filter(
-    (name) => name !== 'ops.runs' && !name.startsWith('information_schema.'),
+    (name) => !OPS_TABLES.has(name) && !name.startsWith('information_schema.'),
   );
   const wanted = await Promise.all(stored.map((name) => identify(deployment, name)));
   if (options.version !== undefined && new Set(wanted.map(({ key }) => key)).size !== 1) {
@@ -58,8 +64,9 @@ export async function queryLake(
   }
 
   return Workspace.use({ folder: deployment.temporaryFolder }, async (workspace) => {
-    if (names.includes('ops.runs')) await defineRunsTable(workspace, deployment);
-    else if (wanted.length === 0) await defineCatalog(workspace, deployment);
+    for (const name of names) await OPS_TABLES.get(name)?.(workspace, deployment);
+    if (wanted.length === 0 && !names.some((name) => OPS_TABLES.has(name)))
+      await defineCatalog(workspace, deployment);
     for (const { key, quarantine } of wanted) {
       const { store, content } = await versionOf(await Table.open(deployment.lake, key), options);
       if (!content) throw await unknownTable(deployment, tableName(key));

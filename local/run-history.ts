@@ -1,11 +1,10 @@
-import { writeFile } from 'node:fs/promises';
 import pMap from 'p-map';
 import type { Workspace } from '../lambdas/duckdb/workspace.ts';
 import { listRuns, RunBook } from '../lambdas/ledger/run-book.ts';
 import { summarize } from '../lambdas/run/summarize.ts';
-import { literal } from '../pipeline/sql.ts';
 import { NO_ROWS, type RunSummary } from '../pipeline/summary.ts';
 import type { Deployment } from './deployment.ts';
+import { defineOpsTable } from './ops-table.ts';
 
 type History = Pick<Deployment, 'ledger' | 'executions'>;
 
@@ -61,33 +60,14 @@ export async function defineRunsTable(
   const passes = await pMap((await listRuns(ledger)).reverse(), passesOf, {
     concurrency: PARALLEL_READS,
   });
-  const path = workspace.newPath();
-  await writeFile(path, passes.flat().flatMap(toLines));
-  const columns = Object.entries(COLUMNS).map(([name, type]) => `${name}: '${type}'`);
-  await workspace.db.run(`create table ops.runs as
-    from read_json(${literal(path)}, format = 'newline_delimited', hive_partitioning = false, columns = { ${columns} })`);
+  await defineOpsTable(workspace, 'runs', COLUMNS, passes.flat().flatMap(toRows));
 }
 
-function toLines({ runId, pass, mode, asOf, status: runStatus, entities }: RunSummary): string[] {
-  return entities.map(({ error, ...entity }) => {
-    const row = {
-      ...{
-        runId,
-        pass,
-        mode,
-        asOf,
-        runStatus,
-        errorName: error?.name,
-        errorMessage: error?.message,
-      },
-      ...entity,
-      // A skipped entity's summary repeats an earlier pass's rows, which a sum must count once.
-      ...(entity.status === 'skipped' && NO_ROWS),
-    };
-    const named = Object.entries(row).map(([name, value]) => [
-      name.replace(/[A-Z]/g, (c) => `_${c.toLowerCase()}`),
-      value,
-    ]);
-    return `${JSON.stringify(Object.fromEntries(named))}\n`;
-  });
+function toRows({ runId, pass, mode, asOf, status: runStatus, entities }: RunSummary): object[] {
+  return entities.map(({ error, ...entity }) => ({
+    ...{ runId, pass, mode, asOf, runStatus, errorName: error?.name, errorMessage: error?.message },
+    ...entity,
+    // A skipped entity's summary repeats an earlier pass's rows, which a sum must count once.
+    ...(entity.status === 'skipped' && NO_ROWS),
+  }));
 }

@@ -14,6 +14,8 @@ export interface AwsSettings {
   readonly stateMachineArn: string;
   readonly deadLetterQueueUrl: string;
   readonly topicArn: string;
+  /** The ARN of each source owner's own topic. */
+  readonly ownerTopics?: Readonly<Record<string, string>>;
   readonly eventBusArn: string;
   readonly glueDatabase: string;
 }

@@ -1,3 +1,4 @@
+import type { Feeds, Freshness } from './feed-definition.ts';
 // What a user writes in pipeline.ts. schema/ checks it; the compiler turns it into a Plan.
 
 import type { RunMode } from './run-options.ts';
@@ -146,6 +147,7 @@ export interface EntityOptions {
   readonly schemaDrift?: 'fail' | 'evolve' | 'ignore';
   /** The date or timestamp column that `--from` and `--to` select on. */
   readonly timeColumn?: string;
+  readonly freshness?: Freshness;
   /** Overrides the pipeline's policy, field by field. */
   readonly retry?: RetryOptions;
   /** Per attempt. @default the pipeline's `entityTimeoutMinutes` */
@@ -300,6 +302,8 @@ export interface PipelineDefinition<Params extends ParamDeclarations = ParamDecl
   readonly params?: Params;
   /** The names that `context.secret` takes: variables locally, Secrets Manager on AWS. */
   readonly secrets?: readonly string[];
+  /** Watches the sources behind a table of readings. */
+  readonly feeds?: Feeds<NoInfer<Params>>;
   /** The circuits of the services that extractors and effects name. One that is not listed has the defaults. */
   readonly dependencies?: Readonly<Record<string, Dependency>>;
   /** Ends a pass that has run this long. A resume or a redrive starts the clock again. @default none */

@@ -85,3 +85,6 @@ export class EffectsWaitingError extends PermanentError {}
 
 /** A dependency has failed so often that it is not being called for a while. */
 export class CircuitOpenError extends PipelineExecutionError {}
+
+/** A table's latest data is older than its `freshness` allows. */
+export class StaleDataError extends PermanentError {}

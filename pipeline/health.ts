@@ -12,6 +12,13 @@ export interface Indicators {
   readonly backfillQueue: Light;
 }
 
+export const LIGHT_NAMES: Readonly<Record<keyof Indicators, string>> = {
+  sourceCoverage: 'source coverage',
+  fusionCompleteness: 'fusion completeness',
+  alertConfidence: 'alert confidence',
+  backfillQueue: 'backfill queue',
+};
+
 /** `offline` is a loss of connectivity, and `failing` is the pipeline's own failure to load readings. */
 export type FeedMode = 'online' | 'offline' | 'failing';
 
@@ -83,7 +90,9 @@ export interface BackfillResult {
   readonly duplicates: number;
   /** Fetched readings that lost to another value for the same time. */
   readonly conflicts: number;
-  /** The first few of them. */
+  /** Fetched readings that lay outside the gap, and were left out. */
+  readonly outside: number;
+  /** The first few conflicts. */
   readonly conflictExamples: readonly { at: string; kept: number; dropped: number }[];
   readonly firstAt?: string;
   readonly lastAt?: string;

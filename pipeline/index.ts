@@ -22,11 +22,14 @@ export {
   RunTimeoutError,
   SchemaMismatchError,
   SqlError,
+  StaleDataError,
   TableRuleError,
   UnreadableFileError,
   UnsafeWriteError,
   WorkerCrashError,
 } from './errors.ts';
+export type * from './feed-definition.ts';
+export type { HealthReport, Notice } from './health.ts';
 export type { Log, LogEntry } from './log.ts';
 export { RetryAfterError } from './retry-after.ts';
 export { type RetryCallOptions, retryCall, withRetry } from './retry-call.ts';

@@ -5,10 +5,13 @@ export type Layer = (typeof LAYERS)[number];
 export type EntityKey = `${Layer}:${string}`;
 
 /** Work that a run does besides building tables. */
-export type TaskKey = `${'effect' | 'handoff'}:${string}`;
+export type TaskKey = `${'effect' | 'handoff' | 'health'}:${string}`;
 
 /** Anything that a run attempts, retries and reports on. */
 export type NodeKey = EntityKey | TaskKey;
+
+export const FEEDS: TaskKey = 'health:feeds';
+export const FRESHNESS: TaskKey = 'health:freshness';
 
 export function isEntityKey(key: NodeKey): key is EntityKey {
   return LAYERS.some((layer) => key.startsWith(`${layer}:`));
@@ -41,9 +44,15 @@ export function quarantineName(key: EntityKey): string {
 export const SEQ = '_seq';
 export const RUN_ID = '_run_id';
 export const SOURCE_FILE = '_source_file';
+/** The id of the backfill that brought a reading, or null for a live one. */
+export const BACKFILL = '_backfill';
+/** With a backfill's id after it, the `_source_file` of that backfill's rows. */
+export const BACKFILL_ORIGIN = 'backfill:';
 /** The date that a `snapshot` entity takes from a file's path. */
 export const SNAPSHOT_DATE = '_snapshot_date';
 
 /** Columns that say where a row came from. They never make two rows differ. */
-export const LINEAGE_COLUMNS: readonly string[] = [SOURCE_FILE, RUN_ID, SEQ];
+export const LINEAGE_COLUMNS: readonly string[] = [SOURCE_FILE, BACKFILL, RUN_ID, SEQ];
+/** Those that a query hands on. The others are stamped anew in each table. */
+export const CARRIED_LINEAGE: readonly string[] = [SOURCE_FILE, BACKFILL];
 export const SCD2_COLUMNS: readonly string[] = ['valid_from', 'valid_to', 'is_current'];

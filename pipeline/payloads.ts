@@ -84,12 +84,14 @@ export interface StartedState extends RunState {
 
 /** What started an execution, when it was not a person. It comes beside the run's options. */
 export interface Trigger {
-  /** `landing`, or `schedule:` and a schedule's name. */
+  /** `landing`, `poll`, or `schedule:` and a schedule's name. */
   readonly source: string;
   /** The same for each delivery of one tick. */
   readonly id: string;
   /** When the latest of the files landed. */
   readonly landedAt?: string;
+  /** When a poll is due. The execution waits until then. */
+  readonly notBefore?: string;
 }
 
 export const LANDING_SOURCE = 'landing';

@@ -1,3 +1,4 @@
+import type { AlertRule, FeedSource, FeedThresholds, Freshness } from './feed-definition.ts';
 // The compiled pipeline. It is plain JSON, so the light handlers need none of the user's code.
 
 import type { RetryPolicy } from './backoff.ts';
@@ -114,6 +115,8 @@ export interface NodePlan {
   readonly wave: number;
   /** The tables that it reads. */
   readonly upstream: readonly EntityKey[];
+  /** A task that may add to one of those tables. It is waited for, and its failure stops nothing. */
+  readonly after?: NodeKey;
   readonly retry: RetryPolicy;
   readonly timeoutMinutes?: number;
   readonly onUpstreamFailure: 'skip' | 'continue';
@@ -140,6 +143,9 @@ export interface EntityPlan extends NodePlan {
   readonly threshold: number;
   readonly schemaDrift: 'fail' | 'evolve' | 'ignore';
   readonly timeColumn?: string;
+  readonly freshness?: Freshness;
+  /** Whether backfills of the feeds enter its table, which then has the column `_backfill`. */
+  readonly takesBackfills?: boolean;
   /** How finely its result depends on the run's logical time, if at all. */
   readonly clock?: 'date' | 'time';
   readonly step: Required<StepLimits>;
@@ -167,7 +173,28 @@ export interface HandoffPlan extends NodePlan {
   readonly project: string;
 }
 
-export type TaskPlan = EffectPlan | HandoffPlan;
+export interface FeedSourcePlan extends Omit<FeedSource, 'fetchRange'> {
+  readonly id: string;
+  readonly canFetch: boolean;
+}
+
+export interface FeedsPlan extends NodePlan {
+  readonly kind: 'feeds';
+  readonly from: EntityKey;
+  readonly columns: Readonly<Record<'source' | 'time' | 'value', string>>;
+  readonly windowSeconds: number;
+  readonly latencySeconds: number;
+  readonly sources: readonly FeedSourcePlan[];
+  readonly alerts: readonly (AlertRule & { readonly name: string })[];
+  readonly thresholds: FeedThresholds;
+}
+
+/** Its upstream is the entities that declare `freshness`. */
+export interface FreshnessPlan extends NodePlan {
+  readonly kind: 'freshness';
+}
+
+export type TaskPlan = EffectPlan | HandoffPlan | FeedsPlan | FreshnessPlan;
 
 export type PlanNode = EntityPlan | TaskPlan;
 
@@ -184,13 +211,32 @@ export interface Plan {
   readonly maxConsecutiveFailures: number;
   /** By wave, then in declaration order. */
   readonly entities: readonly EntityPlan[];
-  /** They share the wave after the last entity's, and nothing depends on them. */
+  /** Feeds are judged as soon as their table is built. The others share the last wave. */
   readonly tasks: readonly TaskPlan[];
 }
 
+const indexes = new WeakMap<Plan, { nodes: PlanNode[]; byKey: Map<NodeKey, PlanNode> }>();
+
+function indexOf(plan: Plan): { nodes: PlanNode[]; byKey: Map<NodeKey, PlanNode> } {
+  const known = indexes.get(plan);
+  if (known) return known;
+  const nodes = [...plan.entities, ...plan.tasks].sort((a, b) => a.wave - b.wave);
+  const index = { nodes, byKey: new Map(nodes.map((node) => [node.key, node])) };
+  indexes.set(plan, index);
+  return index;
+}
+
 /** All that a run can cover, in dependency order. */
-export function planNodes({ entities, tasks }: Plan): PlanNode[] {
-  return [...entities, ...tasks];
+export function planNodes(plan: Plan): readonly PlanNode[] {
+  return indexOf(plan).nodes;
+}
+
+export function nodeOf(plan: Plan, key: NodeKey): PlanNode | undefined {
+  return indexOf(plan).byKey.get(key);
+}
+
+export function feedsOf(plan: Plan): FeedsPlan | undefined {
+  return tasksOf(plan, 'feeds')[0];
 }
 
 export function tasksOf<Kind extends TaskPlan['kind']>(
@@ -205,8 +251,8 @@ export function isKeyed(write: WritePlan): write is KeyedWritePlan {
 }
 
 export function entityOf(plan: Plan, key: NodeKey): EntityPlan {
-  const entity = plan.entities.find((candidate) => candidate.key === key);
-  if (entity) return entity;
+  const node = nodeOf(plan, key);
+  if (node?.kind === 'entity') return node;
   throw new PipelineConfigurationError(`Pipeline ${plan.name} no longer declares ${key}.`);
 }
 

@@ -63,6 +63,8 @@ export type EffectStatus =
 export interface TaskReport {
   /** How many of the keys that this run attempted stand where. */
   readonly effects?: Readonly<Partial<Record<EffectStatus, number>>>;
+  /** What a judgement of health found, in a few words. */
+  readonly health?: string;
   /** The latest handoff that it published, or took. */
   readonly handoff?: {
     readonly id: string;
@@ -137,13 +139,13 @@ export function isComplete({ status, reason }: Pick<EntitySummary, 'status' | 'r
 
 /** What was done, in a few words. */
 export function describeWork(key: NodeKey, work: RowCounts & TaskReport): string {
-  const { rowsRead, rowsWritten, rowsQuarantined, effects = {}, handoff } = work;
+  const { rowsRead, rowsWritten, rowsQuarantined, effects = {}, handoff, health } = work;
   const handed =
     handoff &&
     `handoff ${handoff.id} of version ${handoff.version} (correlation id ${handoff.correlationId})`;
   if (!isEntityKey(key)) {
     const tally = Object.entries(effects).map(([status, keys]) => `${keys} ${status}`);
-    return handed ?? (tally.join(', ') || 'nothing new');
+    return health ?? handed ?? (tally.join(', ') || 'nothing new');
   }
   if (rowsRead === 0) return 'no new rows';
   const rows = `${count(rowsRead, 'row')} read, ${rowsWritten} written, ${rowsQuarantined} quarantined`;

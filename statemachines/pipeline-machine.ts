@@ -70,7 +70,15 @@ export function pipelineMachine(
   const started = new sfn.Choice(scope, 'Started?')
     .when(sfn.Condition.booleanEquals('$.started', true), planWave)
     .otherwise(new sfn.Succeed(scope, 'Left to another run'));
-  return bookkeeping(scope, 'StartRun', functions).next(started).startState;
+  const start = bookkeeping(scope, 'StartRun', functions).next(started).startState;
+  if (!shape.polls) return start;
+  const due = '$.trigger.notBefore';
+  const wait = new sfn.Wait(scope, 'Until the poll is due', {
+    time: sfn.WaitTime.timestampPath(due),
+  });
+  return new sfn.Choice(scope, 'Poll?')
+    .when(sfn.Condition.isPresent(due), wait.next(start))
+    .otherwise(start);
 }
 
 /**

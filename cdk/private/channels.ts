@@ -5,6 +5,9 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
+import { PipelineConfigurationError } from '../../pipeline/errors.ts';
+import { feedsOf, type Plan } from '../../pipeline/plan.ts';
+import { didYouMean } from '../../pipeline/text.ts';
 import type { SteplakeProps } from '../props.ts';
 import { acknowledge } from './acknowledge.ts';
 
@@ -53,18 +56,22 @@ export class Channels extends Construct {
       actions: ['sqs:SendMessage'],
       resourceArns: [this.deadLetterQueue.queueArn],
     });
-    Grant.addToPrincipal({
-      grantee,
-      actions: ['sns:Publish'],
-      resourceArns: [this.topic.topicArn],
-    });
+    this.grantPublish(grantee);
     Grant.addToPrincipal({
       grantee,
       actions: ['events:PutEvents'],
       resourceArns: [this.eventBusArn],
     });
-    this.key.grant(grantee, 'kms:Decrypt', 'kms:GenerateDataKey');
     this.grantCatalog(grantee, 'glue:GetTables', 'glue:CreateTable', 'glue:UpdateTable');
+  }
+
+  grantPublish(grantee: IGrantable): void {
+    Grant.addToPrincipal({
+      grantee,
+      actions: ['sns:Publish'],
+      resourceArns: [this.topic.topicArn],
+    });
+    this.key.grant(grantee, 'kms:Decrypt', 'kms:GenerateDataKey');
   }
 
   grantCatalog(grantee: IGrantable, ...actions: string[]): void {
@@ -74,4 +81,22 @@ export class Channels extends Construct {
     );
     Grant.addToPrincipal({ grantee, actions, resourceArns });
   }
+}
+
+export function ownerTopicArns(
+  { ownerTopics }: SteplakeProps,
+  plan: Plan,
+): Record<string, string> | undefined {
+  const owners = feedsOf(plan)?.sources.flatMap(({ owner }) => owner ?? []) ?? [];
+  const stranger = Object.keys(ownerTopics ?? {}).find((owner) => !owners.includes(owner));
+  if (stranger)
+    throw new PipelineConfigurationError(`ownerTopics names ${stranger}, who owns no source.`, {
+      suggestion: didYouMean(stranger, owners),
+    });
+  return (
+    ownerTopics &&
+    Object.fromEntries(
+      Object.entries(ownerTopics).map(([owner, { topicArn }]) => [owner, topicArn]),
+    )
+  );
 }

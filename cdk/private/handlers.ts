@@ -9,6 +9,7 @@ import {
   SECRETS_VARIABLE,
   SETTINGS_VARIABLE,
 } from '../../pipeline/aws-settings.ts';
+import { FEEDS, FRESHNESS } from '../../pipeline/names.ts';
 import type { HandlerName } from '../../pipeline/payloads.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import type { SteplakeProps } from '../props.ts';
@@ -94,6 +95,9 @@ export class Handlers extends Construct {
     for (const fn of [Process, Settle]) storage.grantLake(fn, ['read', 'write']);
     storage.grantLake(Report, ['delete'], SCRATCH_FOLDER);
     for (const secret of Object.values(secrets)) secret.grantRead(Process);
+    if (plan.tasks.some(({ key }) => key === FEEDS || key === FRESHNESS))
+      parts.channels.grantPublish(Process);
+    for (const topic of Object.values(props.ownerTopics ?? {})) topic.grantPublish(Process);
   }
 
   aftermath(): LambdaFunction {

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { Journal } from '../../lambdas/health/journal.ts';
 import type { Maintained } from '../../lambdas/maintenance/maintain.ts';
 import { DEFAULT_RETENTION_HOURS } from '../../pipeline/run-options.ts';
 import { selectEntities } from '../../pipeline/selection.ts';
@@ -34,6 +35,7 @@ export function maintainCommand(program: Command): void {
               }),
             );
           }
+          await new Journal(deployment).tidy(options.retentionHours);
           printResult(options, results, () =>
             formatTable(
               [

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { runAndPoll } from '../../local/poll.ts';
 import { RUN_MODES, type RunOptions } from '../../pipeline/run-options.ts';
 import { type CommonOptions, givenParams, subcommand, toList, toNumber } from '../command.ts';
 import { followRun } from '../follow-run.ts';
@@ -39,18 +40,27 @@ export function runCommand(program: Command): void {
     .option('--force', 'rebuild although consumed files are gone, or delete past maxDeleteRatio')
     .option('--perform-effects', 'perform effects; without it, a local run only lists them')
     .option('--correlation-id <id>', "what this run's handoffs carry to other pipelines")
+    .option('--poll', 'while the feeds have lost connectivity, keep looking for readings')
     .option('--quiet', 'print no progress')
-    .action((flags: RunOptions & CommonOptions & { quiet?: boolean }, command: Command) => {
-      const {
-        json: _json,
-        dir: _dir,
-        stack: _stack,
-        stage: _stage,
-        param: _param,
-        quiet: _quiet,
-        ...given
-      } = flags;
-      const options = { ...given, params: givenParams(command) };
-      return followRun(command, (deployment, watcher) => deployment.run(options, watcher));
-    });
+    .action(
+      (
+        flags: RunOptions & CommonOptions & { quiet?: boolean; poll?: boolean },
+        command: Command,
+      ) => {
+        const {
+          json: _json,
+          dir: _dir,
+          stack: _stack,
+          stage: _stage,
+          param: _param,
+          quiet: _quiet,
+          poll,
+          ...given
+        } = flags;
+        const options = { ...given, params: givenParams(command) };
+        return followRun(command, (deployment, watcher) =>
+          poll ? runAndPoll(deployment, options, watcher) : deployment.run(options, watcher),
+        );
+      },
+    );
 }

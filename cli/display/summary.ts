@@ -86,14 +86,19 @@ export function needsResume({ status }: RunSummary): boolean {
   return status === 'failed' || status === 'aborted';
 }
 
-export function resumeHint({ runId, performsEffects }: RunSummary, flags: string): string {
-  return `Resume it with: steplake run${flags} --resume ${runId}${performsEffects ? ' --perform-effects' : ''}`;
+export function resumeHint(summary: RunSummary, flags: string): string {
+  return `Resume it with: ${resumeCommand(summary, flags)}`;
+}
+
+export function resumeCommand({ runId, performsEffects }: RunSummary, flags: string): string {
+  return `steplake run${flags} --resume ${runId}${performsEffects ? ' --perform-effects' : ''}`;
 }
 
 function notesOn(summary: EntitySummary): string[] {
-  const { entity, error, reason, cause, warnings, skippedFiles, effects, handoff } = summary;
+  const { entity, error, reason, cause, warnings, skippedFiles, effects, handoff, health } =
+    summary;
   const notes = [
-    ...(effects || handoff ? [describeWork(entity, summary)] : []),
+    ...(effects || handoff || health ? [describeWork(entity, summary)] : []),
     ...(error ? [`${error.name}: ${error.message.replaceAll('\n', '\n  ')}`] : []),
     ...(reason === 'upstream' ||
     reason === 'superseded' ||

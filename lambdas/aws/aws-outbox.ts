@@ -50,7 +50,11 @@ export class AwsOutbox implements Outbox {
         // A subject is one line of under 100 characters, which a pipeline's name always allows.
         Subject: `steplake ${alert.pipeline}: ${SUBJECTS[alert.kind]}`,
         Message: JSON.stringify(alert, null, 2),
-        MessageAttributes: { id: attribute(alert.id), kind: attribute(alert.kind) },
+        MessageAttributes: {
+          id: attribute(alert.id),
+          kind: attribute(alert.kind),
+          ...(alert.escalate && { escalate: attribute('true') }),
+        },
       }),
     );
   }

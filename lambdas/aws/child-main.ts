@@ -8,6 +8,7 @@ import { awsPeers } from './aws-peers.ts';
 import { ledgerOnDynamoDb, storesOnS3 } from './clients.ts';
 import { deployedPlan, deployedSettings } from './environment.ts';
 import { secretsManagerReader } from './secrets-manager.ts';
+import { snsNotices } from './sns-notices.ts';
 
 // DuckDB overshoots its limit by up to as much again, and two Node processes need room too.
 const SHARE_OF_MEMORY = 0.4;
@@ -16,11 +17,13 @@ const SHARE_OF_MEMORY = 0.4;
 export function serveSteps(definition: () => Promise<PipelineDefinition>): void {
   const settings = deployedSettings();
   const ledger = ledgerOnDynamoDb(settings);
+  const plan = deployedPlan();
   const world = {
     ...storesOnS3(settings),
     ledger: async () => ledger,
     peers: awsPeers(settings),
-    plan: deployedPlan(),
+    plan,
+    notify: snsNotices(settings, plan.name),
     definition,
     readSecret: secretsManagerReader(),
   };

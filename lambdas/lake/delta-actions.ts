@@ -93,6 +93,17 @@ export function numericBounds(file: DataFile, column: string): { min?: number; m
   return { min: stats.minValues?.[column], max: stats.maxValues?.[column] };
 }
 
+/** Of a date or timestamp column, in milliseconds. Without statistics they rule nothing out. */
+export function timeBounds({ stats }: DataFile, column: string): { min: number; max: number } {
+  const { minValues, maxValues } = JSON.parse(stats ?? '{}') as Record<
+    string,
+    Record<string, string> | undefined
+  >;
+  const [min, max] = [Date.parse(minValues?.[column] ?? ''), Date.parse(maxValues?.[column] ?? '')];
+  // Other tools cut timestamps down to the millisecond.
+  return Number.isNaN(min + max) ? { min: -Infinity, max: Infinity } : { min, max: max + 1 };
+}
+
 export function toSchemaString(columns: readonly Column[]): string {
   return JSON.stringify({ type: 'struct', fields: columns }, (key, value: unknown) =>
     key === 'fields'

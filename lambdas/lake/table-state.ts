@@ -2,6 +2,7 @@
 
 import type { Cursor } from '../../pipeline/definition.ts';
 import type { ErrorRecord } from '../../pipeline/error-record.ts';
+import type { BackfillResult } from '../../pipeline/health.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import type { WritePlan } from '../../pipeline/plan.ts';
 import type { Quality, RowCounts, TaskReport } from '../../pipeline/summary.ts';
@@ -55,6 +56,14 @@ export interface PrivateContent {
   readonly layout: Layout;
   /** The latest logical time that wrote it. */
   readonly asOf: string;
+  /** The logical time of the last run that changed its rows. */
+  readonly changedAsOf?: string;
+  /** The latest backfill of the feeds that it has taken, and what became of it. */
+  readonly backfill?: {
+    readonly batch: number;
+    readonly result?: BackfillResult;
+    readonly refusal?: string;
+  };
   /** Rises when rows are removed, which tells incremental dependants to rebuild. */
   readonly generation: number;
   /** The sequence number of the last commit that changed the rows. */

@@ -1,6 +1,7 @@
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import { listSome } from '../../pipeline/text.ts';
+import { Journal } from '../health/journal.ts';
 import { PIPELINE_PARTITION, update } from '../ledger/ledger.ts';
 import type { Services } from '../run/services.ts';
 import type { WorkerPool } from '../worker/pool.ts';
@@ -16,11 +17,13 @@ const REPORTING_MS = 20_000;
 
 /** Maintains tables until time is up. The next call goes on after the last one that this began. */
 export async function maintainAll(
-  { plan, ledger, log }: Services,
+  { plan, ledger, lake, log }: Services,
   pool: WorkerPool,
   retentionHours: number,
   callEndsAt: number,
 ): Promise<void> {
+  await new Journal({ ledger, lake }).tidy(retentionHours);
+
   const keys = plan.entities.map(({ key }) => key);
   const last = (await ledger.get<{ last: EntityKey }>(BOOKMARK))?.value.last;
   const first = keys.indexOf(last as EntityKey) + 1;

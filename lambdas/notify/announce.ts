@@ -1,7 +1,8 @@
 import pMap from 'p-map';
 import { toErrorRecord, truncate } from '../../pipeline/error-record.ts';
-import { isEntityKey } from '../../pipeline/names.ts';
+import { FEEDS, isEntityKey } from '../../pipeline/names.ts';
 import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
+import { isComplete } from '../../pipeline/summary.ts';
 import { listSome } from '../../pipeline/text.ts';
 import { createOnce } from '../ledger/ledger.ts';
 import type { PassRecord } from '../ledger/records.ts';
@@ -51,6 +52,7 @@ export async function announce(
         ...about('failed'),
         kind: 'run-failed',
         text: failureText(run, failed),
+        ...(entities.some((one) => one.entity === FEEDS && !isComplete(one)) && { escalate: true }),
         recover,
       }),
     run.breakerOpen &&

@@ -24,6 +24,8 @@ export interface Alert extends Message {
   readonly kind: 'run-failed' | 'breaker-open';
   readonly text: string;
   readonly recover?: string;
+  /** Set when the feeds went unjudged, so that nothing is watching them. */
+  readonly escalate?: boolean;
 }
 
 export type RunFinished = Message &

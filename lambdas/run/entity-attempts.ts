@@ -4,7 +4,7 @@ import { fingerprint } from '../../pipeline/fingerprint.ts';
 import { attemptFailed, attemptSucceeded, type Log } from '../../pipeline/log.ts';
 import type { WorkItem } from '../../pipeline/payloads.ts';
 import type { PlanNode } from '../../pipeline/plan.ts';
-import { planNodes } from '../../pipeline/plan.ts';
+import { nodeOf } from '../../pipeline/plan.ts';
 import { requestedWaitSeconds } from '../../pipeline/retry-after.ts';
 import { describeWork } from '../../pipeline/summary.ts';
 import { writerId } from '../lake/receipts.ts';
@@ -56,7 +56,7 @@ export class EntityAttempts {
     pass: Pass,
     item: WorkItem,
   ): Promise<EntityAttempts | undefined> {
-    const entity = planNodes(services.plan).find(({ key }) => key === item.entity);
+    const entity = nodeOf(services.plan, item.entity);
     if (!entity || item.pass !== pass.number) return undefined;
     const [outcome, failures] = await Promise.all([
       pass.book.outcome(pass.number, entity.key),

@@ -56,7 +56,7 @@ export async function planWave(services: Services, pass: Pass): Promise<WaveStat
   const ready: Ready[] = [];
   // The plan is in dependency order, so one sweep carries a skip all the way downstream.
   for (const entity of nodes) {
-    const upstream = entity.upstream
+    const upstream = [...entity.upstream, ...(entity.after ? [entity.after] : [])]
       .filter((key) => selected.has(key))
       .map((key) => settled.get(key));
     if (!selected.has(entity.key) || settled.has(entity.key) || upstream.includes(undefined))
@@ -65,7 +65,7 @@ export async function planWave(services: Services, pass: Pass): Promise<WaveStat
     const basis = basisOf(entity, bindings, upstream as Outcome[]);
     const blocker =
       entity.onUpstreamFailure === 'skip'
-        ? (upstream as Outcome[]).find((o) => blocks(pass, o))
+        ? (upstream as Outcome[]).find((o) => o.entity !== entity.after && blocks(pass, o))
         : undefined;
     if (!entity.enabled) await skip(entity.key, 'disabled', 'it is declared with enabled: false');
     else if (blocker) await skip(entity.key, 'upstream', upstreamCause(blocker));

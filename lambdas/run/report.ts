@@ -6,6 +6,7 @@ import type { Outcome } from '../ledger/records.ts';
 import { announce } from '../notify/announce.ts';
 import { lakeToWrite } from '../step/lakes.ts';
 import { leaseOf, type Pass } from './pass.ts';
+import { startPoll } from './polls.ts';
 import type { AnnouncingServices } from './services.ts';
 import { startWaitingRun } from './triggers.ts';
 
@@ -36,6 +37,7 @@ export async function reportPass(
       message: `run ${state.runId} ${status}`,
     });
   await startWaitingRun(services, pass);
+  await startPoll(services, pass.run);
   await announce(services, pass.book, pass);
   return reported;
 }

@@ -97,8 +97,16 @@ async function endingOf(book: RunBook, executions: Executions, pass: PassRecord)
 
 function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): EntitySummary {
   const { status, reason, cause, attempts, startedAt, finishedAt, counts, refused } = outcome;
-  const { quality, warnings, acceptedBelowThreshold, skippedFiles, effects, handoff, error } =
-    outcome;
+  const {
+    quality,
+    warnings,
+    acceptedBelowThreshold,
+    skippedFiles,
+    effects,
+    handoff,
+    health,
+    error,
+  } = outcome;
   // A refused step's rows were read and judged, though none was written or quarantined.
   const rowsRead = counts.rowsRead + (refused?.rowsRead ?? 0);
   const rowsFailed = counts.rowsQuarantined + (refused?.rowsFailed ?? 0);
@@ -124,6 +132,7 @@ function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): En
     skippedFiles,
     effects,
     handoff,
+    health,
     error,
   };
 }

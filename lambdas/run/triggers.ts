@@ -1,10 +1,12 @@
 // Schedules and landing files start executions at least once, and at any moment. This makes one
 // run of each tick or burst, and one more run of all that arrive during another.
+
 import { z } from 'zod';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
 import { LANDING_SOURCE, type Trigger } from '../../pipeline/payloads.ts';
 import { isBackfill, parseRunOptions, type RunOptions } from '../../pipeline/run-options.ts';
 import { validate } from '../../pipeline/schema/validate.ts';
+import { nextPollAt } from '../health/journal.ts';
 import { isSameOwner, type LeaseHolder, type LeaseRecord } from '../ledger/lease.ts';
 import { createOnce } from '../ledger/ledger.ts';
 import type { PassOwner } from '../ledger/records.ts';
@@ -20,6 +22,7 @@ const inputSchema = z.looseObject({
       source: z.string(),
       id: z.string().max(200),
       landedAt: z.iso.datetime().optional(),
+      notBefore: z.iso.datetime().optional(),
     })
     .optional(),
 });
@@ -61,6 +64,9 @@ async function admitTriggered(
   );
   if (first.executionId !== claimant.executionId)
     return `${source} delivered ${id} again; execution ${first.runId} had it first.`;
+
+  if (trigger.notBefore && trigger.notBefore !== (await nextPollAt(services.ledger)))
+    return 'Another run has looked for readings since this poll was planned.';
 
   const lease = leaseOf(services);
   const seen = 'A run that began after these files landed has seen them.';

@@ -110,5 +110,10 @@ export async function clearRange(context: LoadContext, target: Target): Promise<
   const quarantine = await quarantineOf(workspace, table.store, target.content).edit({
     removeWhere: inRange(heldAt, run),
   });
-  return { ...(await retractRows(target, inside)), quarantine: quarantine.files };
+  // The feeds' backfills are no input of the entity's own, and must enter again.
+  return {
+    ...(await retractRows(target, inside)),
+    quarantine: quarantine.files,
+    backfill: undefined,
+  };
 }

@@ -220,7 +220,7 @@ function versioned(
 ): Content {
   const { table, run, asOf } = context;
   const before = table.content;
-  if (!before) return { ...content, generation: 0, dataSeq: table.nextSeq };
+  if (!before) return { ...content, generation: 0, dataSeq: table.nextSeq, changedAsOf: asOf };
 
   const paths = ({ files }: Content): string => files.map(({ path }) => path).join();
   const changed =
@@ -231,6 +231,7 @@ function versioned(
   return {
     ...content,
     asOf: run.mode === 'full-refresh' || asOf > before.asOf ? asOf : before.asOf,
+    changedAsOf: changed ? asOf : (before.changedAsOf ?? before.asOf),
     dataSeq: changed ? table.nextSeq : before.dataSeq,
     generation: before.generation + (newGeneration ? 1 : 0),
     restores: before.restores,

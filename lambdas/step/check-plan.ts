@@ -4,6 +4,8 @@ import type { EntityPlan, Plan } from '../../pipeline/plan.ts';
 import { type NodePlan, tasksOf } from '../../pipeline/plan.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
 import { keyColumn } from '../effects/effect-rows.ts';
+import { bindRules } from '../health/fusion.ts';
+import { requireFeedColumns } from '../health/readings.ts';
 import { bindSource, defineEmpty, type Shapes } from '../ingest/declared-shape.ts';
 import { checkRows } from '../transform/rules.ts';
 import { runQuery } from '../transform/run-query.ts';
@@ -32,6 +34,11 @@ export async function checkPlan(workspace: Workspace, plan: Plan): Promise<strin
       const { columns } = await runQuery(workspace, effect, { bindOnly: true });
       for (const name of effect.keyColumns) keyColumn(columns, name);
     });
+  }
+  for (const feeds of tasksOf(plan, 'feeds')) {
+    await note(feeds, () => bindRules(workspace.db, feeds));
+    const columns = shapes.get(feeds.from);
+    if (columns) await note(feeds, async () => requireFeedColumns(feeds, columns));
   }
   return problems;
 }

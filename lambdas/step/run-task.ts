@@ -3,6 +3,8 @@ import { entityOf, type TaskPlan } from '../../pipeline/plan.ts';
 import { Workspace } from '../duckdb/workspace.ts';
 import { effectStep } from '../effects/perform-effects.ts';
 import { handoffStep } from '../handoff/hand-off.ts';
+import { feedsStep } from '../health/feeds-step.ts';
+import { freshnessStep } from '../health/freshness-step.ts';
 import { codeContext } from '../ingest/code-context.ts';
 import { Inputs } from '../ingest/inputs.ts';
 import { openInput } from './lakes.ts';
@@ -39,6 +41,10 @@ export function runTask(
         return effectStep(context, task);
       case 'handoff':
         return handoffStep(context, task);
+      case 'feeds':
+        return feedsStep(context, task);
+      case 'freshness':
+        return freshnessStep(context, task);
     }
   });
 }

@@ -1,6 +1,8 @@
 // What the Process handler and the process that does its work say to each other.
+
 import type { PipelineDefinition } from '../../pipeline/definition.ts';
 import type { ErrorRecord } from '../../pipeline/error-record.ts';
+import type { Notice } from '../../pipeline/health.ts';
 import type { Log } from '../../pipeline/log.ts';
 import type { NodeKey } from '../../pipeline/names.ts';
 import type { Plan } from '../../pipeline/plan.ts';
@@ -47,6 +49,8 @@ export interface StepWorld extends Lakes {
   /** Opened on first use, as most steps need none. */
   readonly ledger: () => Promise<Ledger>;
   readonly peers: Peers;
+  /** Sends a notice about health. Without it, the log is all there is. */
+  readonly notify?: (notice: Notice) => Promise<void>;
   /** Rows that stand in for the sources of some bronze entities. */
   readonly givenRows?: Readonly<Record<string, readonly object[]>>;
 }

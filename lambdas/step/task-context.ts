@@ -6,7 +6,8 @@ import type { Ledger } from '../ledger/ledger.ts';
 import type { StepRequest, StepWorld } from './step.ts';
 
 /** What the step of a task is given. */
-export interface TaskContext extends Pick<StepWorld, 'plan' | 'lake' | 'peers' | 'definition'> {
+export interface TaskContext
+  extends Pick<StepWorld, 'plan' | 'lake' | 'peers' | 'definition' | 'notify'> {
   readonly request: StepRequest;
   readonly ledger: Ledger;
   readonly workspace: Workspace;

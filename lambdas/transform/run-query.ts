@@ -1,5 +1,5 @@
 import { SchemaMismatchError, SqlError } from '../../pipeline/errors.ts';
-import { LINEAGE_COLUMNS, SOURCE_FILE } from '../../pipeline/names.ts';
+import { CARRIED_LINEAGE, LINEAGE_COLUMNS } from '../../pipeline/names.ts';
 import type { SqlSourcePlan } from '../../pipeline/plan.ts';
 import { castTo, findColumn, toColumn } from '../duckdb/types.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
@@ -7,7 +7,7 @@ import type { Column } from '../lake/delta-actions.ts';
 import { alreadyTyped, type Incoming } from './incoming.ts';
 
 // In a subquery, DuckDB tells the second `_source_file` of a join from the first by a suffix.
-const RENAMED_LINEAGE = /^(_seq|_run_id|_source_file)_\d+$/;
+const RENAMED_LINEAGE = /^(_seq|_run_id|_source_file|_backfill)_\d+$/;
 
 /** Runs an entity's query, or only binds it, and gives its rows in types that Delta can store. */
 export async function runQuery(
@@ -25,7 +25,8 @@ export async function runQuery(
   const selected: string[] = [];
   for (const [index, { name, type }] of results.entries()) {
     const repeated = findColumn(columns, name) !== undefined;
-    const restamped = LINEAGE_COLUMNS.includes(name) && (name !== SOURCE_FILE || repeated);
+    const restamped =
+      LINEAGE_COLUMNS.includes(name) && (!CARRIED_LINEAGE.includes(name) || repeated);
     if (restamped || RENAMED_LINEAGE.test(name)) continue;
     if (repeated || name.startsWith('__')) {
       const problem = repeated

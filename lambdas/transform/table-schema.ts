@@ -1,5 +1,5 @@
 import { SchemaMismatchError } from '../../pipeline/errors.ts';
-import { LINEAGE_COLUMNS, RUN_ID, SCD2_COLUMNS, SEQ } from '../../pipeline/names.ts';
+import { BACKFILL, LINEAGE_COLUMNS, RUN_ID, SCD2_COLUMNS, SEQ } from '../../pipeline/names.ts';
 import { type EntityPlan, isDated, isKeyed, type WritePlan } from '../../pipeline/plan.ts';
 import { didYouMean } from '../../pipeline/text.ts';
 import { findColumn, toSqlType } from '../duckdb/types.ts';
@@ -31,6 +31,8 @@ export function tableColumns(entity: EntityPlan, incoming: readonly Column[]): C
 
   for (const name of write.partitionBy) need('write.partitionBy', name, PARTITION_TYPES);
   if (timeColumn) need('timeColumn', timeColumn, TIME_TYPES);
+  if (entity.freshness?.column) need('freshness.column', entity.freshness.column, TIME_TYPES);
+
   const history: Column[] = [];
   if (isKeyed(write)) {
     for (const name of write.key) need('write.key', name);
@@ -57,6 +59,9 @@ export function tableColumns(entity: EntityPlan, incoming: readonly Column[]): C
     ...incoming.filter(({ name }) => !LINEAGE_COLUMNS.includes(name)),
     ...history,
     ...incoming.filter(({ name }) => LINEAGE_COLUMNS.includes(name)),
+    ...(entity.takesBackfills && !findColumn(incoming, BACKFILL)
+      ? [{ name: BACKFILL, type: 'string' }]
+      : []),
     { name: RUN_ID, type: 'string' },
     { name: SEQ, type: 'long' },
   ];

@@ -1,9 +1,12 @@
+import { rangePages } from '../../lambdas/health/backfill/fetch.ts';
 import { requireIterable, unpack } from '../../lambdas/ingest/extract-source.ts';
 import type { ExtractEntity, Page, PipelineDefinition } from '../../pipeline/definition.ts';
+import type { Feeds, RangeContext } from '../../pipeline/feed-definition.ts';
 
 /** Keeps what extractors yield in one run, and gives the same to every later one. */
 export class Recording {
   private readonly pages = new Map<string, Page[]>();
+  private readonly ranges = new Map<string, Promise<(readonly object[])[]>>();
   /** The entities whose extractors gave a cursor. */
   readonly paged = new Set<string>();
 
@@ -46,10 +49,32 @@ export class Recording {
       name,
       'extract' in entity ? { ...entity, extract: make(name, entity) } : entity,
     ]);
-    return { ...this.declared, bronze: Object.fromEntries(bronze) };
+    return { ...this.declared, bronze: Object.fromEntries(bronze), feeds: this.feeds() };
+  }
+
+  /** Each gap is fetched once, and its answer or its failure is given to every run. */
+  private feeds(): Feeds | undefined {
+    const { feeds } = this.declared;
+    const { ranges } = this;
+    const sources = Object.entries(feeds?.sources ?? {}).map(([id, source]) => {
+      async function* fetchRange(context: RangeContext): AsyncIterable<readonly object[]> {
+        const call = callOf(id, [context.from, context.to]);
+        const pages = ranges.get(call) ?? collect(rangePages(source, context));
+        ranges.set(call, pages);
+        yield* await pages;
+      }
+      return [id, source.fetchRange ? { ...source, fetchRange } : source];
+    });
+    return feeds && { ...feeds, sources: Object.fromEntries(sources) };
   }
 }
 
 function callOf(name: string, cursor: unknown): string {
   return JSON.stringify([name, cursor]);
+}
+
+async function collect<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
+  const all: Item[] = [];
+  for await (const item of items) all.push(item);
+  return all;
 }

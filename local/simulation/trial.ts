@@ -19,6 +19,7 @@ import type { Schedule } from './faults.ts';
 import { faultyHandlers, type GuardedStep } from './faulty-lambda.ts';
 import { guardLedger, guardStore } from './guards.ts';
 import { countFacts, type Fact, tableFacts } from './observe.ts';
+import { healthFacts } from './observe-health.ts';
 import { Outside } from './outside.ts';
 import { Saboteur } from './saboteur.ts';
 
@@ -148,6 +149,7 @@ export class Trial {
     const facts = [
       ...(await tableFacts(deployment.lake, this.plan, deployment.temporaryFolder)),
       ...countFacts(this.plan, runs),
+      ...(await healthFacts(deployment, this.plan)),
       ...(await outside.facts(deployment)),
     ];
     return { summary: await summaryOf(runId), facts, writes, struck: saboteur.struck };

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { ExtractEntity, TransformEntity } from '../definition.ts';
 import { columnsSchema, spellingShape } from './columns.ts';
+import { feedsSchema, freshnessSchema } from './feeds.ts';
 import { paramsSchema, secretsSchema } from './params.ts';
 import { rulesSchema, tableRulesSchema } from './rules.ts';
 import { dependencyName, dependencySchema, effectSchema, handoffSchema } from './tasks.ts';
@@ -40,6 +41,7 @@ const entityShape = {
   write: writeSchema.optional(),
   schemaDrift: z.enum(['fail', 'evolve', 'ignore']).default('fail'),
   timeColumn: text.optional(),
+  freshness: freshnessSchema.optional(),
   retry: retrySchema.optional(),
   timeoutMinutes: timeoutMinutes.optional(),
   onUpstreamFailure: z.enum(['skip', 'continue']).default('skip'),
@@ -163,6 +165,7 @@ const pipelineSchema = z
     gold: z.record(nodeName, derived).default({}),
     effects: z.record(nodeName, effectSchema).default({}),
     handoffs: z.record(nodeName, handoffSchema).default({}),
+    feeds: feedsSchema.optional(),
     dependencies: z.record(dependencyName, dependencySchema).default({}),
   })
   .refine(({ bronze, silver, gold }) => Object.keys({ ...bronze, ...silver, ...gold }).length > 0, {

@@ -13,7 +13,7 @@ import {
   wholeNumber,
 } from './values.ts';
 
-const taskShape = {
+export const taskShape = {
   description: z.string().optional(),
   enabled: z.boolean().default(true),
   retry: retrySchema.optional(),

@@ -10,6 +10,7 @@ import { Architecture } from 'aws-cdk-lib/aws-lambda';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { ScheduleExpression } from 'aws-cdk-lib/aws-scheduler';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
+import { Topic } from 'aws-cdk-lib/aws-sns';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Steplake } from '../../cdk/index.ts';
@@ -326,4 +327,22 @@ test('a subscription wires the grants both ways, and all of it is in the downstr
   );
   expect(new AwsSolutionsChecks(app).validateScope(app).violations).toEqual([]);
   expect(() => up.subscribeTo(down)).toThrow('no bronze entity takes from test');
+});
+
+test('with feeds, the worker may publish to their topics, and a poll waits before it starts', () => {
+  const stack = new Stack(new App({ outdir, context: UNBUNDLED }), 'Prod');
+  const sensors = packageFile('examples/sensors/pipeline.ts');
+  const hydrology = new Topic(stack, 'Hydrology');
+  new Steplake(stack, 'Pond', { entry: sensors, ownerTopics: { hydrology } });
+  const template = Template.fromStack(stack);
+  const publishes = actionsOf(template, 'PondHandlersProcess').filter((action) =>
+    action.startsWith('sns:Publish'),
+  );
+  expect(publishes.join()).toMatch(/PondChannelsAlerts.*Hydrology/);
+  expect(JSON.stringify(resourcesOf(template, 'AWS::StepFunctions::StateMachine'))).toMatch(
+    /StartAt.{5}Poll\?.*TimestampPath.{5}\$\.trigger\.notBefore/,
+  );
+  expect(
+    () => new Steplake(stack, 'Typo', { entry: sensors, ownerTopics: { hydrologie: hydrology } }),
+  ).toThrow('Did you mean hydrology?');
 });

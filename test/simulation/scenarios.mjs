@@ -45,6 +45,14 @@ const fromPages = (arrived, options = {}) => ({
   ...options,
 });
 
+const GAUGES = ['a', 'b', 'c', 'd', 'e'];
+const hourly = (source_id, day) =>
+  Array.from({ length: 24 }, (_, hour) => ({
+    source_id,
+    timestamp_utc: new Date(Date.UTC(2026, 0, day + 1, hour)),
+    value: day === 1 && hour === 3 ? 500 : day * 24 + hour,
+  }));
+
 /** The first day is loaded cleanly. The run under faults takes the other two. */
 export const SCENARIOS = {
   append: () => ({ bronze: { a: fromFiles({ write: { mode: 'append', partitionBy: 'at' } }) } }),
@@ -118,6 +126,45 @@ export const SCENARIOS = {
   subscriber: () => ({
     bronze: {
       a: { handoff: 'simulated.a', columns, write: { mode: 'append' }, rules: 'unchecked' },
+    },
+  }),
+  // Two sources fall silent on the second day, and are backfilled with an alert among their rows.
+  feeds: (arrived) => ({
+    bronze: {
+      a: {
+        *extract({ cursor = 0 }) {
+          for (let day = cursor; day < arrived.days; day++)
+            yield {
+              rows: GAUGES.flatMap((id) => (day === 1 && id < 'c' ? [] : hourly(id, day))),
+              cursor: day + 1,
+            };
+        },
+        columns: { source_id: 'string', timestamp_utc: 'timestamp', value: 'double' },
+        rules: { sane: 'value < 100' },
+      },
+    },
+    gold: {
+      b: {
+        sql: 'select source_id, count(*) as readings from bronze.a group by 1',
+        rules: 'unchecked',
+      },
+    },
+    feeds: {
+      from: 'bronze.a',
+      windowSeconds: 3600,
+      sources: Object.fromEntries(
+        GAUGES.map((id) => [
+          id,
+          {
+            type: id,
+            everySeconds: 3600,
+            grade: 'A',
+            band: 'high',
+            fetchRange: () => hourly(id, 1),
+          },
+        ]),
+      ),
+      alerts: { high: { type: 'a', when: 'value = 30', severity: 'high' } },
     },
   }),
 };

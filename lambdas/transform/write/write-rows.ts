@@ -1,4 +1,4 @@
-import { RUN_ID, SEQ } from '../../../pipeline/names.ts';
+import { BACKFILL, BACKFILL_ORIGIN, RUN_ID, SEQ, SOURCE_FILE } from '../../../pipeline/names.ts';
 import type { WritePlan } from '../../../pipeline/plan.ts';
 import { literal } from '../../../pipeline/sql.ts';
 import { castTo, findColumn } from '../../duckdb/types.ts';
@@ -26,6 +26,12 @@ export function writeRows(
     [RUN_ID, literal(target.runId)],
     [SEQ, String(target.seq)],
   ]);
+  // Taken from the origin, which a row keeps through the quarantine.
+  if (findColumn(checked.columns, SOURCE_FILE) && !findColumn(checked.columns, BACKFILL))
+    stamps.set(
+      BACKFILL,
+      `if(${SOURCE_FILE} ^@ ${literal(BACKFILL_ORIGIN)}, ${SOURCE_FILE}[${BACKFILL_ORIGIN.length + 1}:], null)`,
+    );
   const conformed = target.content.columns.map((column) =>
     castTo(
       column,

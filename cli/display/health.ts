@@ -1,0 +1,150 @@
+import {
+  type Backfill,
+  type HealthReport,
+  type Indicators,
+  isPending,
+  LIGHT_NAMES,
+  type SourceHealth,
+} from '../../pipeline/health.ts';
+import { shellWord } from '../../pipeline/text.ts';
+import { formatCount, paint, printable } from './output.ts';
+import { formatTable } from './table.ts';
+
+export function formatHealth(report: HealthReport, flags: string): string {
+  const {
+    pipeline,
+    asOf,
+    current,
+    whyNotCurrent,
+    nextPollAt,
+    indicators,
+    explanations,
+    freshness,
+  } = report;
+  if (!asOf)
+    return whyNotCurrent
+      ? `No run has judged the feeds of ${pipeline} yet.`
+      : `No run of ${pipeline} has judged feeds or freshness. See docs/feeds.md for how to declare them.`;
+
+  const headline = current
+    ? `${pipeline}, as of ${asOf}`
+    : paint(
+        'red',
+        `${pipeline} is NOT CURRENT: ${whyNotCurrent}. The view is as of ${report.stale_since_utc}.`,
+      );
+  const lights = (Object.keys(indicators ?? {}) as (keyof Indicators)[]).map((name) => {
+    const light = (indicators as Indicators)[name];
+    return `${paint(light, `● ${light.padEnd(6)}`)}  ${LIGHT_NAMES[name].padEnd(19)}  ${printable(explanations?.[name] ?? '')}`;
+  });
+  const sources = Object.entries(report.sources);
+  const types = Object.entries(report.types);
+  const pending = report.backfills.filter(isPending);
+  const notes = [
+    ...report.alerts.map(
+      ({ rule, severity, since, confidence }) =>
+        `Alert, ${severity}: ${rule} has held since ${since} (confidence ${confidence}).`,
+    ),
+    ...report.watchdog.map(({ level, text }) => `Watchdog, ${level}: ${text}`),
+    ...(nextPollAt ? [`The next poll is due at ${nextPollAt}.`] : []),
+    ...nextSteps(report, flags).map(({ why, command }) => `${why}: ${command}`),
+  ];
+  return [
+    headline,
+    lights.join('\n'),
+    sources.length > 0 &&
+      formatTable(
+        [
+          { title: 'source', cell: ([id]) => id },
+          { title: 'type', cell: ([, { type }]) => type },
+          { title: 'state', cell: ([, source]) => describeSource(source) },
+          { title: 'band', cell: ([, { band }]) => band },
+          { title: 'last reading', cell: ([, { lastReadingAt }]) => lastReadingAt ?? 'none' },
+        ],
+        sources,
+      ),
+    types.length > 0 &&
+      formatTable(
+        [
+          { title: 'type', cell: ([type]) => type },
+          { title: 'value', right: true, cell: ([, { value }]) => formatReading(value) },
+          { title: 'band', cell: ([, { band }]) => band ?? 'none' },
+          { title: 'window', cell: ([, { windowStart }]) => windowStart ?? '' },
+          {
+            title: 'alerts',
+            cell: ([, { alertsSuspended }]) => (alertsSuspended ? 'suspended' : 'on'),
+          },
+          { title: 'stale since', cell: ([, { stale_since_utc }]) => stale_since_utc ?? '' },
+        ],
+        types,
+      ),
+    pending.length > 0 && formatBackfills(pending),
+    freshness.length > 0 &&
+      formatTable(
+        [
+          { title: 'table', cell: ({ entity }) => entity },
+          { title: 'freshness', cell: ({ status }) => status },
+          { title: 'latest data', cell: ({ latestAt }) => latestAt ?? 'none' },
+          {
+            title: 'minutes old',
+            right: true,
+            cell: ({ ageMinutes }) => (ageMinutes === undefined ? '' : formatCount(ageMinutes)),
+          },
+        ],
+        freshness,
+      ),
+    printable(notes.join('\n')),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+export function describeSource({ online, flags }: SourceHealth): string {
+  const signs = flags.map(({ sign }) => sign).join(', ');
+  return `${online ? 'online' : 'offline'}${signs && `, flagged (${signs})`}`;
+}
+
+export function formatReading(value: number | undefined): string {
+  return value === undefined ? '' : String(Number(value.toPrecision(5)));
+}
+
+/** What waits for a person. */
+export function nextSteps(
+  { sources, backfills }: HealthReport,
+  flags: string,
+): { why: string; command: string }[] {
+  const flagged = Object.entries(sources).filter(
+    ([, source]) => source.online && source.flags.length > 0,
+  );
+  const waiting = backfills.filter(
+    ({ status }) => status === 'awaiting-approval' || status === 'in-review',
+  );
+  return [
+    ...flagged.map(([id]) => ({
+      why: `Once you trust ${id} again`,
+      command: `steplake sources validate${flags} ${id.startsWith('-') ? '-- ' : ''}${shellWord(id)}`,
+    })),
+    ...waiting.map(({ id, source }) => ({
+      why: `To backfill ${source}`,
+      command: `steplake backfill approve${flags} ${id}`,
+    })),
+  ];
+}
+
+export function formatBackfills(backfills: readonly Backfill[]): string {
+  return formatTable(
+    [
+      { title: 'backfill', cell: ({ id }) => id },
+      { title: 'source', cell: ({ source }) => source },
+      { title: 'from', cell: ({ from }) => from },
+      { title: 'to', cell: ({ to }) => to },
+      { title: 'status', cell: ({ status }) => status },
+      {
+        title: 'rows',
+        right: true,
+        cell: ({ result }) => (result ? formatCount(result.rows) : ''),
+      },
+      { title: 'why', cell: ({ reason }) => reason ?? '' },
+    ],
+    backfills,
+  );
+}

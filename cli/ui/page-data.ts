@@ -1,0 +1,67 @@
+import type { AttemptFailure, AttemptStart } from '../../lambdas/ledger/records.ts';
+import { RunBook } from '../../lambdas/ledger/run-book.ts';
+import { summarize } from '../../lambdas/run/summarize.ts';
+import type { Deployment } from '../../local/deployment.ts';
+import { readHealth } from '../../local/health-report.ts';
+import { type HeldRows, quarantineReport } from '../../local/quarantine-report.ts';
+import { recentRuns } from '../../local/run-history.ts';
+import { sourceSeries } from '../../local/source-series.ts';
+import type { HealthReport } from '../../pipeline/health.ts';
+import { feedsOf, type Plan } from '../../pipeline/plan.ts';
+import type { RunSummary } from '../../pipeline/summary.ts';
+
+const RUNS_SHOWN = 30;
+
+export interface RunDetail {
+  readonly summary: RunSummary;
+  readonly starts: readonly AttemptStart[];
+  readonly failures: readonly AttemptFailure[];
+}
+
+/** All that the page shows. */
+export interface PageData {
+  readonly plan: Plan;
+  readonly health: HealthReport;
+  /** The latest first. */
+  readonly runs: readonly RunSummary[];
+  readonly run?: RunDetail;
+  readonly held: readonly HeldRows[];
+  readonly readings?: Awaited<ReturnType<typeof sourceSeries>>;
+}
+
+export async function gatherPage(
+  deployment: Deployment,
+  runId: string | undefined,
+): Promise<PageData> {
+  const plan = await deployment.plan();
+  const [health, runs, held] = await Promise.all([
+    readHealth(deployment, plan),
+    recentRuns(deployment, RUNS_SHOWN),
+    quarantineReport(deployment, plan.entities),
+  ]);
+  const feeds = feedsOf(plan);
+  const shown = runId ?? runs[0]?.runId;
+  return {
+    ...{ plan, health, runs, held },
+    run: shown === undefined ? undefined : await detailOf(deployment, shown),
+    readings:
+      feeds && health.asOf
+        ? await sourceSeries(
+            deployment,
+            plan,
+            feeds,
+            Date.parse(health.asOf) - feeds.latencySeconds * 1000,
+          )
+        : undefined,
+  };
+}
+
+async function detailOf({ ledger, executions }: Deployment, runId: string): Promise<RunDetail> {
+  const book = await RunBook.find(ledger, runId);
+  const summary = await summarize(book, executions);
+  return {
+    summary,
+    starts: await book.attemptStarts(summary.pass),
+    failures: await book.attemptFailures(summary.pass),
+  };
+}
