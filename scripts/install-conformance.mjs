@@ -12,6 +12,8 @@ const PACKAGES = [
   'flask-cors',
   'antlr4-python3-runtime',
   'jsonpath-ng',
+  'pyspark=4.1',
+  'openjdk=17',
 ];
 
 const prefix = resolve('.conformance');

@@ -47,14 +47,18 @@ export function fuse(
       means as (
         select source, ${windowOf(feeds)} as start, avg(value) as mean, min(value) as least, max(value) as most, max(at_ms) as last_at
         from ${points} where start + ${length} <= ${now} group by all),
-      slots as (from (select distinct type, start from means join sources using (source)) join sources using (type))
-    select type, slots.start, sum(mean * weight) / sum(weight) as value, min(least) as min_value, max(most) as max_value, count(*) as sources,
-      max(greatest(0, declared_rank - coalesce(silent_since <= slots.start, false)::int)) as best,
+      slots as (from (select distinct type, start from means join sources using (source)) join sources using (type)),
+      carried as (
+        select slots.*, mean is not null as is_own,
+          unnest(last_value(if(is_own, struct_pack(mean, least, most, last_at), null) ignore nulls) over (partition by source order by start))
+        from slots left join means using (source, start))
+    select type, start, sum(mean * weight) / sum(weight) as value, min(least) as min_value, max(most) as max_value, count(*) as sources,
+      max(greatest(0, declared_rank - coalesce(silent_since <= start, false)::int)) as best,
       declared - sources >= ${SEVERAL} as degraded, best - degraded::int as rank, degraded and best = 0 as suspended
-    from slots asof join means on slots.source = means.source and slots.start >= means.start
-    where (stale_since < slots.start + ${length}) is not true
-      and (means.start = slots.start or slots.start + ${length} - last_at < ${feeds.thresholds.offline.intervals} * every)
-    group by type, slots.start, declared`,
+    from carried
+    where (stale_since < start + ${length}) is not true
+      and (is_own or start + ${length} - last_at < ${feeds.thresholds.offline.intervals} * every)
+    group by type, start, declared`,
   );
 }
 
