@@ -7,6 +7,7 @@ import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import type { EngineLimits } from '../pipeline/aws-settings.ts';
 import type { GivenParams } from '../pipeline/params.ts';
 import type { RunOptions } from '../pipeline/run-options.ts';
 
@@ -37,6 +38,28 @@ export interface MaintenanceProps {
   readonly schedule?: Expression;
   /** How long earlier versions stay readable. @default 7 days */
   readonly retention?: Duration;
+}
+
+/** Engines on Fargate. Their image is built with Docker when you deploy. */
+export interface EngineGroupProps {
+  readonly labels: readonly string[];
+  /** @default 2, so that one can back the other up */
+  readonly count?: number;
+  /** In 1,024ths of a core, as Fargate takes it. @default 4096 */
+  readonly cpu?: number;
+  /** @default 16384 */
+  readonly memoryLimitMiB?: number;
+  /** From 21 to 200. @default 100 */
+  readonly ephemeralStorageGiB?: number;
+  /** Over any of these, an engine is given no more work. @default 90% of CPU and memory, and 2 entities */
+  readonly limits?: Partial<EngineLimits>;
+}
+
+export interface SparkProps {
+  /** @default 'emr-7.9.0' */
+  readonly releaseLabel?: string;
+  /** The most that all jobs together may use. @default 64 vCPUs and 256 GB */
+  readonly maximumCapacity?: { readonly vcpus: number; readonly memoryGB: number };
 }
 
 export interface SteplakeProps {
@@ -80,6 +103,10 @@ export interface SteplakeProps {
   readonly vpcSubnets?: SubnetSelection;
   /** @default a new group that allows all outbound traffic */
   readonly securityGroups?: readonly ISecurityGroup[];
+  /** One group or several, which need `vpc`. Other machines can join without them. @default none */
+  readonly engines?: EngineGroupProps | readonly EngineGroupProps[];
+  /** The EMR Serverless application, which exists when an entity has `engine: 'spark'`. */
+  readonly spark?: SparkProps;
   /** Variables for extractors and transforms. @default none */
   readonly environment?: Readonly<Record<string, string>>;
   /** Secrets that the worker may read, by the names that the pipeline declares. @default none */

@@ -1,7 +1,8 @@
 import { resolve } from 'node:path';
 import { Annotations, ArnFormat, Duration, Names, Stack, Token } from 'aws-cdk-lib';
 import { type Alarm, Metric, type MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
-import type { Grant, IGrantable, IPrincipal, IRole } from 'aws-cdk-lib/aws-iam';
+import type { FargateService } from 'aws-cdk-lib/aws-ecs';
+import type { Grant, IGrantable, IPrincipal, IRole, Role } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
@@ -12,6 +13,7 @@ import { DefinitionBody, LogLevel, StateMachine } from 'aws-cdk-lib/aws-stepfunc
 import { Construct } from 'constructs';
 import { type AwsSettings, METRICS_NAMESPACE, type MetricName } from '../pipeline/aws-settings.ts';
 import type { Plan } from '../pipeline/plan.ts';
+import { sparkOf } from '../pipeline/plan.ts';
 import { DEFAULT_RETENTION_HOURS } from '../pipeline/run-options.ts';
 import { machineShapeOf } from '../statemachines/machine-shape.ts';
 import { pipelineMachine } from '../statemachines/pipeline-machine.ts';
@@ -20,9 +22,11 @@ import { Channels, ownerTopicArns } from './private/channels.ts';
 import { compileSync } from './private/compile-sync.ts';
 import { deployedPlanOf, stageSuffix } from './private/deployed-plan.ts';
 import { DirectoryEntry } from './private/directory-entry.ts';
+import { Engines } from './private/engines.ts';
 import { Handlers } from './private/handlers.ts';
 import { Monitoring } from './private/monitoring.ts';
 import { alarmingSilence, readSchedule, readSchedules } from './private/schedules.ts';
+import { Spark } from './private/spark.ts';
 import { Storage } from './private/storage.ts';
 import { type Party, Subscription } from './private/subscription.ts';
 import { Triggers } from './private/triggers.ts';
@@ -49,12 +53,15 @@ export class Steplake extends Construct implements IGrantable {
   readonly deadLetterQueue: IQueue;
   readonly alarms: readonly Alarm[];
   readonly glueDatabaseName: string;
+  /** One service for each group of engines. */
+  readonly engines: readonly FargateService[];
 
   private readonly storage: Storage;
   private readonly channels: Channels;
   private readonly directory: DirectoryEntry;
   private readonly settings: AwsSettings;
   private readonly plan: Plan;
+  private readonly spark: Spark | undefined;
 
   constructor(scope: Construct, id: string, props: SteplakeProps) {
     super(scope, id);
@@ -72,6 +79,7 @@ export class Steplake extends Construct implements IGrantable {
     const logGroup = new LogGroup(this, 'Logs', {
       retention: props.logRetention ?? RetentionDays.THREE_MONTHS,
     });
+    const spark = plan.entities.some(sparkOf) ? new Spark(this, props.spark, storage) : undefined;
     const settings: AwsSettings = {
       lakeBucket: storage.lake.bucketName,
       lakePrefix: storage.lakePrefix,
@@ -86,6 +94,7 @@ export class Steplake extends Construct implements IGrantable {
       ownerTopics: ownerTopicArns(props, plan),
       eventBusArn: channels.eventBusArn,
       glueDatabase: channels.glueDatabase,
+      emr: spark?.settings,
     };
     const handlers = new Handlers(this, {
       props,
@@ -94,6 +103,7 @@ export class Steplake extends Construct implements IGrantable {
       settings,
       storage,
       channels,
+      spark,
       logGroup,
     });
 
@@ -127,6 +137,18 @@ export class Steplake extends Construct implements IGrantable {
     this.directory = new DirectoryEntry(this, settings, plan, logGroup);
     this.worker = handlers.tasks.Process;
     this.grantPrincipal = this.worker.grantPrincipal;
+    this.spark = spark;
+    const { environment } = handlers;
+    this.engines = props.engines
+      ? new Engines(this, {
+          props,
+          entry,
+          plan,
+          logGroup,
+          environment,
+          role: this.worker.role as Role,
+        }).services
+      : [];
     this.lakeBucket = storage.lake;
     this.landingBucket = storage.landing;
     this.encryptionKey = storage.key;
@@ -165,6 +187,15 @@ export class Steplake extends Construct implements IGrantable {
     this.channels.grantCatalog(grantee, 'glue:DeleteTable');
     this.deadLetterQueue.grantConsumeMessages(grantee);
     return this.storage.grantLake(grantee, ['write', 'delete']);
+  }
+
+  /** Lets a machine join with `steplake engine --stack`. Grant it what your extractors need too. */
+  grantEngine(grantee: IGrantable): Grant {
+    this.grantFollow(grantee);
+    this.storage.grantLanding(grantee);
+    this.storage.grantLedger(grantee, 'write');
+    this.spark?.grantStart(grantee);
+    return this.storage.grantLake(grantee, ['read', 'write']);
   }
 
   /** Lets another pipeline in this account and region hand its tables to this one, and start its runs. */

@@ -10,6 +10,8 @@ import { dlqCommand } from './commands/dlq.ts';
 import { drillCommand } from './commands/drill.ts';
 import { dropCommand } from './commands/drop.ts';
 import { effectsCommand } from './commands/effects.ts';
+import { engineCommand } from './commands/engine.ts';
+import { enginesCommand } from './commands/engines.ts';
 import { graphCommand } from './commands/graph.ts';
 import { handoffsCommand } from './commands/handoffs.ts';
 import { healthCommand } from './commands/health.ts';
@@ -62,6 +64,8 @@ const commands = [
   sourcesCommand,
   backfillCommand,
   uiCommand,
+  engineCommand,
+  enginesCommand,
   drillCommand,
 ];
 for (const register of commands) register(program);

@@ -1,7 +1,8 @@
 // What `check` warns of: definitions that run, and may not do what their author meant.
+
 import { type EntityKey, tableName } from '../pipeline/names.ts';
 import { LAMBDA_TIMEOUT_SECONDS } from '../pipeline/payloads.ts';
-import { type EntityPlan, entityOf, isKeyed, type Plan } from '../pipeline/plan.ts';
+import { type EntityPlan, entityOf, isKeyed, type Plan, sparkOf } from '../pipeline/plan.ts';
 import { nameOfTable, tablesOf } from './sql-facts.ts';
 import { nodesOf, type SqlNode, SqlParser } from './sql-parser.ts';
 
@@ -22,6 +23,7 @@ export function adviceFor(plan: Plan): Promise<string[]> {
           ? staleFilters(entity, entityOf(plan, input), parsed.tree)
           : []),
         ...beyondLambda(entity),
+        ...(sparkOf(entity) ? ['its SQL and rules are first checked when Spark runs them.'] : []),
         ...disabledInputs(entity, plan),
       ];
       advice.push(...new Set(warnings.map((warning) => `${entity.key}: ${warning}`)));
@@ -137,11 +139,17 @@ function repeatedAppend({ source, write }: EntityPlan): string[] {
     : [];
 }
 
-function beyondLambda({ timeoutMinutes = 0 }: EntityPlan): string[] {
+function beyondLambda({ timeoutMinutes = 0, placement }: EntityPlan): string[] {
+  if (placement)
+    return timeoutMinutes
+      ? []
+      : [
+          'it has labels and no timeout, so with no engine it would wait for ever. Set timeoutMinutes.',
+        ];
   const ceiling = LAMBDA_TIMEOUT_SECONDS / 60;
   return timeoutMinutes > ceiling
     ? [
-        `its timeout is ${timeoutMinutes} minutes, but on Lambda one step ends at ${ceiling}. Only an attempt of several steps can use the rest.`,
+        `its timeout is ${timeoutMinutes} minutes, but on Lambda one step ends at ${ceiling}. Only an attempt of several steps can use the rest, unless you give it labels.`,
       ]
     : [];
 }

@@ -2,6 +2,9 @@ import { splitKey } from '../pipeline/names.ts';
 import { type EntityPlan, isKeyed, type RulePlan, type TableRulePlan } from '../pipeline/plan.ts';
 import { resolveRetry } from '../pipeline/retry-call.ts';
 import type { ParsedEntity, ParsedPipeline } from '../pipeline/schema/pipeline.ts';
+import { mentionsIn, sparkIdentifier } from '../pipeline/spark-sql.ts';
+import { identifier } from '../pipeline/sql.ts';
+import { compilePlacement, refuseBeyondSpark, runsOnSpark } from './compile-placement.ts';
 import { compileSource } from './compile-source.ts';
 import { dependencyOf } from './compile-tasks.ts';
 import { compileWrite } from './compile-write.ts';
@@ -21,15 +24,27 @@ export async function compileEntity(
   const { source, tree = {} } = await compileSource(entity, scope);
   const write = compileWrite(entity, source, scope);
 
+  const onSpark = runsOnSpark(entity);
+  if (onSpark) refuseBeyondSpark(entity, write, scope);
+  const reads = 'reads' in source ? source.reads : [];
+  const analyse = async (
+    kind: 'condition' | 'query',
+    option: string,
+    sql: string,
+  ): Promise<Analysed> =>
+    onSpark
+      ? scope.sparkSql(option, sql, kind === 'query' ? [...scope.around.entities] : reads)
+      : scope[kind](option, sql);
+
   const conditions: Analysed[] = [];
   const rules: RulePlan[] = [];
   for (const rule of entity.rules) {
-    const condition = await scope.condition(`rules.${rule.name}`, rule.sql);
+    const condition = await analyse('condition', `rules.${rule.name}`, rule.sql);
     conditions.push(condition);
     rules.push({ ...rule, guarded: canBeGuarded(condition.tree) });
   }
   if (isKeyed(write) && write.deleteWhen)
-    conditions.push(await scope.condition('write.deleteWhen', write.deleteWhen));
+    conditions.push(await analyse('condition', 'write.deleteWhen', write.deleteWhen));
 
   // Table rules decide no row, so the parameters that they use are left out.
   const params = paramsOf(decisiveCode(entity, { write }), scope);
@@ -38,14 +53,20 @@ export async function compileEntity(
   for (const rule of entity.tableRules) {
     const option = `tableRules.${rule.name}`;
     if ('references' in rule && scope.resolve(option, rule.references.table).length === 0) continue;
-    const sql = tableRuleSql(rule, key, write);
-    for (const read of (await scope.query(option, sql)).reads)
+    const sql = tableRuleSql(rule, key, write, onSpark ? sparkIdentifier : identifier);
+    for (const read of (await analyse('query', option, sql)).reads)
       if (read !== key) ruleReads.add(read);
     tableRules.push({ name: rule.name, severity: rule.severity, sql });
   }
 
+  const texts = [source, ...rules, { sql: isKeyed(write) && write.deleteWhen }].flatMap(
+    (part) => ('sql' in part && part.sql) || [],
+  );
+  const clock = onSpark
+    ? mentionsIn(texts.join('\n')).clock
+    : clockOf([tree, ...conditions.map((condition) => condition.tree)]);
   const readsRunTime = 'transform' in entity && /\basOf\b/.test(String(entity.transform));
-  const upstream = [...new Set([...('reads' in source ? source.reads : []), ...ruleReads])];
+  const upstream = [...new Set([...reads, ...ruleReads])];
   const { renames } = scope.around;
   const renamedInputs = [...renames].filter(([now]) => upstream.includes(now));
   return {
@@ -66,14 +87,13 @@ export async function compileEntity(
     schemaDrift: entity.schemaDrift,
     timeColumn: entity.timeColumn,
     freshness: entity.freshness && { column: entity.timeColumn, ...entity.freshness },
-    clock: readsRunTime
-      ? 'time'
-      : clockOf([tree, ...conditions.map((condition) => condition.tree)]),
+    clock: readsRunTime ? 'time' : clock,
     retry: resolveRetry(pipeline.retry, entity.retry),
     timeoutMinutes: entity.timeoutMinutes ?? pipeline.entityTimeoutMinutes,
     onUpstreamFailure: entity.onUpstreamFailure,
     dependency: dependencyOf(pipeline, entity),
     step: entity.step,
+    placement: compilePlacement(entity, scope),
     definitionHash: hashDefinition(entity, { source, write, rules }),
     formerHashes: formerHashes(entity, { source, write, rules }, renamedInputs),
     params,

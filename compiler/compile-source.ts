@@ -1,6 +1,8 @@
-import { type EntityKey, tableName } from '../pipeline/names.ts';
-import type { Reading, SourcePlan } from '../pipeline/plan.ts';
+import { type EntityKey, LINEAGE_COLUMNS, tableName } from '../pipeline/names.ts';
+import type { Reading, SourcePlan, SqlSourcePlan } from '../pipeline/plan.ts';
 import type { ParsedEntity } from '../pipeline/schema/pipeline.ts';
+import { mentionsIn } from '../pipeline/spark-sql.ts';
+import { compileSpark } from './compile-placement.ts';
 import type { EntityScope } from './entity-scope.ts';
 import { filtersByClock, lineageOf, passesThrough } from './sql-facts.ts';
 import { readSqlFile, type SqlText } from './sql-file.ts';
@@ -45,6 +47,13 @@ export async function compileSource(
 
   const { sql, file }: SqlText =
     'sql' in entity ? { sql: entity.sql } : await queryIn(entity.sqlFile, scope);
+  if (entity.engine === 'spark') return { source: await sparkSource(entity, { sql, file }, scope) };
+  for (const option of ['reads', 'sparkConf'] as const)
+    if (entity[option])
+      scope.refuse(
+        option,
+        "is for engine: 'spark', as DuckDB's inputs are read from the SQL; drop it",
+      );
   const { tree, reads } = await scope.query(file ? 'sqlFile' : 'sql', sql, file);
   return {
     tree,
@@ -58,6 +67,32 @@ export async function compileSource(
       passesTimeThrough: entity.timeColumn !== undefined && passesThrough(tree, entity.timeColumn),
       filtersByClock: filtersByClock(tree),
     },
+  };
+}
+
+async function sparkSource(
+  entity: Extract<ParsedEntity, { engine: unknown }>,
+  { sql, file }: SqlText,
+  scope: EntityScope,
+): Promise<SqlSourcePlan> {
+  if (!entity.reads)
+    scope.refuse(
+      'reads',
+      "is missing, and a Spark query must name its inputs, like reads: ['silver.orders']",
+    );
+  const reads = [...new Set(entity.reads?.flatMap((table) => scope.resolve('reads', table)))];
+  if (entity.reads) scope.sparkSql(file ? 'sqlFile' : 'sql', sql, reads);
+  // Where DuckDB cannot say whether the query compares whole rows, it sees no lineage unasked.
+  const parsed = await scope.around.parser.parse(sql);
+  const named = LINEAGE_COLUMNS.filter((column) => sql.toLowerCase().includes(column));
+  return {
+    ...{ kind: 'sql', sql, file, reads },
+    incremental: incrementalOf(entity, reads, scope),
+    lineage: 'tree' in parsed ? lineageOf(parsed.tree, sql) : named,
+    passesTimeThrough: false,
+    filtersByClock:
+      'tree' in parsed ? filtersByClock(parsed.tree) : mentionsIn(sql).clock !== undefined,
+    spark: compileSpark(entity, scope),
   };
 }
 

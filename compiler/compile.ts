@@ -1,5 +1,6 @@
 import type { PipelineDefinition } from '../pipeline/definition.ts';
 import { type EntityKey, FEEDS, LAYERS, type NodeKey, tableName } from '../pipeline/names.ts';
+import { packageVersion } from '../pipeline/package-file.ts';
 import { DEFAULT_STAGE } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { type ParsedEntity, parsePipeline } from '../pipeline/schema/pipeline.ts';
@@ -71,6 +72,7 @@ export async function compile(definition: PipelineDefinition, folder: string = '
   });
   const lastWave = [...order.waves.values()].reduce((last, wave) => Math.max(last, wave), 0);
   const plan: Plan = {
+    version: packageVersion(),
     name,
     stage: DEFAULT_STAGE,
     params,

@@ -31,6 +31,7 @@ export function hashDefinition(
   return fingerprint({
     kind: source.kind,
     version: entity.version,
+    engine: 'spark' in source && source.spark ? 'spark' : undefined,
     code: code && asBefore(code.replace(/\s+/g, ' ')),
     sql: 'sql' in source ? asBefore(essenceOf(source.sql)) : undefined,
     reading: 'reading' in source ? source.reading : undefined,

@@ -7,6 +7,7 @@ import {
   splitKey,
   tableName,
 } from '../pipeline/names.ts';
+import { mentionsIn } from '../pipeline/spark-sql.ts';
 import { enclosed } from '../pipeline/sql.ts';
 import { didYouMean } from '../pipeline/text.ts';
 import { hiddenReadOf, parametersOf, tablesOf } from './sql-facts.ts';
@@ -96,6 +97,18 @@ export class EntityScope<Key extends NodeKey = EntityKey> {
       return { tree: {}, reads: [] };
     }
     return this.query(option, `select ${enclosed(sql)}`);
+  }
+
+  /** Spark's dialect is not parsed, so a table that it mentions must be among those declared. */
+  sparkSql(option: string, sql: string, declared: readonly EntityKey[]): Analysed {
+    const { tables, params } = mentionsIn(sql);
+    const known = [...new Set(tables.map(keyOfTable))].filter((key) =>
+      this.around.entities.has(key),
+    );
+    for (const key of known.filter((one) => !declared.includes(one)))
+      this.refuse(option, `reads ${tableName(key)}, which is not in reads; add it there`);
+    for (const name of params) this.useParam(option, name, '');
+    return { tree: {}, reads: known };
   }
 
   private useParam(option: string, name: string, where: string): void {

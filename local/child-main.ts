@@ -1,17 +1,24 @@
 // The process in which a local run loads the user's code and DuckDB.
 
+import { join } from 'node:path';
 import { adviceFor } from '../compiler/advice.ts';
 import { compile } from '../compiler/compile.ts';
+import { codeHashOf } from '../compiler/compile-placement.ts';
 import { loadPipeline } from '../compiler/load-pipeline.ts';
 import { Workspace } from '../lambdas/duckdb/workspace.ts';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
+import { SparkSubmit } from '../lambdas/spark/spark-submit.ts';
 import { checkPlan } from '../lambdas/step/check-plan.ts';
 import { runStep } from '../lambdas/step/run-step.ts';
-import type { StepRequest } from '../lambdas/step/step.ts';
+import type { Places, StepRequest } from '../lambdas/step/step.ts';
 import { type ChildCall, serve } from '../lambdas/worker/serve.ts';
 import type { PipelineDefinition } from '../pipeline/definition.ts';
+import { PipelineExecutionError } from '../pipeline/errors.ts';
+import { splitKey } from '../pipeline/names.ts';
+import { packageFile } from '../pipeline/package-file.ts';
 import { type Bindings, deployedAs } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
+import { nodeOf } from '../pipeline/plan.ts';
 import { hideDeclaredSecrets, readSecret } from './environment-secrets.ts';
 import type { Folders } from './folders.ts';
 import { storesIn } from './folders.ts';
@@ -34,6 +41,8 @@ function ledgerIn(folders: Folders): Promise<Ledger> {
   ledger ??= import('./local-ledger.ts').then(({ openLedger }) => openLedger(folders));
   return ledger;
 }
+
+let places: Promise<Places> | undefined;
 
 serve<ChildSetup>({
   compile: async (_request: undefined, { setup: { folders } }: Call) =>
@@ -58,19 +67,49 @@ serve<ChildSetup>({
     );
   },
 
-  step: (request: StepRequest, { setup, folder, ...controls }: Call) => {
-    const { folders, plan, givenRows, memoryLimitMiB } = setup;
-    hideDeclaredSecrets(plan as Plan);
+  step: async (request: StepRequest, { setup, folder, ...controls }: Call) => {
+    const { folders, givenRows, memoryLimitMiB } = setup;
+    const plan = setup.plan as Plan;
+    hideDeclaredSecrets(plan);
+    places ??= placesOf(setup, plan);
     const world = {
-      ...storesIn(folders),
-      plan: plan as Plan,
-      definition: () => definitionAt(folders.entry),
+      ...(await places),
+      ...{ plan, givenRows, readSecret },
+      definition: async () => requirePlanned(await definitionAt(folders.entry), plan, request),
       database: { folder, memoryLimitMiB },
-      givenRows,
-      readSecret,
-      peers: localPeers(folders),
-      ledger: () => ledgerIn(folders),
     };
     return runStep(request, world, controls);
   },
 });
+
+async function placesOf(
+  { folders, settings, sparkMaster }: ChildSetup,
+  plan: Plan,
+): Promise<Places> {
+  const driver = packageFile('dist/lambdas/spark/driver.py');
+  const spark = new SparkSubmit(driver, join(folders.state, 'logs', 'spark'), sparkMaster);
+  if (!settings)
+    return {
+      ...storesIn(folders),
+      spark,
+      peers: localPeers(folders),
+      ledger: () => ledgerIn(folders),
+    };
+  const { awsPlaces } = await import('../lambdas/aws/aws-places.ts');
+  return { ...awsPlaces(settings, plan, driver), ...(sparkMaster && { spark }) };
+}
+
+/** An engine outlives edits of the pipeline file, and must not run code that it has not announced. */
+function requirePlanned(
+  loaded: PipelineDefinition,
+  plan: Plan,
+  { entity: key }: StepRequest,
+): PipelineDefinition {
+  const entity = nodeOf(plan, key);
+  if (entity?.kind !== 'entity' || !entity.placement) return loaded;
+  const { layer, name } = splitKey(entity.key);
+  if (codeHashOf(loaded[layer]?.[name] ?? {}) === entity.placement.codeHash) return loaded;
+  throw new PipelineExecutionError(`The code of ${key} has changed since its engine started.`, {
+    suggestion: 'Restart the engine.',
+  });
+}

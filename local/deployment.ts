@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import type { EngineServices } from '../lambdas/engines/engine-turn.ts';
 import { isSameOwner } from '../lambdas/ledger/lease.ts';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { PassOwner } from '../lambdas/ledger/records.ts';
@@ -19,6 +20,7 @@ import type { EntityKey } from '../pipeline/names.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import type { RunOptions } from '../pipeline/run-options.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
+import type { EngineSetup } from './local-engine.ts';
 
 export interface Watcher {
   readonly log: Log;
@@ -44,6 +46,12 @@ export interface Deployment extends Lakes {
   /** Asks an execution to stop. It may go on for a moment. */
   stop(executionId: string): Promise<void>;
   logs(run: RunBook): Promise<TimedLogEntry[]>;
+  /** Gives what an engine of this pipeline needs, for as long as the work lasts. */
+  withEngine(
+    setup: EngineSetup,
+    log: Log,
+    work: (services: EngineServices) => Promise<void>,
+  ): Promise<void>;
   /** Takes a table out of the catalog, where there is one. */
   unregister(entity: EntityKey): Promise<void>;
   close(): Promise<void>;

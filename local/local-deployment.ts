@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type { EngineServices } from '../lambdas/engines/engine-turn.ts';
 import type { Peers } from '../lambdas/handoff/peers.ts';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { LmdbLedger } from '../lambdas/ledger/lmdb-ledger.ts';
 import { RunBook } from '../lambdas/ledger/run-book.ts';
+import { cancelJobsOfRun } from '../lambdas/spark/cancel-job.ts';
 import { FolderStore } from '../lambdas/store/folder-store.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
 import { PipelineConfigurationError, RunInProgressError } from '../pipeline/errors.ts';
@@ -18,6 +20,7 @@ import { hideDeclaredSecrets } from './environment-secrets.ts';
 import { type FolderOptions, type Folders, foldersOf, storesIn } from './folders.ts';
 import { type AllServices, handlersFor } from './handlers.ts';
 import { type Handlers, interpret, MAX_HISTORY_EVENTS } from './interpreter.ts';
+import { type EngineSetup, withEngineWorkers } from './local-engine.ts';
 import { type LocalExecution, LocalExecutions } from './local-executions.ts';
 import { openLedger } from './local-ledger.ts';
 import { LocalDeadLetters, localOutbox } from './local-outbox.ts';
@@ -161,6 +164,20 @@ export class LocalDeployment implements Deployment {
     return this.runLogs.read(runId);
   }
 
+  /** Joins this folder's pipeline. What the engine says about a run joins that run's log. */
+  withEngine(
+    options: EngineSetup,
+    log: Log,
+    work: (services: EngineServices) => Promise<void>,
+  ): Promise<void> {
+    this.requireEntry();
+    const keep: Log = (entry) => {
+      if (entry.runId) this.runLogs.writerFor(entry.runId)(entry);
+      log(entry);
+    };
+    return withEngineWorkers(this, this.folders, options, keep, work);
+  }
+
   async unregister(): Promise<void> {}
 
   async close(): Promise<void> {
@@ -194,7 +211,7 @@ export class LocalDeployment implements Deployment {
       executions,
       lake,
       scratch,
-      outbox: localOutbox(this.deadLetters, plan.stage),
+      outbox: localOutbox(this.deadLetters, this.folders),
       maxCallSeconds: MAX_CALL_SECONDS,
       log,
       acquireWorker: () => workers.acquire(),
@@ -213,6 +230,7 @@ export class LocalDeployment implements Deployment {
       signal,
       onState: held.save,
     }).finally(() => workers.close());
+    if (ending.status === 'ABORTED') await cancelJobsOfRun(services, runId, watcher.log);
     await held.finish({ ...ending, stoppedAt: new Date().toISOString() });
 
     return summaryOfPass(

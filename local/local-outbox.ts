@@ -1,6 +1,10 @@
+import { appendFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { createOnce, type Ledger } from '../lambdas/ledger/ledger.ts';
 import type { DeadLetter, DeadLetters, Outbox } from '../lambdas/notify/outbox.ts';
+import { EVENT_SOURCE, FAILOVER_EXHAUSTED, RUN_FINISHED } from '../pipeline/aws-settings.ts';
 import { DEFAULT_STAGE } from '../pipeline/params.ts';
+import type { Folders } from './folders.ts';
 
 const PARTITION = 'dead-letters';
 
@@ -26,14 +30,22 @@ export class LocalDeadLetters implements DeadLetters {
   }
 }
 
-/** Whoever runs a pipeline locally has its log and summary, so only dead letters are kept. */
-export function localOutbox(deadLetters: LocalDeadLetters, stage: string): Outbox {
+/** Whoever runs a pipeline locally has its log and summary. What EventBridge would get goes to a file. */
+export function localOutbox(deadLetters: LocalDeadLetters, { state, stage }: Folders): Outbox {
   const nobodyListens = async (): Promise<void> => {};
+  const emit =
+    (type: string) =>
+    (detail: object): Promise<void> =>
+      appendFile(
+        join(state, 'events.jsonl'),
+        `${JSON.stringify({ source: EVENT_SOURCE, 'detail-type': type, detail })}\n`,
+      );
   return {
     commandFlags: stage === DEFAULT_STAGE ? '' : ` --stage ${stage}`,
     deadLetter: (letter) => deadLetters.add(letter),
     alert: nobodyListens,
-    runFinished: nobodyListens,
+    runFinished: emit(RUN_FINISHED),
+    failoverExhausted: emit(FAILOVER_EXHAUSTED),
     register: nobodyListens,
     measure: nobodyListens,
   };

@@ -2,6 +2,7 @@ import { totalmem } from 'node:os';
 import { join } from 'node:path';
 import type { StepWorker } from '../lambdas/run/services.ts';
 import { WorkerPool } from '../lambdas/worker/pool.ts';
+import type { AwsSettings } from '../pipeline/aws-settings.ts';
 import { toError } from '../pipeline/error-record.ts';
 import type { Log } from '../pipeline/log.ts';
 import { packageFile } from '../pipeline/package-file.ts';
@@ -13,6 +14,9 @@ import type { DrillOptions, DrillReport } from './simulation/drill.ts';
 export interface ChildSetup {
   readonly folders: Folders;
   readonly memoryLimitMiB: number;
+  readonly sparkMaster?: string;
+  /** Set for an engine that has joined a deployed pipeline. */
+  readonly settings?: AwsSettings;
   plan?: Plan;
   givenRows?: Readonly<Record<string, readonly object[]>>;
 }
@@ -44,8 +48,13 @@ export class LocalWorkers implements Workers {
   constructor(
     folders: Folders,
     private readonly log: Log,
+    setup: Partial<ChildSetup> = {},
   ) {
-    this.setup = { folders, memoryLimitMiB: Math.floor((totalmem() * SHARE_OF_MEMORY) / 2 ** 20) };
+    this.setup = {
+      folders,
+      memoryLimitMiB: Math.floor((totalmem() * SHARE_OF_MEMORY) / 2 ** 20),
+      ...setup,
+    };
     this.pool = new WorkerPool({
       entry: packageFile('dist/local/child-main.js'),
       folder: join(folders.state, 'tmp'),
@@ -56,6 +65,11 @@ export class LocalWorkers implements Workers {
   async compile(): Promise<Plan> {
     this.setup.plan ??= await this.call<Plan>('compile', undefined);
     return this.setup.plan;
+  }
+
+  usePlan(plan: Plan): Plan {
+    this.setup.plan = plan;
+    return plan;
   }
 
   async check(params: GivenParams): Promise<CheckResult> {

@@ -64,7 +64,9 @@ export async function runPipeline(
     stateDir: stateDir ?? (sources && temporaryFolder()),
   });
   const summary = await deployment
-    .run(runOptions, { log, signal })
+
+    // A test's own folder has no engines.
+    .run({ ...(sources && { ignoreLabels: true }), ...runOptions }, { log, signal })
     .finally(() => deployment.close());
   const { entry: resolved, stateRoot } = deployment.folders;
 

@@ -18,6 +18,32 @@ export interface AwsSettings {
   readonly ownerTopics?: Readonly<Record<string, string>>;
   readonly eventBusArn: string;
   readonly glueDatabase: string;
+  /** Set when the pipeline has entities that run on Spark. */
+  readonly emr?: EmrSettings;
+}
+
+/** Over any of these, an engine is given no more work. */
+export interface EngineLimits {
+  readonly cpuPercent: number;
+  readonly memoryPercent: number;
+  readonly entities: number;
+}
+
+export const DEFAULT_ENGINE_LIMITS: EngineLimits = {
+  cpuPercent: 90,
+  memoryPercent: 90,
+  entities: 2,
+};
+
+export interface EngineSettings {
+  readonly labels: readonly string[];
+  readonly limits: EngineLimits;
+  readonly memoryMiB: number;
+}
+
+export interface EmrSettings {
+  readonly applicationId: string;
+  readonly executionRoleArn: string;
 }
 
 /** The environment variable that holds the settings, as JSON. */
@@ -31,6 +57,11 @@ export const SCRATCH_FOLDER = '_validate/';
 
 /** Beside the code, in each Lambda's asset. */
 export const PLAN_FILE = 'plan.json';
+
+export const SPARK_DRIVER_FILE = 'driver.py';
+
+/** The variable that gives a Fargate engine its options, as JSON. */
+export const ENGINE_VARIABLE = 'STEPLAKE_ENGINE';
 
 /** What the command line needs to work on a deployed pipeline. It is kept in Parameter Store. */
 export interface StackDescription extends AwsSettings {
@@ -46,6 +77,7 @@ export function parameterFolder(stackName: string): string {
 export const METRICS_NAMESPACE = 'steplake';
 export const EVENT_SOURCE = 'steplake';
 export const RUN_FINISHED = 'Run Finished';
+export const FAILOVER_EXHAUSTED = 'Failover Exhausted';
 
 export type MetricName =
   | 'RunsSucceeded'

@@ -155,6 +155,28 @@ export interface EntityOptions {
   /** `continue` runs the entity on the last good data of a failed upstream. @default 'skip' */
   readonly onUpstreamFailure?: 'skip' | 'continue';
   readonly step?: StepLimits;
+  /** Runs it on an engine that has all of these, and not on Lambda. */
+  readonly labels?: readonly string[];
+  /** Moves it to another engine when its own is lost. */
+  readonly failover?: Failover;
+}
+
+export interface Failover {
+  /** How often it may move, over all engines and attempts of a pass. @default -1, which is unlimited */
+  readonly retries?: number;
+  /** How long an engine may send no heartbeat. @default 300 */
+  readonly lostAfterSeconds?: number;
+  /** How long a Spark job goes on with no supervisor. @default twice lostAfterSeconds */
+  readonly reattachWithinSeconds?: number;
+}
+
+interface QueryOptions extends DerivedOptions {
+  /** With `spark`, the query and the rules are in Spark's dialect. @default 'duckdb' */
+  readonly engine?: 'duckdb' | 'spark';
+  /** The inputs of a Spark query, as in SQL: `silver.orders`. */
+  readonly reads?: readonly string[];
+  /** Settings for its Spark job, such as `spark.executor.memory`. */
+  readonly sparkConf?: Readonly<Record<string, string>>;
 }
 
 /** Settles how text is read where its spelling leaves a doubt. */
@@ -249,12 +271,12 @@ interface DerivedOptions extends EntityOptions {
   readonly incremental?: string;
 }
 
-export interface SqlEntity extends DerivedOptions {
+export interface SqlEntity extends QueryOptions {
   /** One DuckDB query. The tables that it names are the entity's dependencies. */
   readonly sql: string;
 }
 
-export interface SqlFileEntity extends DerivedOptions {
+export interface SqlFileEntity extends QueryOptions {
   /** A file with one query: a path from the pipeline file's folder, or a file URL. */
   readonly sqlFile: string | URL;
 }

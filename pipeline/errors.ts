@@ -88,3 +88,15 @@ export class CircuitOpenError extends PipelineExecutionError {}
 
 /** A table's latest data is older than its `freshness` allows. */
 export class StaleDataError extends PermanentError {}
+
+/** The engine that ran an attempt stopped sending heartbeats. */
+export class EngineLostError extends PipelineExecutionError {}
+
+/** An entity lost more engines than its `failover.retries` allows. */
+export class FailoverExhaustedError extends PermanentError {}
+
+/** A Spark job ended without a result. */
+export class SparkJobError extends PipelineExecutionError {}
+
+/** The remedy for a step that meets one of Lambda's ceilings. */
+export const USE_AN_ENGINE = 'To run it on a larger machine, give it labels: see docs/engines.md.';

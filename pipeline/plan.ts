@@ -65,6 +65,23 @@ export interface SqlSourcePlan extends DerivedSourcePlan {
   readonly passesTimeThrough: boolean;
   /** Whether the clock decides which rows it gives, so that old ones must leave as time moves. */
   readonly filtersByClock: boolean;
+  /** Set when it runs on Spark. The query and the entity's rules are then in that dialect. */
+  readonly spark?: SparkPlan;
+}
+
+export interface SparkPlan {
+  readonly conf: Readonly<Record<string, string>>;
+  readonly reattachWithinSeconds: number;
+}
+
+/** What an entity asks of the engine that runs it. */
+export interface Placement {
+  readonly labels: readonly string[];
+  readonly lostAfterSeconds: number;
+  /** Absent without failover, and -1 when unlimited. */
+  readonly failovers?: number;
+  /** Of its own function. An engine must have that too, though it may not decide the rows. */
+  readonly codeHash?: string;
 }
 
 export interface TransformSourcePlan extends DerivedSourcePlan {
@@ -149,6 +166,8 @@ export interface EntityPlan extends NodePlan {
   /** How finely its result depends on the run's logical time, if at all. */
   readonly clock?: 'date' | 'time';
   readonly step: Required<StepLimits>;
+  /** Set when it runs on an engine. */
+  readonly placement?: Placement;
   /** Covers all that decides the table's rows, and nothing that only decides how it is run. */
   readonly definitionHash: string;
   /** What that hash was before some of the entity's inputs were renamed. */
@@ -199,6 +218,8 @@ export type TaskPlan = EffectPlan | HandoffPlan | FeedsPlan | FreshnessPlan;
 export type PlanNode = EntityPlan | TaskPlan;
 
 export interface Plan {
+  /** Of the steplake that compiled it. */
+  readonly version: string;
   readonly name: string;
   readonly stage: string;
   /** As declared, with their defaults. */
@@ -244,6 +265,10 @@ export function tasksOf<Kind extends TaskPlan['kind']>(
   kind: Kind,
 ): Extract<TaskPlan, { kind: Kind }>[] {
   return plan.tasks.filter((task): task is Extract<TaskPlan, { kind: Kind }> => task.kind === kind);
+}
+
+export function sparkOf(node: PlanNode): SparkPlan | undefined {
+  return node.kind === 'entity' && node.source.kind === 'sql' ? node.source.spark : undefined;
 }
 
 export function isKeyed(write: WritePlan): write is KeyedWritePlan {

@@ -48,6 +48,8 @@ export interface PassOptions {
   readonly force?: boolean;
   /** Without it, effects are only listed. @default false locally, true on AWS */
   readonly performEffects?: boolean;
+  /** Runs entities that have `labels` in the ordinary worker, with no engine. */
+  readonly ignoreLabels?: boolean;
 }
 
 /** The options of `steplake run`, which are also the state machine's input. */
@@ -85,6 +87,7 @@ const runOptionsSchema = z
     acceptBelowThreshold: listOf(text),
     force: z.boolean(),
     performEffects: z.boolean(),
+    ignoreLabels: z.boolean(),
     correlationId: text.max(200, { error: 'give up to 200 characters' }),
   })
   .partial()

@@ -63,6 +63,16 @@ export type EffectStatus =
 export interface TaskReport {
   /** How many of the keys that this run attempted stand where. */
   readonly effects?: Readonly<Partial<Record<EffectStatus, number>>>;
+  /** The engine that ran its last attempt, and how many it lost before in this pass. */
+  readonly engine?: { readonly id: string; readonly failovers: number };
+  /** The Spark job whose result was published. */
+  readonly spark?: {
+    readonly jobId: string;
+    readonly applicationId: string;
+    readonly seconds: number;
+    /** How often another supervisor took it over. */
+    readonly reattached: number;
+  };
   /** What a judgement of health found, in a few words. */
   readonly health?: string;
   /** The latest handoff that it published, or took. */

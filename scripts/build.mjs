@@ -1,6 +1,6 @@
 // Type-checks the source and compiles it into a clean dist/.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, rmSync } from 'node:fs';
+import { chmodSync, cpSync, rmSync } from 'node:fs';
 import { buildSync } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
@@ -27,4 +27,5 @@ buildSync({
   },
   logLevel: 'error',
 });
+cpSync('lambdas/spark/driver.py', 'dist/lambdas/spark/driver.py');
 chmodSync('dist/cli/main.js', 0o755);

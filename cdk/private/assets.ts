@@ -1,9 +1,9 @@
-import { writeFileSync } from 'node:fs';
+import { copyFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { AssetHashType, DockerImage } from 'aws-cdk-lib';
 import { type Architecture, Code } from 'aws-cdk-lib/aws-lambda';
 import { type BuildOptions, buildSync } from 'esbuild';
-import { PLAN_FILE } from '../../pipeline/aws-settings.ts';
+import { PLAN_FILE, SPARK_DRIVER_FILE } from '../../pipeline/aws-settings.ts';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
 import { packageFile } from '../../pipeline/package-file.ts';
 import type { Plan } from '../../pipeline/plan.ts';
@@ -32,19 +32,43 @@ export function lightCode(plan: Plan): Code {
 export function workerCode(plan: Plan, entry: string, architecture: Architecture): Code {
   return asset(['worker', plan, entry, architecture.name], plan, (folder) => {
     bundleHandlers('worker-main.js', folder);
-    const contents = `
-      import { serveSteps } from ${JSON.stringify(packageFile('dist/lambdas/aws/child-main.js'))};
-      serveSteps(async () => (await import(${JSON.stringify(entry)})).default);`;
-    buildSync({
-      ...BUNDLE,
-      stdin: { contents, resolveDir: dirname(entry) },
-      absWorkingDir: dirname(entry),
-      alias: { steplake: packageFile('dist/pipeline/index.js') },
-      external: ['@duckdb/node-bindings-*'],
-      outfile: join(folder, 'child.mjs'),
-    });
-    addDuckDbBinding(folder, architecture);
+    bundleChild(entry, architecture, folder);
   });
+}
+
+const DOCKERFILE = `FROM public.ecr.aws/docker/library/node:24-slim
+COPY . /steplake
+USER node
+CMD ["node", "/steplake/index.mjs"]
+`;
+
+/** Fills a folder with all that Docker needs to build an engine: the worker's own child, under another entry. */
+export function writeEngineContext(
+  plan: Plan,
+  entry: string,
+  architecture: Architecture,
+  folder: string,
+): void {
+  writeFileSync(join(folder, PLAN_FILE), JSON.stringify(plan));
+  writeFileSync(join(folder, 'Dockerfile'), DOCKERFILE);
+  bundleHandlers('engine-main.js', folder);
+  bundleChild(entry, architecture, folder);
+}
+
+function bundleChild(entry: string, architecture: Architecture, folder: string): void {
+  const contents = `
+    import { serveSteps } from ${JSON.stringify(packageFile('dist/lambdas/aws/child-main.js'))};
+    serveSteps(async () => (await import(${JSON.stringify(entry)})).default);`;
+  buildSync({
+    ...BUNDLE,
+    stdin: { contents, resolveDir: dirname(entry) },
+    absWorkingDir: dirname(entry),
+    alias: { steplake: packageFile('dist/pipeline/index.js') },
+    external: ['@duckdb/node-bindings-*'],
+    outfile: join(folder, 'child.mjs'),
+  });
+  copyFileSync(packageFile('dist/lambdas/spark/driver.py'), join(folder, SPARK_DRIVER_FILE));
+  addDuckDbBinding(folder, architecture);
 }
 
 function bundleHandlers(main: string, folder: string): void {

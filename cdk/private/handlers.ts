@@ -16,6 +16,7 @@ import type { SteplakeProps } from '../props.ts';
 import { lightCode, workerCode } from './assets.ts';
 import type { Channels } from './channels.ts';
 import { type HandlerOptions, handlerFunction } from './handler-function.ts';
+import type { Spark } from './spark.ts';
 import type { Storage } from './storage.ts';
 
 export interface HandlersProps {
@@ -25,12 +26,15 @@ export interface HandlersProps {
   readonly settings: AwsSettings;
   readonly storage: Storage;
   readonly channels: Channels;
+  readonly spark?: Spark;
   readonly logGroup: ILogGroup;
 }
 
 /** The Lambdas, and what each may do. */
 export class Handlers extends Construct {
   readonly tasks: Readonly<Record<HandlerName, LambdaFunction>>;
+  /** The worker's, which engines share. */
+  readonly environment: Readonly<Record<string, string>>;
   private readonly light: HandlerOptions;
   private readonly worker: HandlerOptions;
 
@@ -79,6 +83,7 @@ export class Handlers extends Construct {
         [SECRETS_VARIABLE]: Stack.of(this).toJsonString(Object.fromEntries(secretIds)),
       },
     };
+    this.environment = process.environment;
     this.tasks = {
       StartRun: this.handler('StartRun', this.light),
       PlanWave: this.handler('PlanWave', this.light),
@@ -92,6 +97,8 @@ export class Handlers extends Construct {
     // Any of them can be the first of a redriven pass, and ask after the lease's holder.
     for (const fn of Object.values(this.tasks)) this.grantDescribe(fn);
     storage.grantLanding(Process);
+    parts.spark?.grantStart(Process);
+    parts.spark?.grantCancel(Settle);
     for (const fn of [Process, Settle]) storage.grantLake(fn, ['read', 'write']);
     storage.grantLake(Report, ['delete'], SCRATCH_FOLDER);
     for (const secret of Object.values(secrets)) secret.grantRead(Process);
@@ -102,6 +109,7 @@ export class Handlers extends Construct {
 
   aftermath(): LambdaFunction {
     const fn = this.announcer('Aftermath');
+    this.parts.spark?.grantCancel(fn);
     this.grantDescribe(fn);
     return fn;
   }

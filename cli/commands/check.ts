@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { Changes } from '../../lambdas/undo/stored-state.ts';
+import { missingBackups } from '../../local/engine-list.ts';
 import { bindParams } from '../../pipeline/params.ts';
 import { refusal } from '../../pipeline/schema/validate.ts';
 import { count, listSome } from '../../pipeline/text.ts';
@@ -24,11 +25,14 @@ export function checkCommand(program: Command): void {
       // With --stack it is still the file at hand that is checked, as before a deployment.
       const deployed = options.stack ? await deployment.plan() : undefined;
       const params = { ...deployed?.deployedParams, ...givenParams(command) };
-      const { plan, problems, warnings } = await localDeployment(command, deployed?.stage).check(
-        params,
-      );
+      const {
+        plan,
+        problems,
+        warnings: advice,
+      } = await localDeployment(command, deployed?.stage).check(params);
       if (problems.length > 0) throw refusal(`pipeline ${plan.name}`, problems);
 
+      const warnings = [...advice, ...(await missingBackups(() => deployment.ledger, plan))];
       const { compareWithLake } = await import('../../lambdas/undo/stored-state.ts');
       const changes = await compareWithLake(deployment.lake, plan, bindParams(plan, params));
       const entities = plan.entities.length;

@@ -40,6 +40,7 @@ export function runCommand(program: Command): void {
     .option('--force', 'rebuild although consumed files are gone, or delete past maxDeleteRatio')
     .option('--perform-effects', 'perform effects; without it, a local run only lists them')
     .option('--correlation-id <id>', "what this run's handoffs carry to other pipelines")
+    .option('--ignore-labels', 'run entities that have labels in the ordinary worker')
     .option('--poll', 'while the feeds have lost connectivity, keep looking for readings')
     .option('--quiet', 'print no progress')
     .action(

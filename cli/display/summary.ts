@@ -95,8 +95,19 @@ export function resumeCommand({ runId, performsEffects }: RunSummary, flags: str
 }
 
 function notesOn(summary: EntitySummary): string[] {
-  const { entity, error, reason, cause, warnings, skippedFiles, effects, handoff, health } =
-    summary;
+  const {
+    entity,
+    error,
+    reason,
+    cause,
+    warnings,
+    skippedFiles,
+    effects,
+    handoff,
+    health,
+    engine,
+    spark,
+  } = summary;
   const notes = [
     ...(effects || handoff || health ? [describeWork(entity, summary)] : []),
     ...(error ? [`${error.name}: ${error.message.replaceAll('\n', '\n  ')}`] : []),
@@ -105,6 +116,15 @@ function notesOn(summary: EntitySummary): string[] {
     reason === 'removed' ||
     reason === 'listed'
       ? [`skipped, because ${cause}`]
+      : []),
+    ...(summary.status === 'running' && cause ? [cause] : []),
+    ...(engine
+      ? [
+          `ran on engine ${engine.id}${engine.failovers > 0 ? `, after ${count(engine.failovers, 'failover')}` : ''}`,
+        ]
+      : []),
+    ...(spark
+      ? [`Spark job ${spark.jobId} (${spark.applicationId}) took ${formatSeconds(spark.seconds)}`]
       : []),
     ...warnings,
     ...(skippedFiles ? [`left out with steplake skip: ${listSome(skippedFiles)}`] : []),

@@ -4,9 +4,11 @@ import { GlueClient } from '@aws-sdk/client-glue';
 import { S3Client } from '@aws-sdk/client-s3';
 import { RedriveExecutionCommand, SFNClient, StopExecutionCommand } from '@aws-sdk/client-sfn';
 import { CLIENT_CONFIG, ledgerOnDynamoDb, storesOnS3 } from '../../lambdas/aws/clients.ts';
+import { EmrServerless } from '../../lambdas/aws/emr-serverless.ts';
 import { unregisterTable } from '../../lambdas/aws/glue-catalog.ts';
 import { SfnExecutions } from '../../lambdas/aws/sfn-executions.ts';
 import { SqsDeadLetters, sqsClient } from '../../lambdas/aws/sqs-dead-letters.ts';
+import type { EngineServices } from '../../lambdas/engines/engine-turn.ts';
 import { isSameOwner } from '../../lambdas/ledger/lease.ts';
 import type { Ledger } from '../../lambdas/ledger/ledger.ts';
 import type { PassOwner } from '../../lambdas/ledger/records.ts';
@@ -20,10 +22,12 @@ import {
   summaryOfPass,
   type Watcher,
 } from '../../local/deployment.ts';
+import { foldersOf } from '../../local/folders.ts';
+import { type EngineSetup, withEngineWorkers } from '../../local/local-engine.ts';
 import type { StackDescription } from '../../pipeline/aws-settings.ts';
 import { messageOf } from '../../pipeline/error-record.ts';
 import { PipelineConfigurationError, RunInProgressError } from '../../pipeline/errors.ts';
-import type { TimedLogEntry } from '../../pipeline/log.ts';
+import type { Log, TimedLogEntry } from '../../pipeline/log.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import { parseRunOptions, type RunOptions } from '../../pipeline/run-options.ts';
@@ -108,6 +112,23 @@ export class StackDeployment implements Deployment {
 
   async logs(book: RunBook): Promise<TimedLogEntry[]> {
     return readRunLog(this.description.logGroup, await book.run());
+  }
+
+  async withEngine(
+    setup: EngineSetup,
+    log: Log,
+    work: (services: EngineServices) => Promise<void>,
+  ): Promise<void> {
+    const { stage, deployedParams: params } = await this.plan();
+    const { description: settings } = this;
+    const spark = settings.emr && new EmrServerless('', settings.emr);
+    return withEngineWorkers(
+      this,
+      foldersOf(setup.entry, { stage }),
+      { ...setup, stack: { settings, params } },
+      log,
+      (services) => work({ ...services, spark }),
+    );
   }
 
   unregister(entity: EntityKey): Promise<void> {

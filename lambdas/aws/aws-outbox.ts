@@ -6,13 +6,20 @@ import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import {
   type AwsSettings,
   EVENT_SOURCE,
+  FAILOVER_EXHAUSTED,
   METRICS_NAMESPACE,
   type MetricName,
   RUN_FINISHED,
 } from '../../pipeline/aws-settings.ts';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
-import type { Alert, DeadLetter, Outbox, RunFinished } from '../notify/outbox.ts';
+import type {
+  Alert,
+  DeadLetter,
+  FailoverExhausted,
+  Outbox,
+  RunFinished,
+} from '../notify/outbox.ts';
 import { CLIENT_CONFIG } from './clients.ts';
 import { registerTables } from './glue-catalog.ts';
 import { sqsClient } from './sqs-dead-letters.ts';
@@ -59,12 +66,20 @@ export class AwsOutbox implements Outbox {
     );
   }
 
-  async runFinished(event: RunFinished): Promise<void> {
+  runFinished(event: RunFinished): Promise<void> {
+    return this.putEvent(RUN_FINISHED, event);
+  }
+
+  failoverExhausted(event: FailoverExhausted): Promise<void> {
+    return this.putEvent(FAILOVER_EXHAUSTED, event);
+  }
+
+  private async putEvent(DetailType: string, event: object): Promise<void> {
     const { eventBusArn: EventBusName, stateMachineArn, deployment } = this.settings;
     const entry = {
       EventBusName,
       Source: EVENT_SOURCE,
-      DetailType: RUN_FINISHED,
+      DetailType,
       Resources: [stateMachineArn],
       Detail: JSON.stringify({ ...event, deployment }),
     };

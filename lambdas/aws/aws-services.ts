@@ -3,7 +3,8 @@ import { SFNClient } from '@aws-sdk/client-sfn';
 import { LAMBDA_TIMEOUT_SECONDS } from '../../pipeline/payloads.ts';
 import type { Services } from '../run/services.ts';
 import { CLIENT_CONFIG, ledgerOnDynamoDb, storesOnS3 } from './clients.ts';
-import { deployedPlan, deployedSettings } from './environment.ts';
+import { EmrServerless } from './emr-serverless.ts';
+import { deployedPlan, deployedSettings, deployedSparkDriver } from './environment.ts';
 import { SfnExecutions } from './sfn-executions.ts';
 
 export function awsServices(): Services {
@@ -15,6 +16,7 @@ export function awsServices(): Services {
     ledger: ledgerOnDynamoDb(settings),
     executions: new SfnExecutions(new SFNClient(CLIENT_CONFIG), settings.stateMachineArn),
     log: ({ level, message, ...fields }) => logger[level](message, fields),
+    spark: settings.emr && new EmrServerless(deployedSparkDriver(), settings.emr),
     maxCallSeconds: LAMBDA_TIMEOUT_SECONDS,
   };
 }

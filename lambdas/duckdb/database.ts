@@ -7,7 +7,7 @@ import {
 } from '@duckdb/node-api';
 import type { Row } from '../../pipeline/definition.ts';
 import { messageOf } from '../../pipeline/error-record.ts';
-import { PipelineExecutionError, SqlError } from '../../pipeline/errors.ts';
+import { PipelineExecutionError, SqlError, USE_AN_ENGINE } from '../../pipeline/errors.ts';
 import { LAYERS } from '../../pipeline/names.ts';
 import type { Bindings } from '../../pipeline/params.ts';
 import { identifier, literal, SQL_TOKEN } from '../../pipeline/sql.ts';
@@ -158,7 +158,7 @@ async function classified<Result>(operation: Promise<Result>): Promise<Result> {
     if (!SYSTEMIC_ERROR.test(message)) throw new SqlError(message);
     if (!/^Out of Memory|No space left/i.test(message)) throw error;
     throw new PipelineExecutionError(message, {
-      suggestion: "Raise the worker's memorySize or ephemeralStorageSize, or lower step.maxBytes.",
+      suggestion: `Raise the worker's ${/max_temp_directory_size|No space left/i.test(message) ? 'ephemeralStorageSize' : 'memorySize'}, or lower step.maxBytes. ${USE_AN_ENGINE}`,
     });
   }
 }

@@ -35,12 +35,16 @@ export class Inputs {
   async define(keys: readonly EntityKey[], lineage?: readonly string[]): Promise<void> {
     for (const key of keys) {
       const { store, content } = await this.table(key);
-      const columns = content?.columns ?? (await this.standInColumns(key));
+      const columns = await this.columnsOf(key);
       const relation = content
         ? await FileSet.ofRows(this.workspace, store, content).scan()
         : emptyRelation(columns);
       await defineView(this.workspace.db, key, { relation, columns }, lineage);
     }
+  }
+
+  async columnsOf(key: EntityKey): ReturnType<typeof declaredShape> {
+    return (await this.table(key)).content?.columns ?? this.standInColumns(key);
   }
 
   private standInColumns(key: EntityKey): ReturnType<typeof declaredShape> {

@@ -84,23 +84,38 @@ export class TableSource implements Source {
     );
 
     const reached = end && (await this.defineNewRows(incremental, start?.seq ?? 0, end));
-    const appendOnly = incremental && entityOf(inputs.plan, incremental).write.mode === 'append';
     return {
+      ...this.traits(),
       incoming: await this.compute(),
       progress: reached
         ? { ...present, positions: { ...present.positions, [incremental]: reached } }
         : present,
       done: reached?.seq === end?.seq,
+      snapshotDates: await this.snapshotDatesRead(),
+    };
+  }
+
+  /** All that is new as one batch, for an engine that reads the rows itself. `after` bounds the incremental input. */
+  async whole(consumed: Progress): Promise<{ batch: Omit<Batch, 'incoming'>; after: number }> {
+    const { incremental } = this.plan;
+    const start = incremental && (await this.positionsIn(consumed))?.[incremental];
+    return {
+      batch: { ...this.traits(), progress: await this.present(), done: true },
+      after: start?.seq ?? 0,
+    };
+  }
+
+  private traits(): Omit<Batch, 'incoming' | 'progress' | 'done'> {
+    const { reads, incremental } = this.plan;
+    const { inputs, entity } = this.context;
+    const appendOnly = incremental && entityOf(inputs.plan, incremental).write.mode === 'append';
+    return {
       idle: false,
       origin: reads.map(tableName).join(', ') || 'sql',
       ties: appendOnly ? 'neither' : 'arriving',
       whole: !incremental,
-      presentOnly:
-        !incremental &&
-        this.context.entity.write.mode === 'append' &&
-        this.context.entity.clock !== undefined,
-      snapshotDates: await this.snapshotDatesRead(),
-      restates: !incremental && this.context.entity.write.mode !== 'append',
+      presentOnly: !incremental && entity.write.mode === 'append' && entity.clock !== undefined,
+      restates: !incremental && entity.write.mode !== 'append',
     };
   }
 

@@ -4,7 +4,7 @@ import type { LoadReport, RunRecord } from '../ledger/records.ts';
 import { readState, type Table } from './table.ts';
 import type { Receipt, TableState } from './table-state.ts';
 
-// An attempt outlives its end by minutes at most, so far fewer than this can still be running.
+// Far fewer than this can still be running, though a paused engine can come back days later.
 const ABANDONED_REMEMBERED = 100;
 const CLOCK_SKEW_MS = 5000;
 // The log has them all. These go into ledger records, which are small.
@@ -34,6 +34,7 @@ export function loadReport(
     counts: receipt?.counts ?? NO_ROWS,
     dataVersion: position && `${position.tableId}/${position.seq}`,
     quality: receipt?.quality,
+    spark: receipt?.spark,
     handoff: taken && { id: taken.id, version: taken.version, correlationId: taken.correlationId },
     warnings: withWarnings(receipt, warnings),
     acceptedBelowThreshold: receipt?.acceptedBelowThreshold,
@@ -46,9 +47,9 @@ export function withWarnings(receipt: Receipt | undefined, added: Iterable<strin
   return [...new Set(all)].slice(0, MAX_WARNINGS);
 }
 
-/** Names an attempt in the commits that it makes, and in the one that bars it. */
-export function writerId(runId: string, pass: number, attempt: number): string {
-  return `${runId}/${pass}/${attempt}`;
+/** Names an attempt in the commit that bars it. With a `turn`, only the engine that had it then. */
+export function writerId(runId: string, pass: number, attempt: number, turn?: number): string {
+  return `${runId}/${pass}/${attempt}${turn === undefined ? '' : `/${turn}`}`;
 }
 
 /**

@@ -106,6 +106,7 @@ export interface Receipt {
   readonly quality: Quality;
   readonly warnings: readonly string[];
   readonly acceptedBelowThreshold?: boolean;
+  readonly spark?: TaskReport['spark'];
   /** In validate mode, what would have stopped a real run. */
   readonly violation?: ErrorRecord;
 }

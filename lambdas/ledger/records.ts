@@ -48,6 +48,13 @@ export interface AttemptStart {
   readonly startedAt: string;
 }
 
+/** What an attempt on an engine is doing. Unlike the others, this record is rewritten. */
+export interface Note {
+  readonly entity: NodeKey;
+  readonly attempt: number;
+  readonly text: string;
+}
+
 export interface AttemptFailure {
   readonly entity: NodeKey;
   readonly attempt: number;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import type { NodeKey } from '../../pipeline/names.ts';
 import {
@@ -12,6 +13,7 @@ import {
 import type {
   AttemptFailure,
   AttemptStart,
+  Note,
   Outcome,
   PassRecord,
   ReportRecord,
@@ -116,6 +118,20 @@ export class RunBook {
     start: AttemptStart,
   ): Promise<{ value: AttemptStart; created: boolean }> {
     return this.create(`start#${sortable(pass)}#${start.entity}#${sortable(start.attempt)}`, start);
+  }
+
+  notes(pass: number): Promise<Note[]> {
+    return this.list(`note#${sortable(pass)}#`);
+  }
+
+  /** Says whether it differs from the one before. */
+  async setNote(pass: number, note: Note): Promise<boolean> {
+    const key = this.key(`note#${sortable(pass)}#${note.entity}`);
+    const before = await this.ledger.get<Note>(key);
+    return (
+      !isDeepStrictEqual(before?.value, note) &&
+      this.ledger.compareAndSet(key, before?.revision ?? 0, note)
+    );
   }
 
   attemptFailures(pass: number, entity?: NodeKey): Promise<AttemptFailure[]> {

@@ -37,7 +37,7 @@ export async function vacuum(
     if (unneeded.every(({ key }) => isStateKey(key))) return [];
     const committed = await table.commit({
       operation: 'VACUUM',
-      details: { files: unneeded.length },
+      details: { files: unneeded.length, olderThan: cutOff.getTime() },
       state: { retainedFrom },
     });
     return committed === 'conflict' ? committed : unneeded;

@@ -4,6 +4,7 @@ import { listRuns, RunBook } from '../ledger/run-book.ts';
 import { leaseOf } from '../run/pass.ts';
 import { type AnnouncingServices, isRunning } from '../run/services.ts';
 import { startWaitingRun } from '../run/triggers.ts';
+import { cancelJobsOfRun } from '../spark/cancel-job.ts';
 import { announce } from './announce.ts';
 
 /** The detail of Step Functions' "Execution Status Change" event. */
@@ -34,6 +35,8 @@ export async function handleAftermath(
     // DescribeExecution is eventually consistent. Failing here has the event delivered again.
     if (await isRunning(services.executions, owner))
       throw new Error(`${ended.name} is still described as running.`);
+    if ((await book.passes()).length === pass.number)
+      await cancelJobsOfRun(services, runId, services.log);
     return announce(services, book, pass);
   }
   if (!ended.error) return;

@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { toErrorRecord, truncate } from '../../pipeline/error-record.ts';
+import { FailoverExhaustedError } from '../../pipeline/errors.ts';
 import { FEEDS, isEntityKey } from '../../pipeline/names.ts';
 import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
 import { isComplete } from '../../pipeline/summary.ts';
@@ -62,6 +63,18 @@ export async function announce(
         text: `The breaker of ${pipeline} opened in run ${runId}. Look for a cause that its failures share.`,
         recover,
       }),
+    ...failed
+      .filter(({ error }) => error?.name === FailoverExhaustedError.name)
+      .map(({ entity, engine, error }) =>
+        outbox.failoverExhausted({
+          ...about(`${entity}/failover`),
+          pass: run.pass,
+          entity,
+          engine,
+          error,
+          recover,
+        }),
+      ),
     outbox.runFinished({
       ...about('finished'),
       ...run,

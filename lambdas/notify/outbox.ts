@@ -1,7 +1,7 @@
 import type { MetricName } from '../../pipeline/aws-settings.ts';
 import type { ErrorRecord } from '../../pipeline/error-record.ts';
 import type { EntityKey, NodeKey } from '../../pipeline/names.ts';
-import type { RunSummary } from '../../pipeline/summary.ts';
+import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
 
 /** Delivery is at least once, so each message has an id that is the same every time it is sent. */
 interface Message {
@@ -31,6 +31,11 @@ export interface Alert extends Message {
 export type RunFinished = Message &
   Omit<RunSummary, 'entities'> & { readonly failedEntities: readonly NodeKey[] };
 
+/** An entity that lost more engines than it may. */
+export interface FailoverExhausted extends Omit<DeadLetter, 'failedAt'> {
+  readonly engine: EntitySummary['engine'];
+}
+
 /** How a run tells the world about itself. */
 export interface Outbox {
   /** What points a suggested command at this pipeline, such as ` --stack Prod`. */
@@ -38,6 +43,7 @@ export interface Outbox {
   deadLetter(letter: DeadLetter): Promise<void>;
   alert(alert: Alert): Promise<void>;
   runFinished(event: RunFinished): Promise<void>;
+  failoverExhausted(event: FailoverExhausted): Promise<void>;
   /** Makes tables known to query engines. */
   register(entities: readonly EntityKey[]): Promise<void>;
   measure(values: Partial<Record<MetricName, number>>): void;

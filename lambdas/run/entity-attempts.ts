@@ -10,6 +10,7 @@ import { describeWork } from '../../pipeline/summary.ts';
 import { writerId } from '../lake/receipts.ts';
 import { Circuit } from '../ledger/circuit.ts';
 import type { AttemptFailure, LoadReport, Outcome } from '../ledger/records.ts';
+import { cancelJob } from '../spark/cancel-job.ts';
 import type { StepFailure } from '../step/step.ts';
 import { type Inspection, inspect } from './inspect.ts';
 import { breakerCause, DEADLINE_CAUSE } from './outcomes.ts';
@@ -36,6 +37,8 @@ type Halt = { readonly reason: 'breaker' | 'deadline'; readonly cause: string };
 export class EntityAttempts {
   readonly policy: RetryPolicy;
   readonly log: Log;
+  /** Where the attempt ran, if on an engine. It joins the outcome. */
+  engine: LoadReport['engine'];
   private readonly circuit: Circuit;
 
   private constructor(
@@ -103,6 +106,18 @@ export class EntityAttempts {
     return Date.parse(value.startedAt);
   }
 
+  /** Says what the attempt is doing, in the log and in the run's summary, when that has changed. */
+  async note(level: 'info' | 'warn', message: string): Promise<void> {
+    if (
+      await this.pass.book.setNote(this.pass.number, {
+        entity: this.entity.key,
+        attempt: this.current,
+        text: message,
+      })
+    )
+      this.log({ level, message });
+  }
+
   isFinal({ permanent, attempt }: AttemptFailure): boolean {
     return permanent || attempt >= this.policy.attempts;
   }
@@ -138,6 +153,14 @@ export class EntityAttempts {
       if (receipt?.done && receipt.pass === this.pass.number && !receipt.violation)
         return this.succeed(report);
     }
+    const { run, number: pass } = this.pass;
+    await cancelJob(
+      this.services,
+      { run, pass, entity: this.entity.key, attempt: this.current },
+      `its attempt failed with ${error.name}`,
+      this.log,
+    );
+
     const blamesDependency =
       !permanent &&
       !NOT_THE_DEPENDENCY.includes(error.name) &&
@@ -238,6 +261,7 @@ export class EntityAttempts {
       entity: this.entity.key,
       pass: number,
       basis: this.item.basis,
+      engine: this.engine,
       startedAt: first?.startedAt,
       finishedAt: new Date().toISOString(),
     });

@@ -1,15 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nativePolicyName } from '../../pipeline/backoff.ts';
-import { lambdaError, toErrorRecord } from '../../pipeline/error-record.ts';
-import { EntityTimeoutError, RunTimeoutError, WorkerCrashError } from '../../pipeline/errors.ts';
+import { lambdaError } from '../../pipeline/error-record.ts';
+import { EntityTimeoutError } from '../../pipeline/errors.ts';
 import {
   ATTEMPT_FAILED,
   type CaughtItem,
   type ProcessEvent,
   type WorkItem,
 } from '../../pipeline/payloads.ts';
+import type { PlanNode } from '../../pipeline/plan.ts';
 import { requestedWaitSeconds } from '../../pipeline/retry-after.ts';
+import { isPlaced, type PlacedEntity } from '../engines/placement.ts';
+import { superviseEntity } from '../engines/supervise.ts';
 import type { StepFailure } from '../step/step.ts';
+import { concludeAttempt, reachedLambdaCeiling, timedOut, unconfirmed } from './attempt-endings.ts';
 import { EntityAttempts, type Next } from './entity-attempts.ts';
 import { deadlineOf, type Pass, timeoutMinutesOf } from './pass.ts';
 import type { Services, WorkerServices } from './services.ts';
@@ -27,72 +31,70 @@ export async function processEntity(
 ): Promise<WorkItem> {
   const attempts = await EntityAttempts.open(services, pass, item);
   if (!attempts) return toItem(item, 'settled');
-  const { lastFailure, entity, current } = attempts;
-  // The call that recorded this failure ended before it could record the outcome.
-  if (lastFailure && attempts.isFinal(lastFailure))
-    return toItem(item, await attempts.goOnAfter(lastFailure, false));
-  if (await attempts.halted()) return toItem(item, 'settled');
-
-  const refusal = await attempts.circuitRefusal();
-  if (refusal) {
-    await attempts.begin();
-    return toItem(
-      item,
-      await attempts.fail({ ...unconfirmed(refusal), unconfirmed: false }, false),
-    );
-  }
+  const { entity, current } = attempts;
+  const next = await withoutWorker(services, pass, attempts);
+  if (next) return toItem(item, next);
 
   const worker = await services.acquireWorker();
-  const timeoutMinutes = timeoutMinutesOf(pass, entity);
-  const attemptEndsAt = await attempts.begin().then(
-    (startedAt) => startedAt + timeoutMinutes * 60_000,
-    (error: unknown) => {
-      worker.release();
-      throw error;
-    },
+  const startedAt = await attempts.begin().catch((error: unknown) => {
+    worker.release();
+    throw error;
+  });
+  const ownDeadline = Math.min(
+    startedAt + timeoutMinutesOf(pass, entity) * 60_000,
+    deadlineOf(pass),
   );
-  const deadline = Math.min(attemptEndsAt, deadlineOf(pass), callEndsAt - REPORTING_MS);
+  const deadline = Math.min(ownDeadline, callEndsAt - REPORTING_MS);
   const request = {
     entity: entity.key,
     run: pass.run,
     pass: pass.number,
     attempt: current,
     options: pass.options,
+    deadline: Number.isFinite(deadline) ? deadline : undefined,
   };
-  const result = await worker.run(request, { deadline, log: attempts.log });
+  const answer = await worker.run(request, { deadline, log: attempts.log });
+  const lateness = (): StepFailure =>
+    deadline === ownDeadline ? timedOut(pass, entity, deadline) : reachedLambdaCeiling();
+  const result = answer === 'timed out' ? lateness() : answer;
+  if (result.outcome === 'more') {
+    await attempts.countStep();
+    return { ...item, attempt: current, next: 'more' };
+  }
 
   // The retrier counts from the state's entry, so its waits are right only if that was in attempt 1.
   const retrierFits =
     retrier !== undefined && retrier === nativePolicyName(attempts.policy) && item.attempt === 1;
-  const fail = async (failure: StepFailure): Promise<WorkItem> => {
-    const nativeWait = retrierFits && requestedWaitSeconds(failure.error) === 0;
-    const next = await attempts.fail(failure, nativeWait);
-    if (next === 'settled' || !nativeWait) return toItem(item, next);
-    throw Object.assign(new Error(`${entity.key}: ${failure.error.name}`), {
-      name: ATTEMPT_FAILED,
-    });
-  };
+  const error = result.outcome === 'failed' ? result.error : undefined;
+  const nativeWait = retrierFits && error !== undefined && requestedWaitSeconds(error) === 0;
+  const after = await concludeAttempt(attempts, result, nativeWait);
+  if (after === 'settled' || !nativeWait) return toItem(item, after);
+  throw Object.assign(new Error(`${entity.key}: ${error.name}`), { name: ATTEMPT_FAILED });
+}
 
-  if (result === 'timed out' && deadline === deadlineOf(pass))
-    return fail(unconfirmed(runTimeoutError()));
-  if (result === 'timed out')
-    return fail(unconfirmed(timeoutError(deadline === attemptEndsAt ? timeoutMinutes : undefined)));
-  switch (result.outcome) {
-    case 'more':
-      await attempts.countStep();
-      return { ...item, attempt: current, next: 'more' };
-    case 'done':
-      return toItem(item, await attempts.succeed(result.report));
-    case 'superseded':
-    case 'listed':
-      return toItem(item, await attempts.skip(result.outcome, result.report));
-    case 'abandoned':
-      return fail(
-        unconfirmed(new WorkerCrashError('The attempt was given up while it was still running.')),
-      );
-    case 'failed':
-      return fail(result);
+/** Does all that needs no worker of this call. Undefined when a step is due in one. */
+async function withoutWorker(
+  services: Services,
+  pass: Pass,
+  attempts: EntityAttempts,
+): Promise<Next | undefined> {
+  const { lastFailure, entity } = attempts;
+  // The call that recorded this failure ended before it could record the outcome.
+  if (lastFailure && attempts.isFinal(lastFailure)) return attempts.goOnAfter(lastFailure, false);
+  if (await attempts.halted()) return 'settled';
+
+  const placed = onEngine(pass, entity);
+  const refusal =
+    placed && (await attempts.hasBegun()) ? undefined : await attempts.circuitRefusal();
+  if (refusal) {
+    await attempts.begin();
+    return attempts.fail({ ...unconfirmed(refusal), unconfirmed: false }, false);
   }
+  return placed && superviseEntity(services, pass, attempts, placed);
+}
+
+function onEngine({ options }: Pass, entity: PlanNode): PlacedEntity | undefined {
+  return isPlaced(entity) && !options.ignoreLabels ? entity : undefined;
 }
 
 /** Takes over when a Process call itself failed, as when its Lambda timed out or ran out of memory. */
@@ -110,6 +112,10 @@ export async function settleEntity(
   if (lastFailure && (recordedByThatCall || attempts.isFinal(lastFailure))) {
     return toItem(item, await attempts.goOnAfter(lastFailure, false));
   }
+  // A look that failed says nothing about the engine's work.
+  const looked = onEngine(pass, attempts.entity) && (await withoutWorker(services, pass, attempts));
+  if (looked) return toItem(item, looked);
+
   await attempts.begin();
   return toItem(
     item,
@@ -127,35 +133,6 @@ async function toItem(item: WorkItem, next: Next): Promise<WorkItem> {
     next: 'wait',
     waitSeconds: Math.floor(next.waitSeconds),
   };
-}
-
-function unconfirmed(error: unknown): StepFailure {
-  return { outcome: 'failed', error: toErrorRecord(error), permanent: false, unconfirmed: true };
-}
-
-function runTimeoutError(): RunTimeoutError {
-  return new RunTimeoutError('The run reached its deadline, and the attempt was stopped.', {
-    suggestion: 'Resume the run. If it needs longer, raise runTimeoutMinutes.',
-  });
-}
-
-function timeoutError(timeoutMinutes: number | undefined): EntityTimeoutError {
-  if (timeoutMinutes === undefined) {
-    return new EntityTimeoutError(
-      'One step ran into the 15 minutes at which Lambda ends a call, and was stopped.',
-      {
-        suggestion:
-          "Lower the entity's step limits, make it incremental, or give the worker more memory.",
-      },
-    );
-  }
-  return new EntityTimeoutError(
-    `The attempt ran past its timeout of ${timeoutMinutes} minutes, and was stopped.`,
-    {
-      suggestion: 'If it needs longer, raise timeoutMinutes or entityTimeoutMinutes.',
-      context: { timeoutMinutes },
-    },
-  );
 }
 
 function caughtError(

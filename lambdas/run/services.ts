@@ -4,6 +4,7 @@ import type { Plan } from '../../pipeline/plan.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { PassOwner } from '../ledger/records.ts';
 import type { Outbox } from '../notify/outbox.ts';
+import type { SparkLauncher } from '../spark/launcher.ts';
 import type { Lakes } from '../step/lakes.ts';
 import type { StepRequest, StepResult } from '../step/step.ts';
 
@@ -27,6 +28,8 @@ export interface Services extends Lakes {
   readonly ledger: Ledger;
   readonly executions: Executions;
   readonly log: Log;
+  /** Present where Spark jobs can be cancelled. */
+  readonly spark?: SparkLauncher;
   /** The longest that one call of a handler can last. */
   readonly maxCallSeconds: number;
 }
@@ -37,10 +40,10 @@ export interface AnnouncingServices extends Services {
 }
 
 export interface StepWorker {
-  /** Stops the step at the deadline. Either way the worker is given up afterwards. */
+  /** Stops the step at the deadline, or at the signal. Either way the worker is given up afterwards. */
   run(
     request: StepRequest,
-    controls: { deadline: number; log: Log },
+    controls: { deadline: number; log: Log; signal?: AbortSignal },
   ): Promise<StepResult | 'timed out'>;
   /** Gives the worker up unused. */
   release(): void;

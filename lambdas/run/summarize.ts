@@ -5,6 +5,7 @@ import { Breaker } from '../ledger/breaker.ts';
 import type {
   AttemptFailure,
   AttemptStart,
+  Note,
   Outcome,
   PassRecord,
   RosterEntry,
@@ -31,12 +32,20 @@ export async function summarize(
   const unsettled = roster.length > outcomes.length;
   const starts = unsettled ? await book.attemptStarts(number) : [];
   const failures = unsettled ? await book.attemptFailures(number) : [];
+  const notes = unsettled && ending.status === 'running' ? await book.notes(number) : [];
+
   const entities = roster.map((entry) => {
     const outcome = settled.get(entry.entity);
     const ofEntity = ({ entity }: { entity: string }): boolean => entity === entry.entity;
     return outcome
       ? settledEntity(entry, outcome)
-      : unsettledEntity(entry, ending, starts.filter(ofEntity), failures.findLast(ofEntity));
+      : unsettledEntity(
+          entry,
+          ending,
+          starts.filter(ofEntity),
+          failures.findLast(ofEntity),
+          notes.find(ofEntity),
+        );
   });
 
   const startedAt = pass?.startedAt ?? run.startedAt;
@@ -105,6 +114,8 @@ function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): En
     effects,
     handoff,
     health,
+    engine,
+    spark,
     error,
   } = outcome;
   // A refused step's rows were read and judged, though none was written or quarantined.
@@ -133,6 +144,8 @@ function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): En
     effects,
     handoff,
     health,
+    engine,
+    spark,
     error,
   };
 }
@@ -142,12 +155,13 @@ function unsettledEntity(
   ending: Ending,
   starts: readonly AttemptStart[],
   lastFailure: AttemptFailure | undefined,
+  note: Note | undefined,
 ): EntitySummary {
   const begun = starts.length > 0;
   const cause = begun
     ? 'the run stopped while it was under way; what it had committed is kept, and a resume counts it'
     : 'the run stopped before it began';
-  const waiting = lastFailure?.attempt === starts.length ? 'waiting to retry' : undefined;
+  const waiting = lastFailure?.attempt === starts.length ? 'waiting to retry' : note?.text;
   const state: Pick<EntitySummary, 'status' | 'reason' | 'cause'> =
     ending.status === 'running'
       ? { status: begun ? 'running' : 'pending', cause: waiting }

@@ -1,19 +1,13 @@
-import { SOURCE_FILE } from '../../pipeline/names.ts';
-import { isKeyed } from '../../pipeline/plan.ts';
-import { literalList } from '../../pipeline/sql.ts';
+import { sparkOf } from '../../pipeline/plan.ts';
 import { sumCounts } from '../../pipeline/summary.ts';
-import { findColumn } from '../duckdb/types.ts';
-import type { Batch } from '../ingest/source.ts';
 import { withWarnings } from '../lake/receipts.ts';
 import type { Change } from '../lake/table.ts';
 import type { Content, Draft } from '../lake/table-state.ts';
-import { holdFailedRows, quarantineOf } from '../transform/quarantine.ts';
-import { type Checked, checkRows } from '../transform/rules.ts';
-import { reconcile, tableColumns } from '../transform/table-schema.ts';
-import type { Target, Written } from '../transform/write/write-mode.ts';
-import { liveRows, retractRows, writeRows } from '../transform/write/write-rows.ts';
-import { clearRange, insideRange, outsideRange, withoutOldFailures } from './backfill.ts';
-import { isRanged, type Load, type LoadContext, layoutOf } from './plan-load.ts';
+import { takeOnSpark } from '../spark/take-on-spark.ts';
+import { liveRows } from '../transform/write/write-rows.ts';
+import { isRanged, type Load, type LoadContext } from './plan-load.ts';
+import { type Taken, takeBatch } from './take-batch.ts';
+import { targetOf } from './target.ts';
 import { Verdicts } from './verdicts.ts';
 
 /** Takes the next batch through the rules and the write mode, and gives the commit that would publish it. */
@@ -22,37 +16,18 @@ export async function buildStep(
   load: Load,
   warnings: ReadonlySet<string>,
 ): Promise<Change | 'nothing to do'> {
-  const { entity, table, workspace, run } = context;
-  const batch = await nextBatch(context, load);
-  if (batch.idle && !load.staged && load.content) return 'nothing to do';
-
+  const { entity, table, run } = context;
   const verdicts = new Verdicts(context);
-  const target = (content: Content): Target => targetOf(context, content);
-  const start = await retractEarlier(context, load, batch, startingContent(context, load, batch));
-  await context.inputs.define(entity.ruleReads);
-  const judged = await checkRows(workspace, entity, batch.incoming);
-  const checked = load.rereading ? await withoutOldFailures(context, judged) : judged;
-  await verdicts.judgeRows(checked, batch.filesSetAside ?? 0);
+  const taken = await (sparkOf(entity) ? takeOnSpark : takeBatch)(context, load, verdicts);
+  if (taken === 'nothing to do') return taken;
 
-  const written = await writeRows(
-    target(start),
-    checked,
-    await completeness(context, batch, checked),
-  );
-  const stamp = { runId: run.runId, seq: table.nextSeq, origin: batch.origin };
-  const quarantine = await holdFailedRows(
-    quarantineOf(workspace, table.store, start),
-    entity,
-    checked,
-    stamp,
-  );
-  const { rowsRead, rowsFailed: rowsQuarantined } = checked;
+  const { batch, written, quarantine, rowsRead, rowsQuarantined } = taken;
   const removedByBatch = written.removedRows || Boolean(batch.retractedFiles?.length);
   const step: Draft = {
     content: {
       ...written.content,
-      quarantine: quarantine.files,
-      progress: load.rereading ? start.progress : batch.progress,
+      quarantine,
+      progress: load.rereading ? written.content.progress : batch.progress,
     },
     rereading: load.rereading ? batch.progress : isRanged(context) && batch.done ? {} : undefined,
     deletedBeyondRange: load.deletedBeyondRange || removedByBatch,
@@ -60,6 +35,7 @@ export async function buildStep(
       ...load.receipt,
       definitionHash: entity.definitionHash,
       pass: context.pass,
+      spark: taken.spark,
       steps: load.receipt.steps + 1,
       done: batch.done && (!isRanged(context) || load.rereading !== undefined),
       counts: sumCounts([load.receipt.counts, { rowsRead, rowsQuarantined }, written.counts]),
@@ -69,8 +45,8 @@ export async function buildStep(
   const publishes = !load.staged || step.receipt.done;
   let { counts } = step.receipt;
   if (publishes) {
-    await verdicts.judgeTable(target(step.content));
-    const rowsDeleted = await judgeLoss(context, verdicts, load, batch, written);
+    await taken.judgeTable();
+    const rowsDeleted = await judgeLoss(context, verdicts, load, taken);
     if (load.rereading) counts = { ...counts, rowsDeleted };
   }
 
@@ -100,27 +76,12 @@ export async function buildStep(
   };
 }
 
-/** A row that could not be split may be any key's, so beside one, no key is known to be missing. */
-async function completeness(
-  { entity, workspace, warn }: LoadContext,
-  batch: Batch,
-  checked: Checked,
-): Promise<Batch> {
-  if (!isKeyed(entity.write) || entity.write.whenMissing === 'keep') return batch;
-  if ((await workspace.db.count(`${checked.table} where __unread`)) === 0) return batch;
-  warn(
-    'Some rows could not be read, so no key was taken for missing. The next complete input will tell.',
-  );
-  return { ...batch, whole: false, snapshotDates: [] };
-}
-
 /** Refuses a publish that would take too many rows from the table's readers, and says how many it takes. */
 async function judgeLoss(
   context: LoadContext,
   verdicts: Verdicts,
   load: Load,
-  batch: Batch,
-  written: Written,
+  { batch, written }: Taken,
 ): Promise<number> {
   const { entity, realTable, table } = context;
   // Validate mode builds from nothing, which only for an overwrite is what a real run would do.
@@ -133,83 +94,6 @@ async function judgeLoss(
   verdicts.judgeDeletion(lost, before);
   if (load.rereading && batch.presentOnly) verdicts.judgeUnrecoverable(lost);
   return lost;
-}
-
-export function targetOf(
-  {
-    workspace,
-    table,
-    entity,
-    run,
-    asOf,
-  }: Pick<LoadContext, 'workspace' | 'table' | 'entity' | 'asOf'> & { run: { runId: string } },
-  content: Content,
-): Target {
-  return {
-    workspace,
-    store: table.store,
-    content,
-    write: entity.write,
-    runId: run.runId,
-    seq: table.nextSeq,
-    asOf,
-  };
-}
-
-async function nextBatch(context: LoadContext, { content, rereading }: Load): Promise<Batch> {
-  const consumed = content?.progress ?? {};
-  if (rereading) return insideRange(context, await context.source.next(rereading, consumed));
-  const batch = await context.source.next(consumed);
-  return isRanged(context) ? outsideRange(context, batch, consumed) : batch;
-}
-
-/** The content that the batch is written to, with the columns that the drift policy allows. */
-function startingContent(
-  { entity, table, run, asOf, warn }: LoadContext,
-  load: Load,
-  batch: Batch,
-): Content {
-  const wanted = tableColumns(entity, batch.incoming.columns);
-  const published = table.content;
-  const mayReshape =
-    run.mode === 'full-refresh' || published?.definitionHash !== entity.definitionHash;
-  const stored = (load.content ?? (mayReshape ? undefined : published))?.columns;
-  const columns = stored ? reconcile(entity, stored, wanted, warn) : wanted;
-  const arrangement = {
-    columns,
-    partitionBy: entity.write.partitionBy.map((name) => findColumn(columns, name)?.name ?? name),
-    layout: layoutOf(entity.write),
-  };
-  const empty = {
-    files: [],
-    sideFiles: [],
-    quarantine: [],
-    progress: {},
-    generation: 0,
-    dataSeq: 0,
-  };
-  return { ...empty, definitionHash: entity.definitionHash, asOf, ...load.content, ...arrangement };
-}
-
-/** Removes what the batch is about to state again: a backfill's range, or a replaced file's rows. */
-async function retractEarlier(
-  context: LoadContext,
-  load: Load,
-  batch: Batch,
-  start: Content,
-): Promise<Content> {
-  let content = batch.restates ? { ...start, quarantine: [] } : start;
-  if (load.clearsRange) content = await clearRange(context, targetOf(context, content));
-  if (!batch.retractedFiles?.length) return content;
-
-  const removeWhere = `${SOURCE_FILE} in ${literalList(batch.retractedFiles)}`;
-  const quarantine = await quarantineOf(context.workspace, context.table.store, content).edit({
-    removeWhere,
-  });
-  return {
-    ...(await retractRows(targetOf(context, content), removeWhere)),
-    quarantine: quarantine.files,
-  };
 }
 
 /** Marks the content with what dependants need to know about this change. */

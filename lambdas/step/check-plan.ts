@@ -1,7 +1,7 @@
 import { messageOf } from '../../pipeline/error-record.ts';
 import { isPermanent } from '../../pipeline/errors.ts';
 import type { EntityPlan, Plan } from '../../pipeline/plan.ts';
-import { type NodePlan, tasksOf } from '../../pipeline/plan.ts';
+import { type NodePlan, sparkOf, tasksOf } from '../../pipeline/plan.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
 import { keyColumn } from '../effects/effect-rows.ts';
 import { bindRules } from '../health/fusion.ts';
@@ -25,7 +25,9 @@ export async function checkPlan(workspace: Workspace, plan: Plan): Promise<strin
   for (const entity of plan.entities) {
     // What reads a broken entity would only repeat its problem.
     if (!entity.upstream.every((key) => shapes.has(key))) continue;
-    await note(entity, () => checkEntity(workspace, entity, shapes));
+    const check = (): Promise<void> => checkEntity(workspace, entity, shapes);
+    // Only Spark can judge its own dialect. Where DuckDB follows it, the dependants are checked.
+    await (sparkOf(entity) ? check().catch(() => {}) : note(entity, check));
   }
   for (const effect of tasksOf(plan, 'effect')) {
     if (!effect.upstream.every((key) => shapes.has(key))) continue;

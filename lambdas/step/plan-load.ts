@@ -1,4 +1,5 @@
 // Decides what a step builds on: the table, a draft, an earlier version, or nothing.
+
 import { isDeepStrictEqual } from 'node:util';
 import { UnsafeWriteError } from '../../pipeline/errors.ts';
 import { tableName } from '../../pipeline/names.ts';
@@ -12,6 +13,7 @@ import { copyContent } from '../lake/rename.ts';
 import { Table } from '../lake/table.ts';
 import type { Content, Draft, Layout, Receipt } from '../lake/table-state.ts';
 import type { ObjectStore } from '../store/object-store.ts';
+import type { StepRequest, StepWorld } from './step.ts';
 
 export interface Load extends Omit<Draft, 'content'> {
   /** Undefined when the load starts from nothing. */
@@ -26,6 +28,8 @@ export interface LoadContext extends SourceContext {
   readonly pass: number;
   readonly options: PassOptions;
   readonly source: Source;
+  readonly request: StepRequest;
+  readonly world: StepWorld;
   readonly lake: ObjectStore;
   /** What this run has published to the table so far. */
   readonly receipt: Receipt | undefined;

@@ -18,8 +18,8 @@ import { holdFailedRows, quarantineOf } from '../transform/quarantine.ts';
 import { checkRows } from '../transform/rules.ts';
 import { dataColumns, reconcile, tableColumns } from '../transform/table-schema.ts';
 import { writeRows } from '../transform/write/write-rows.ts';
-import { targetOf } from './build-step.ts';
 import { requireSameLayout } from './plan-load.ts';
+import { targetOf } from './target.ts';
 import { Verdicts } from './verdicts.ts';
 
 export interface ReplayRequest {

@@ -65,8 +65,8 @@ async function tryStep(
 ): Promise<StepResult | 'conflict'> {
   const { entity: key, run, pass, attempt, options } = request;
   const { log, signal } = controls;
-  if (found.state.abandoned.includes(writerId(run.runId, pass, attempt)))
-    return { outcome: 'abandoned' };
+  const names = [undefined, request.turn].map((turn) => writerId(run.runId, pass, attempt, turn));
+  if (names.some((name) => found.state.abandoned.includes(name))) return { outcome: 'abandoned' };
 
   const warnings = new Set<string>();
   const warn = (message: string): void => {
@@ -114,7 +114,16 @@ async function tryStep(
       warn,
     };
     const receipt = await receiptOf(table, run);
-    const context = { ...base, lake, pass, options, receipt, source: await sourceOf(base, world) };
+    const context = {
+      ...base,
+      lake,
+      pass,
+      options,
+      receipt,
+      request,
+      world,
+      source: await sourceOf(base, world),
+    };
 
     const change = await planLoad(context)
       .then(async (load) => (typeof load === 'string' ? load : buildStep(context, load, warnings)))

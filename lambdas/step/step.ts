@@ -11,6 +11,7 @@ import type { DatabaseOptions } from '../duckdb/database.ts';
 import type { Peers } from '../handoff/peers.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { AttemptFailure, LoadReport, RunRecord } from '../ledger/records.ts';
+import type { SparkLauncher } from '../spark/launcher.ts';
 import type { ObjectStore } from '../store/object-store.ts';
 import type { Lakes } from './lakes.ts';
 
@@ -20,6 +21,10 @@ export interface StepRequest {
   readonly pass: number;
   readonly attempt: number;
   readonly options: PassOptions;
+  /** On an engine, how many others had this attempt before. */
+  readonly turn?: number;
+  /** When the attempt is out of time, in milliseconds. */
+  readonly deadline?: number;
 }
 
 export interface StepFailure {
@@ -49,11 +54,18 @@ export interface StepWorld extends Lakes {
   /** Opened on first use, as most steps need none. */
   readonly ledger: () => Promise<Ledger>;
   readonly peers: Peers;
+  readonly spark?: SparkLauncher;
   /** Sends a notice about health. Without it, the log is all there is. */
   readonly notify?: (notice: Notice) => Promise<void>;
   /** Rows that stand in for the sources of some bronze entities. */
   readonly givenRows?: Readonly<Record<string, readonly object[]>>;
 }
+
+/** The part of a step's world that depends on where the pipeline is deployed. */
+export type Places = Pick<
+  StepWorld,
+  'lake' | 'scratch' | 'landing' | 'ledger' | 'peers' | 'notify' | 'spark'
+>;
 
 export interface StepControls {
   readonly log: Log;

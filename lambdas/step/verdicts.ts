@@ -1,11 +1,14 @@
 // The checks that can refuse a step: its threshold, its table rules, and how much it deletes.
+
 import { type ErrorRecord, toErrorRecord } from '../../pipeline/error-record.ts';
 import { TableRuleError, UnsafeWriteError } from '../../pipeline/errors.ts';
 import { count, percent } from '../../pipeline/text.ts';
 import type { Receipt } from '../lake/table-state.ts';
+import type { Evidence } from '../transform/evidence.ts';
 import type { Checked } from '../transform/rules.ts';
+import type { Breach } from '../transform/table-rules.ts';
 import { findBreaches } from '../transform/table-rules.ts';
-import { meetsThreshold, thresholdError, worstReasons } from '../transform/threshold.ts';
+import { meetsThreshold, thresholdError } from '../transform/threshold.ts';
 import { defineView } from '../transform/views.ts';
 import { rowFiles } from '../transform/write/stored-files.ts';
 import type { Target } from '../transform/write/write-mode.ts';
@@ -26,8 +29,12 @@ export class Verdicts {
 
   constructor(private readonly context: VerdictContext) {}
 
-  async judgeRows(checked: Checked, filesSetAside: number): Promise<void> {
-    const { entity, workspace, options, info } = this.context;
+  async judgeRows(
+    checked: Pick<Checked, 'rowsRead' | 'rowsFailed' | 'breaches'>,
+    evidence: Evidence,
+    filesSetAside: number = 0,
+  ): Promise<void> {
+    const { entity, options, info } = this.context;
     const tally = {
       rowsRead: checked.rowsRead - filesSetAside,
       rowsFailed: checked.rowsFailed - filesSetAside,
@@ -39,12 +46,10 @@ export class Verdicts {
         this.warn(
           `A pass rate of ${rate}% was accepted below the threshold of ${entity.threshold}%.`,
         );
-      } else this.refuse(await thresholdError(workspace.db, entity, checked, tally));
+      } else this.refuse(await thresholdError(entity, evidence, tally));
     }
     if (tally.rowsFailed > 0) {
-      const reasons = (await worstReasons(workspace.db, checked)).map(
-        ({ reason, rows }) => `${reason} (${rows})`,
-      );
+      const reasons = (await evidence.reasons()).map(({ reason, rows }) => `${reason} (${rows})`);
       info(`${count(checked.rowsFailed, 'row')} for the quarantine: ${reasons.join(', ')}`);
     }
     for (const { rule, rows } of checked.breaches)
@@ -60,7 +65,10 @@ export class Verdicts {
       columns: candidate.content.columns,
     });
 
-    const breaches = await findBreaches(workspace, entity);
+    this.judgeBreaches(await findBreaches(workspace, entity));
+  }
+
+  judgeBreaches(breaches: readonly Breach[]): void {
     const errors = breaches.filter(({ rule }) => rule.severity === 'error');
     for (const { message } of breaches.filter((breach) => !errors.includes(breach)))
       this.warn(message);

@@ -84,7 +84,7 @@ export async function checkRows(
 }
 
 /** What a row needs for the write mode to store it faithfully. */
-function rulesOfWrite({ write }: EntityPlan, columns: readonly Column[]): RulePlan[] {
+export function rulesOfWrite({ write }: EntityPlan, columns: readonly Column[]): RulePlan[] {
   const rule = (name: string, sql: string): RulePlan => ({
     name,
     sql,

@@ -18,7 +18,10 @@ const INDEXED_COLUMNS = 32;
 const LONGEST_STRING_BOUND = 40;
 
 /** Delta's statistics for a file. They are put together as text so that numbers stay exact. */
-export function toDeltaStats(file: WrittenFile, columns: readonly Column[]): string {
+export function toDeltaStats(
+  file: Pick<WrittenFile, 'count' | 'column_statistics'>,
+  columns: readonly Column[],
+): string {
   const measured = new Map(file.column_statistics.map(({ key, value }) => [key, value]));
   const sections = {
     minValues: [] as string[],

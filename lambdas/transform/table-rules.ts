@@ -21,9 +21,15 @@ export async function findBreaches(workspace: Workspace, entity: EntityPlan): Pr
     const rows = await workspace.db.count(offending);
     if (rows === 0) continue;
     const sample = await workspace.db.rows(`from ${offending} order by all limit 3`);
-    const shown = truncate(sample.map((row) => JSON.stringify(row)).join(', '), 600);
-    const message = `Table rule ${rule.name} does not hold (${count(rows, 'finding')}): ${shown}`;
-    breaches.push({ rule, message });
+    breaches.push(toBreach(rule, rows, sample));
   }
   return breaches;
+}
+
+export function toBreach(rule: TableRulePlan, findings: number, sample: readonly object[]): Breach {
+  const shown = truncate(sample.map((row) => JSON.stringify(row)).join(', '), 600);
+  return {
+    rule,
+    message: `Table rule ${rule.name} does not hold (${count(findings, 'finding')}): ${shown}`,
+  };
 }

@@ -1,5 +1,6 @@
 // The parent's side. Step Functions cannot stop a Lambda, and a signal cannot stop a loop, so the
 // work happens in a process that can be killed.
+
 import { type ChildProcess, fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
@@ -7,7 +8,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { type ErrorRecord, toErrorRecord } from '../../pipeline/error-record.ts';
-import { WorkerCrashError } from '../../pipeline/errors.ts';
+import { USE_AN_ENGINE, WorkerCrashError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
 import { hideSecret, redact } from '../../pipeline/redaction.ts';
 import type { FromChild, ToChild } from './messages.ts';
@@ -126,7 +127,7 @@ export class Child {
 
 function crash(how: string): WorkerCrashError {
   const suggestion = /SIGKILL|SIGABRT/.test(how)
-    ? 'It may have run out of memory.'
+    ? `It may have run out of memory. ${USE_AN_ENGINE}`
     : 'The log has what it printed.';
   return new WorkerCrashError(`The worker process ended (${how}).`, { suggestion });
 }

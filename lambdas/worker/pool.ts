@@ -46,8 +46,16 @@ export class WorkerPool {
     const child = await this.acquire();
     return {
       release: () => this.release(child),
-      run: async (request, { deadline, log }) => {
-        const answer = await child.call<StepResult>('step', request, log, deadline);
+      run: async (request, { deadline, log, signal }) => {
+        const kill = (): Promise<void> => child.kill();
+        signal?.addEventListener('abort', kill);
+        const answer = await child.call<StepResult>(
+          'step',
+          request,
+          log,
+          signal?.aborted ? 0 : deadline,
+        );
+        signal?.removeEventListener('abort', kill);
         this.release(child);
         // A worker that was stopped with its run has not failed, and must not be recorded so.
         this.requireOpen();

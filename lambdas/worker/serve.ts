@@ -45,8 +45,8 @@ export function serve<Setup>(methods: Readonly<Record<string, Method<Setup>>>): 
 
   new Worker(ORPHAN_WATCH, { eval: true, workerData: { parent: Number(parent), folder } });
   globalThis.console = consoleInto(log);
-  // Ctrl-C reaches the whole process group, and it is the parent that decides what follows.
-  process.on('SIGINT', () => {});
+  // Ctrl-C or a shutdown reaches the whole process group, and it is the parent that decides what follows.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
   process.on('uncaughtException', report);
   process.on('disconnect', () => controller.abort());
   process.on('message', (message: ToChild) => {

@@ -3,10 +3,12 @@ import { join } from 'node:path';
 import { listRuns, RunBook } from '../../lambdas/ledger/run-book.ts';
 import { maintainTable } from '../../lambdas/maintenance/maintain.ts';
 import { summarize } from '../../lambdas/run/summarize.ts';
+import { SparkSubmit } from '../../lambdas/spark/spark-submit.ts';
 import { runStep } from '../../lambdas/step/run-step.ts';
 import type { ObjectStore } from '../../lambdas/store/object-store.ts';
 import type { PipelineDefinition } from '../../pipeline/definition.ts';
 import type { Log } from '../../pipeline/log.ts';
+import { packageFile } from '../../pipeline/package-file.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import { type NodePlan, tasksOf } from '../../pipeline/plan.ts';
 import { DEFAULT_RETENTION_HOURS, type RunOptions } from '../../pipeline/run-options.ts';
@@ -108,7 +110,7 @@ export class Trial {
 
   /** The effects that are performed are only stand-ins. */
   private get options(): RunOptions {
-    return { ...this.scenario.options, performEffects: true };
+    return { ...this.scenario.options, performEffects: true, ignoreLabels: true };
   }
 
   private async close(): Promise<void> {
@@ -178,6 +180,10 @@ export class Trial {
         scratch,
         database: { folder: join(this.stateDir, 'tmp') },
         readSecret,
+        spark: new SparkSubmit(
+          packageFile('dist/lambdas/spark/driver.py'),
+          join(this.stateDir, 'logs'),
+        ),
       };
       return runStep(request, world, { log, signal: new AbortController().signal });
     };

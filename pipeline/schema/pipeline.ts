@@ -3,6 +3,7 @@ import type { ExtractEntity, TransformEntity } from '../definition.ts';
 import { columnsSchema, spellingShape } from './columns.ts';
 import { feedsSchema, freshnessSchema } from './feeds.ts';
 import { paramsSchema, secretsSchema } from './params.ts';
+import { engineShape, placementShape } from './placement.ts';
 import { rulesSchema, tableRulesSchema } from './rules.ts';
 import { dependencyName, dependencySchema, effectSchema, handoffSchema } from './tasks.ts';
 import { validate } from './validate.ts';
@@ -45,6 +46,7 @@ const entityShape = {
   retry: retrySchema.optional(),
   timeoutMinutes: timeoutMinutes.optional(),
   onUpstreamFailure: z.enum(['skip', 'continue']).default('skip'),
+  ...placementShape,
   step: z
     .strictObject({
       maxBytes: limit(2 ** 40, 256 * 2 ** 20),
@@ -89,7 +91,7 @@ const handoffEntity = z.strictObject({
 
 const derivedShape = { ...entityShape, incremental: text.optional() };
 
-const sqlEntity = z.strictObject({ ...derivedShape, sql: query });
+const sqlEntity = z.strictObject({ ...derivedShape, ...engineShape, sql: query });
 
 const location = z.union(
   [
@@ -100,7 +102,7 @@ const location = z.union(
     error: 'give a path or a file URL',
   },
 );
-const sqlFileEntity = z.strictObject({ ...derivedShape, sqlFile: location });
+const sqlFileEntity = z.strictObject({ ...derivedShape, ...engineShape, sqlFile: location });
 
 const transformEntity = z.strictObject({
   ...derivedShape,
@@ -115,6 +117,9 @@ function oneSourceOf<Schema extends z.ZodType>(kinds: Record<string, Schema>) {
       ([name]) => field(value, name) !== undefined,
     );
     if (kind && second) return `has both ${kind[0]} and ${second[0]}; keep one`;
+    const isQuery = kind?.[0].startsWith('sql');
+    if (kind && !isQuery && field(value, 'engine') === 'spark')
+      return `has ${kind[0]}, and Spark runs only the SQL of silver and gold; drop engine, and give it labels if it needs a larger machine`;
     const given = Object.keys(Object(value)).join(', ') || 'nothing';
     return kind?.[1] ?? `needs ${Object.keys(kinds).join(' or ')} in this layer, but has ${given}`;
   });

@@ -346,3 +346,77 @@ test('with feeds, the worker may publish to their topics, and a poll waits befor
     () => new Steplake(stack, 'Typo', { entry: sensors, ownerTopics: { hydrologie: hydrology } }),
   ).toThrow('Did you mean hydrology?');
 });
+
+describe('with engines and Spark', () => {
+  const source = `
+    bronze: { a: { files: '*', columns: { id: 'bigint' }, rules: 'unchecked' } },
+    gold: { b: { sql: 'select * from bronze.a', engine: 'spark', reads: ['bronze.a'], rules: 'unchecked', labels: ['big'], failover: {} } }`;
+
+  test('Fargate runs two engines as the worker, and a job can write only its own folders', () => {
+    const app = new App({ outdir, context: UNBUNDLED });
+    const stack = new Stack(app, 'Prod');
+    const vpc = Vpc.fromVpcAttributes(stack, 'Vpc', {
+      vpcId: 'vpc-1',
+      availabilityZones: ['a'],
+      privateSubnetIds: ['subnet-1'],
+      privateSubnetRouteTableIds: ['rtb-1'],
+    });
+    new Steplake(stack, 'Big', {
+      entry: new Project(source).path('pipeline.ts'),
+      vpc,
+      engines: { labels: ['big'] },
+    });
+    expect(new AwsSolutionsChecks(app).validateScope(app).violations).toEqual([]);
+
+    const template = Template.fromStack(stack);
+    template.hasResourceProperties('AWS::ECS::Service', {
+      DesiredCount: 2,
+      LaunchType: 'FARGATE',
+      DeploymentConfiguration: { MinimumHealthyPercent: 100 },
+    });
+    template.hasResourceProperties('AWS::ECS::TaskDefinition', {
+      TaskRoleArn: { 'Fn::GetAtt': [Match.stringLikeRegexp('^BigHandlersProcessRole'), 'Arn'] },
+      ContainerDefinitions: [
+        {
+          StopTimeout: 120,
+          Environment: Match.arrayWith([
+            {
+              Name: 'STEPLAKE_ENGINE',
+              Value: Match.serializedJson(Match.objectLike({ labels: ['big'] })),
+            },
+          ]),
+        },
+      ],
+    });
+    template.hasResourceProperties('AWS::EMRServerless::Application', {
+      Type: 'SPARK',
+      AutoStopConfiguration: { Enabled: true },
+    });
+
+    const changes = actionsOf(template, 'BigSparkJobRole').filter((action) =>
+      /^s3:(Put|Delete)/.test(action),
+    );
+    expect(changes).toEqual([
+      expect.stringContaining('/test/*/*/spark/*'),
+      expect.stringContaining('/test/*/*/spark/*'),
+    ]);
+    const emr = (role) =>
+      actionsOf(template, role)
+        .flatMap((action) => /^(emr-serverless|iam):(\w+)/.exec(action)?.[2] ?? [])
+        .sort();
+    expect(emr('BigHandlersProcess')).toEqual([
+      'CancelJobRun',
+      'GetJobRun',
+      'PassRole',
+      'StartJobRun',
+    ]);
+    expect(emr('BigHandlersSettle')).toEqual(['CancelJobRun', 'GetJobRun']);
+  });
+
+  test('engines need a network', () => {
+    const stack = new Stack(new App({ outdir, context: UNBUNDLED }), 'Prod');
+    expect(() => new Steplake(stack, 'Big', { entry, engines: { labels: ['big'] } })).toThrow(
+      'Give the construct a vpc',
+    );
+  });
+});

@@ -37,6 +37,8 @@ export class Project {
   entries = [];
   /** Wraps the lake that in-process steps write to. */
   wrapLake = (lake) => lake;
+  /** What in-process steps start Spark jobs with. */
+  spark = undefined;
   private definition: Definition;
 
   constructor(pipeline: Definition | string, options: LocalOptions = {}) {
@@ -165,6 +167,7 @@ export class Project {
         plan: await compiled,
         definition: async () => definition,
         readSecret,
+        spark: this.spark,
         ledger: async () => this.deployment.ledger,
         peers: this.deployment.peers,
         database: { folder: join(folders.state, 'tmp') },

@@ -10,7 +10,7 @@ import { TextRows } from '../../ingest/text/text-rows.ts';
 import type { Table } from '../../lake/table.ts';
 import type { Content } from '../../lake/table-state.ts';
 import { createOnce, type LedgerKey, sortable } from '../../ledger/ledger.ts';
-import { targetOf } from '../../step/build-step.ts';
+import { targetOf } from '../../step/target.ts';
 import { Verdicts } from '../../step/verdicts.ts';
 import { holdFailedRows, quarantineOf } from '../../transform/quarantine.ts';
 import { type Checked, checkRows } from '../../transform/rules.ts';

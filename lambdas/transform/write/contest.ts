@@ -84,12 +84,15 @@ async function refuseTies(
     having count(distinct row(${compared})) > 1 order by all limit 1`);
   if (!tie) return;
 
-  const values = Object.values(tie);
+  throw ambiguousKey(write, Object.values(tie));
+}
+
+export function ambiguousKey(write: KeyedWritePlan, values: readonly unknown[]): AmbiguousKeyError {
   const key = write.key
     .map((name, index) => `${name} = ${JSON.stringify(values[index])}`)
     .join(', ');
   const ordered = write.orderBy.length > 0;
-  throw new AmbiguousKeyError(
+  return new AmbiguousKeyError(
     `Different rows have the key ${truncate(key, 500)}${ordered ? ` and the same ${write.orderBy.join(', ')}` : ''}, so none is the latest.`,
     {
       suggestion: ordered

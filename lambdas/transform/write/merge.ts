@@ -90,7 +90,7 @@ async function upsert(target: Target<KeyedWritePlan>, arrival: Arrival): Promise
 }
 
 /** With nothing to order by, arrival is the only order there is. */
-function tieWinner(ties: TieWinner, orderBy: readonly string[]): TieWinner {
+export function tieWinner(ties: TieWinner, orderBy: readonly string[]): TieWinner {
   return orderBy.length === 0 && (ties === 'neither' || ties === 'same-file') ? 'arriving' : ties;
 }
 

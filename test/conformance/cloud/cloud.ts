@@ -40,6 +40,7 @@ export class Cloud {
   gateway: Gateway;
   template: ResolvedTemplate;
   settings;
+  outdir: string;
   private deniedEarlier = [];
   private checkedCalls = 0;
   private moto;
@@ -101,14 +102,19 @@ export class Cloud {
     return names;
   }
 
+  /** The variables with which a process signs as a role. */
+  environmentOf(name: string) {
+    const [role] = this.template.all('AWS::IAM::Role').find(([id]) => id.startsWith(name));
+    return awsEnvironment(this.endpoint, role);
+  }
+
   cli(...args: string[]) {
-    const [role] = this.template.all('AWS::IAM::Role').find(([id]) => id.startsWith('Operator'));
     const command = [packageFile('dist/cli/main.js'), ...args, '--stack', this.stack];
     return new Promise((resolve) => {
       execFile(
         process.execPath,
         command,
-        { cwd: this.folder, env: awsEnvironment(this.endpoint, role) },
+        { cwd: this.folder, env: this.environmentOf('Operator') },
         (error, stdout, stderr) => {
           const json = () => (stdout ? JSON.parse(stdout) : Promise.reject(new Error(stderr)));
           resolve({ code: error?.code ?? 0, stdout, stderr, json });
@@ -170,10 +176,12 @@ export class Cloud {
   /** Synthesizes the stack. The first time that creates it, and later it replaces the code. */
   async deploy() {
     const outdir = join(this.folder, `cdk.out.${randomUUID()}`);
+    this.outdir = outdir;
     const app = new App({ outdir });
     const stack = new Stack(app, this.stack);
     const pipeline = new Steplake(stack, 'Shop', await this.propsOf(stack, this));
     pipeline.grantOperate(new Role(stack, 'Operator', { assumedBy: new AccountRootPrincipal() }));
+    pipeline.grantEngine(new Role(stack, 'Machine', { assumedBy: new AccountRootPrincipal() }));
     // The calls so far are held to the roles that they were made under.
     this.deniedEarlier = this.template ? this.deniedCalls() : [];
     this.checkedCalls = this.gateway.calls.length;

@@ -1,0 +1,159 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Annotations, Duration } from 'aws-cdk-lib';
+import type { IVpc } from 'aws-cdk-lib/aws-ec2';
+import { DockerImageAsset, Platform } from 'aws-cdk-lib/aws-ecr-assets';
+import {
+  Cluster,
+  ContainerImage,
+  CpuArchitecture,
+  FargateService,
+  FargateTaskDefinition,
+  LinuxParameters,
+  LogDrivers,
+} from 'aws-cdk-lib/aws-ecs';
+import { PolicyStatement, type Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { Architecture } from 'aws-cdk-lib/aws-lambda';
+import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
+import { Construct } from 'constructs';
+import {
+  DEFAULT_ENGINE_LIMITS,
+  ENGINE_VARIABLE,
+  type EngineSettings,
+} from '../../pipeline/aws-settings.ts';
+import { PipelineConfigurationError } from '../../pipeline/errors.ts';
+import type { Plan } from '../../pipeline/plan.ts';
+import { labelsSchema } from '../../pipeline/schema/placement.ts';
+import { validate } from '../../pipeline/schema/validate.ts';
+import type { EngineGroupProps, SteplakeProps } from '../props.ts';
+import { acknowledge } from './acknowledge.ts';
+import { writeEngineContext } from './assets.ts';
+
+const DEFAULT_COUNT = 2;
+
+export interface EnginesProps {
+  readonly props: SteplakeProps;
+  readonly entry: string;
+  readonly plan: Plan;
+  readonly logGroup: ILogGroup;
+  /** The worker's. With them an entity keeps all that it was granted when it moves here. */
+  readonly role: Role;
+  readonly environment: Readonly<Record<string, string>>;
+}
+
+/** Groups of engines, each a Fargate service. */
+export class Engines extends Construct {
+  readonly services: readonly FargateService[];
+
+  constructor(
+    scope: Construct,
+    private readonly parts: EnginesProps,
+  ) {
+    super(scope, 'Engines');
+    const { props, role } = parts;
+    if (!props.vpc)
+      throw new PipelineConfigurationError('engines run on Fargate, which needs a network.', {
+        suggestion: 'Give the construct a vpc.',
+      });
+
+    role.assumeRolePolicy?.addStatements(
+      new PolicyStatement({
+        actions: ['sts:AssumeRole'],
+        principals: [new ServicePrincipal('ecs-tasks.amazonaws.com')],
+      }),
+    );
+    const cluster = new Cluster(this, 'Cluster', { vpc: props.vpc as IVpc });
+    acknowledge(cluster, 'ECS4', 'Each engine reports its own load in its heartbeat.');
+    const image = this.image();
+    const groups = [props.engines ?? []].flat();
+    this.services = groups.map((group, index) =>
+      this.service(new Construct(this, `Group${index + 1}`), cluster, image, group),
+    );
+    this.warnOfNoBackup(groups);
+  }
+
+  private get isArm(): boolean {
+    return this.parts.props.architecture?.name === Architecture.ARM_64.name;
+  }
+
+  private image(): ContainerImage {
+    const { plan, entry, props } = this.parts;
+    const directory = mkdtempSync(join(tmpdir(), 'steplake-engine-'));
+    writeEngineContext(plan, entry, props.architecture ?? Architecture.X86_64, directory);
+    const asset = new DockerImageAsset(this, 'Image', {
+      directory,
+      platform: this.isArm ? Platform.LINUX_ARM64 : Platform.LINUX_AMD64,
+    });
+    // The asset has been copied into the cloud assembly, unless staging is turned off.
+    if (!this.node.tryGetContext('aws:cdk:disable-asset-staging'))
+      rmSync(directory, { recursive: true });
+    return ContainerImage.fromDockerImageAsset(asset);
+  }
+
+  private service(
+    scope: Construct,
+    cluster: Cluster,
+    image: ContainerImage,
+    group: EngineGroupProps,
+  ): FargateService {
+    const { props, role, environment, logGroup } = this.parts;
+    const {
+      count = DEFAULT_COUNT,
+      cpu = 4096,
+      memoryLimitMiB = 16_384,
+      ephemeralStorageGiB = 100,
+    } = group;
+    const settings: EngineSettings = {
+      labels: validate(labelsSchema, group.labels, "an engine group's labels"),
+      limits: { ...DEFAULT_ENGINE_LIMITS, ...group.limits },
+      memoryMiB: memoryLimitMiB,
+    };
+
+    const taskDefinition = new FargateTaskDefinition(scope, 'Task', {
+      ...{ cpu, memoryLimitMiB, ephemeralStorageGiB, taskRole: role },
+      runtimePlatform: {
+        cpuArchitecture: this.isArm ? CpuArchitecture.ARM64 : CpuArchitecture.X86_64,
+      },
+    });
+    taskDefinition.addContainer('Engine', {
+      image,
+      environment: { ...environment, [ENGINE_VARIABLE]: JSON.stringify(settings) },
+      logging: LogDrivers.awsLogs({ logGroup, streamPrefix: 'engine' }),
+      linuxParameters: new LinuxParameters(scope, 'Linux', { initProcessEnabled: true }),
+      stopTimeout: Duration.minutes(2),
+    });
+    acknowledge(
+      taskDefinition,
+      'ECS2',
+      'The variables name resources. Secrets are read from Secrets Manager on each attempt.',
+    );
+    acknowledge(taskDefinition, 'IAM5', 'Signing in to ECR allows no narrower resource.');
+
+    return new FargateService(scope, 'Service', {
+      cluster,
+      taskDefinition,
+      desiredCount: count,
+      vpcSubnets: props.vpcSubnets,
+      securityGroups: props.securityGroups?.slice(),
+      // A deployment starts the new engines first, so that the old ones have someone to hand over to.
+      minHealthyPercent: 100,
+      maxHealthyPercent: 200,
+      circuitBreaker: { rollback: true },
+    });
+  }
+
+  private warnOfNoBackup(groups: readonly EngineGroupProps[]): void {
+    for (const { key, placement } of this.parts.plan.entities) {
+      if (placement?.failovers === undefined) continue;
+      const fit = groups.filter(({ labels }) =>
+        placement.labels.every((label) => labels.includes(label)),
+      );
+      if (fit.reduce((sum, { count = DEFAULT_COUNT }) => sum + count, 0) < 2)
+        Annotations.of(this).addWarningV2(
+          'steplake:noBackup',
+          `${key} has failover, and fewer than two of these engines have its labels.`,
+        );
+    }
+  }
+}

@@ -1,0 +1,114 @@
+import { SOURCE_FILE } from '../../pipeline/names.ts';
+import { isKeyed } from '../../pipeline/plan.ts';
+import { literalList } from '../../pipeline/sql.ts';
+import type { Batch } from '../ingest/source.ts';
+import type { DataFile } from '../lake/delta-actions.ts';
+import type { Content, Receipt } from '../lake/table-state.ts';
+import { evidenceIn } from '../transform/evidence.ts';
+import { holdFailedRows, quarantineOf } from '../transform/quarantine.ts';
+import { type Checked, checkRows } from '../transform/rules.ts';
+import type { Written } from '../transform/write/write-mode.ts';
+import { retractRows, writeRows } from '../transform/write/write-rows.ts';
+import { clearRange, insideRange, outsideRange, withoutOldFailures } from './backfill.ts';
+import { isRanged, type Load, type LoadContext } from './plan-load.ts';
+import { startingContent, targetOf } from './target.ts';
+import type { Verdicts } from './verdicts.ts';
+
+/** A batch that has been through the rules and the write mode. Nothing names its files yet. */
+export interface Taken {
+  readonly batch: Omit<Batch, 'incoming'>;
+  readonly written: Written;
+  readonly quarantine: readonly DataFile[];
+  readonly rowsRead: number;
+  readonly rowsQuarantined: number;
+  readonly spark?: Receipt['spark'];
+  /** Runs the table rules, for a step that publishes. */
+  judgeTable(): Promise<void>;
+}
+
+/** Takes the next batch in DuckDB. */
+export async function takeBatch(
+  context: LoadContext,
+  load: Load,
+  verdicts: Verdicts,
+): Promise<Taken | 'nothing to do'> {
+  const { entity, table, workspace, run } = context;
+  const batch = await nextBatch(context, load);
+  if (batch.idle && !load.staged && load.content) return 'nothing to do';
+
+  const start = await retractEarlier(
+    context,
+    load,
+    batch,
+    startingContent(context, load, batch.incoming.columns),
+  );
+  await context.inputs.define(entity.ruleReads);
+  const judged = await checkRows(workspace, entity, batch.incoming);
+  const checked = load.rereading ? await withoutOldFailures(context, judged) : judged;
+  await verdicts.judgeRows(checked, evidenceIn(workspace.db, checked), batch.filesSetAside);
+
+  const written = await writeRows(
+    targetOf(context, start),
+    checked,
+    await completeness(context, batch, checked),
+  );
+  const stamp = { runId: run.runId, seq: table.nextSeq, origin: batch.origin };
+  const quarantine = await holdFailedRows(
+    quarantineOf(workspace, table.store, start),
+    entity,
+    checked,
+    stamp,
+  );
+  return {
+    ...{
+      batch,
+      written,
+      quarantine: quarantine.files,
+      rowsRead: checked.rowsRead,
+      rowsQuarantined: checked.rowsFailed,
+    },
+    judgeTable: () => verdicts.judgeTable(targetOf(context, written.content)),
+  };
+}
+
+async function nextBatch(context: LoadContext, { content, rereading }: Load): Promise<Batch> {
+  const consumed = content?.progress ?? {};
+  if (rereading) return insideRange(context, await context.source.next(rereading, consumed));
+  const batch = await context.source.next(consumed);
+  return isRanged(context) ? outsideRange(context, batch, consumed) : batch;
+}
+
+/** Removes what the batch is about to state again: a backfill's range, or a replaced file's rows. */
+async function retractEarlier(
+  context: LoadContext,
+  load: Load,
+  batch: Batch,
+  start: Content,
+): Promise<Content> {
+  let content = batch.restates ? { ...start, quarantine: [] } : start;
+  if (load.clearsRange) content = await clearRange(context, targetOf(context, content));
+  if (!batch.retractedFiles?.length) return content;
+
+  const removeWhere = `${SOURCE_FILE} in ${literalList(batch.retractedFiles)}`;
+  const quarantine = await quarantineOf(context.workspace, context.table.store, content).edit({
+    removeWhere,
+  });
+  return {
+    ...(await retractRows(targetOf(context, content), removeWhere)),
+    quarantine: quarantine.files,
+  };
+}
+
+/** A row that could not be split may be any key's, so beside one, no key is known to be missing. */
+async function completeness(
+  { entity, workspace, warn }: LoadContext,
+  batch: Batch,
+  checked: Checked,
+): Promise<Batch> {
+  if (!isKeyed(entity.write) || entity.write.whenMissing === 'keep') return batch;
+  if ((await workspace.db.count(`${checked.table} where __unread`)) === 0) return batch;
+  warn(
+    'Some rows could not be read, so no key was taken for missing. The next complete input will tell.',
+  );
+  return { ...batch, whole: false, snapshotDates: [] };
+}
