@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import type { EngineServices } from '../lambdas/engines/engine-turn.ts';
-import { isSameOwner } from '../lambdas/ledger/lease.ts';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { PassOwner } from '../lambdas/ledger/records.ts';
 import { RunBook } from '../lambdas/ledger/run-book.ts';
@@ -76,7 +75,7 @@ export async function summaryOfPass(
   error: ErrorRecord | undefined,
 ): Promise<RunSummary> {
   const book = new RunBook(ledger, runId);
-  const pass = (await book.passes()).find((candidate) => isSameOwner(candidate, owner));
+  const pass = await book.passOf(owner);
   if (pass && !REFUSALS.includes(error?.name ?? '')) return summarize(book, executions, pass);
   throw error ? toError(error) : new PipelineExecutionError('The run was stopped before it began.');
 }

@@ -17,9 +17,10 @@ import { findEntity } from '../pipeline/selection.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
 import { type Deployment, newExecutionName, summaryOfPass, type Watcher } from './deployment.ts';
 import { hideDeclaredSecrets } from './environment-secrets.ts';
+import { ExecutionChain, newExecution } from './execution-chain.ts';
 import { type FolderOptions, type Folders, foldersOf, storesIn } from './folders.ts';
 import { type AllServices, handlersFor } from './handlers.ts';
-import { type Handlers, interpret, MAX_HISTORY_EVENTS } from './interpreter.ts';
+import { type Handlers, MAX_HISTORY_EVENTS } from './interpreter.ts';
 import { type EngineSetup, withEngineWorkers } from './local-engine.ts';
 import { type LocalExecution, LocalExecutions } from './local-executions.ts';
 import { openLedger } from './local-ledger.ts';
@@ -40,6 +41,8 @@ export interface LocalOptions extends FolderOptions {
   readonly intercept?: (handlers: Handlers, services: AllServices) => Handlers;
   /** Lets the machine's waits take no time. */
   readonly skipWaits?: boolean;
+  /** Lets a small run fill an execution's history. */
+  readonly historyLimit?: number;
 }
 
 // A laptop has no ceiling on a call, but a Task needs some timeout.
@@ -111,19 +114,13 @@ export class LocalDeployment implements Deployment {
       const resume = options.resume && (await RunBook.find(this.ledger, options.resume)).runId;
       const name = newExecutionName();
       const definition = await machineFor(plan, new FolderStore(join(this.folders.state, 'cache')));
-      const stoppedIn = {
-        state: 'StartRun',
-        input: { ...options, resume, performEffects: options.performEffects ?? false },
-      };
-      const execution = {
-        name,
-        definition,
-        stoppedIn,
-        status: 'RUNNING',
-        redriveCount: 0,
-        historyEvents: 2,
-      } as const;
-      return this.execute({ ...execution, revision: 0 }, resume ?? name, workers, watcher);
+      const input = { ...options, resume, performEffects: options.performEffects ?? false };
+      return this.execute(
+        { ...newExecution(name, definition, input), revision: 0 },
+        resume ?? name,
+        workers,
+        watcher,
+      );
     });
   }
 
@@ -204,35 +201,37 @@ export class LocalDeployment implements Deployment {
       watcher.log(entry);
     };
 
-    const { ledger, executions, lake, scratch } = this;
-    const services: AllServices = {
-      plan,
-      ledger,
-      executions,
-      lake,
-      scratch,
-      outbox: localOutbox(this.deadLetters, this.folders),
-      maxCallSeconds: MAX_CALL_SECONDS,
-      log,
-      acquireWorker: () => workers.acquire(),
-    };
-    const handlers = handlersFor(services);
-
-    const held = await executions.hold(execution, revision, () => {
+    const { ledger, lake, scratch, options } = this;
+    const chain = new ExecutionChain(this.executions, () => {
       log({ level: 'warn', runId, message: `run ${runId} was stopped with steplake stop` });
       stopped.abort();
       void workers.close();
     });
-    watcher.onRun?.(runId);
-    const ending = await interpret(execution, {
-      handlers: this.options.intercept?.(handlers, services) ?? handlers,
-      skipWaits: this.options.skipWaits,
-      signal,
-      onState: held.save,
-    }).finally(() => workers.close());
-    if (ending.status === 'ABORTED') await cancelJobsOfRun(services, runId, watcher.log);
-    await held.finish({ ...ending, stoppedAt: new Date().toISOString() });
+    const services: AllServices = {
+      ...{
+        plan,
+        ledger,
+        lake,
+        scratch,
+        log,
+        executions: chain,
+        historyLimit: options.historyLimit,
+      },
+      outbox: localOutbox(this.deadLetters, this.folders),
+      maxCallSeconds: MAX_CALL_SECONDS,
+      acquireWorker: () => workers.acquire(),
+    };
+    const handlers = options.intercept?.(handlersFor(services), services) ?? handlersFor(services);
 
+    await chain.begin(execution, revision);
+    watcher.onRun?.(runId);
+    const ending = await chain.play(
+      { handlers, skipWaits: options.skipWaits, signal },
+      async ({ status }) => {
+        await workers.close();
+        if (status === 'ABORTED') await cancelJobsOfRun(services, runId, watcher.log);
+      },
+    );
     return summaryOfPass(
       this,
       runId,

@@ -46,6 +46,24 @@ export interface PlannedState extends RunState {
 export interface WaveState extends PlannedState {
   readonly workLeft: boolean;
   readonly items: readonly WorkItem[];
+  readonly progress?: PassProgress;
+  /** The execution in which the pass goes on, when this one's history is nearly full. */
+  readonly continuedIn?: string;
+}
+
+/** Sets of the roster's entities, each as a hexadecimal number with a bit per entity. */
+export interface PassProgress {
+  readonly settled: string;
+  readonly handedOut: string;
+}
+
+/** After a Map, PlanWave gets its own last answer. */
+export type PlanWaveInput = RunState & Partial<WaveState>;
+
+/** The input of an execution that goes on with another's pass, under the name `continues`. */
+export interface Continuation extends PlannedState {
+  readonly from: { readonly executionId: string; readonly redriveCount: number };
+  readonly progress: PassProgress;
 }
 
 export interface WorkItem extends PlannedState {
@@ -61,6 +79,8 @@ export interface WorkItem extends PlannedState {
   readonly timeoutSeconds: number;
   readonly next: 'more' | 'wait' | 'done';
   readonly waitSeconds: number;
+  /** The history events that it has reserved and not used. Below zero, it is to leave the Map. */
+  readonly credit: number;
 }
 
 export interface ProcessEvent extends TaskEvent<WorkItem> {
@@ -76,7 +96,7 @@ export interface GateState extends RunState {
   readonly again: boolean;
 }
 
-export interface StartedState extends RunState {
+export interface StartedState extends PlanWaveInput {
   /** False when a trigger needed no run of its own. `why` then says so, in the execution's output. */
   readonly started: boolean;
   readonly why?: string;

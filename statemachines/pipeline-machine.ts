@@ -65,6 +65,10 @@ export function pipelineMachine(
   planWave.next(
     new sfn.Choice(scope, 'Work left?')
       .when(sfn.Condition.booleanEquals('$.workLeft', true), runWave.next(planWave))
+      .when(
+        sfn.Condition.isPresent('$.continuedIn'),
+        new sfn.Succeed(scope, 'Continued in a new execution'),
+      )
       .otherwise(finish),
   );
   const started = new sfn.Choice(scope, 'Started?')

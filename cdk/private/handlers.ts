@@ -96,6 +96,7 @@ export class Handlers extends Construct {
     const { Process, Settle, Report } = this.tasks;
     // Any of them can be the first of a redriven pass, and ask after the lease's holder.
     for (const fn of Object.values(this.tasks)) this.grantDescribe(fn);
+    this.grantStart(this.tasks.PlanWave);
     storage.grantLanding(Process);
     parts.spark?.grantStart(Process);
     parts.spark?.grantCancel(Settle);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { RunBook } from '../../lambdas/ledger/run-book.ts';
-import { isRunning } from '../../lambdas/run/services.ts';
+import { livePass } from '../../lambdas/run/services.ts';
 import { summarize } from '../../lambdas/run/summarize.ts';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
 import { type CommonOptions, subcommand, targetFlags, withDeployment } from '../command.ts';
@@ -16,12 +16,17 @@ export function stopCommand(program: Command): void {
       withDeployment(command, async (deployment) => {
         const { ledger, executions, pollMs } = deployment;
         const book = await RunBook.find(ledger, run);
-        const [pass] = await book.passes({ descending: true, limit: 1 });
-        const running = pass !== undefined && (await isRunning(executions, pass));
-        if (running) await deployment.stop(pass.executionId);
 
         const giveUpAt = Date.now() + PATIENCE_MS;
-        while (running && (await isRunning(executions, pass))) {
+        const told = new Set<string>();
+        // The pass may move to another execution meanwhile, which must then be told too.
+        for (
+          let pass = await livePass(book, executions);
+          pass;
+          pass = await livePass(book, executions)
+        ) {
+          if (!told.has(pass.executionId)) await deployment.stop(pass.executionId);
+          told.add(pass.executionId);
           if (Date.now() > giveUpAt) {
             throw new PipelineExecutionError(
               `Run ${book.runId} was told to stop, and still runs.`,
@@ -34,9 +39,10 @@ export function stopCommand(program: Command): void {
         }
 
         const summary = await summarize(book, executions);
-        const verdict = running
-          ? `Stopped run ${book.runId}.`
-          : `Run ${book.runId} is not running: its status is ${summary.status}.`;
+        const verdict =
+          told.size > 0
+            ? `Stopped run ${book.runId}.`
+            : `Run ${book.runId} is not running: its status is ${summary.status}.`;
         const hint = needsResume(summary) ? ` ${resumeHint(summary, targetFlags(command))}` : '';
         printResult(options, summary, () => verdict + hint);
       }),

@@ -139,22 +139,27 @@ export class StackDeployment implements Deployment {
 
   private async follow(
     runId: string,
-    owner: PassOwner,
+    first: PassOwner,
     { log, signal, onRun }: Watcher,
   ): Promise<RunSummary> {
-    log({ level: 'info', message: `execution: ${consoleLink(owner.executionId)}` });
+    log({ level: 'info', message: `execution: ${consoleLink(first.executionId)}` });
     onRun?.(runId);
     const book = new RunBook(this.ledger, runId);
     const story = new LedgerLog(book, log);
-    let stopped = false;
+    let [owner, stopped] = [first, false];
     for (;;) {
       if (signal?.aborted && !stopped) {
         await this.stop(owner.executionId);
         stopped = true;
       }
       const execution = await this.executions.describe(owner.executionId);
-      const pass = (await book.passes()).find((candidate) => isSameOwner(candidate, owner));
+      const pass = await book.passOf(owner);
       if (pass) await story.catchUp(pass);
+      if (pass && !isSameOwner(pass, owner)) {
+        [owner, stopped] = [pass, false];
+        log({ level: 'info', message: `the run continues in ${consoleLink(owner.executionId)}` });
+        continue;
+      }
       // For a moment after a start or a redrive, AWS may still describe what was there before.
       const ended =
         execution && execution.status !== 'RUNNING' && execution.redriveCount >= owner.redriveCount;

@@ -4,9 +4,9 @@ import {
   StartExecutionCommand,
 } from '@aws-sdk/client-sfn';
 import { lambdaError } from '../../pipeline/error-record.ts';
-import type { ExecutionStatus, Executions } from '../run/services.ts';
+import type { Continuer, ExecutionStatus, Executions } from '../run/services.ts';
 
-export class SfnExecutions implements Executions {
+export class SfnExecutions implements Executions, Continuer {
   constructor(
     private readonly client: SFNClient,
     private readonly stateMachineArn: string,
@@ -26,6 +26,11 @@ export class SfnExecutions implements Executions {
     } catch (error) {
       if ((error as Error).name !== 'ExecutionAlreadyExists') throw error;
     }
+  }
+
+  async continueIn(name: string, input: object): Promise<string> {
+    await this.start(name, input);
+    return this.arnOf(name);
   }
 
   async describe(executionArn: string): Promise<ExecutionStatus | undefined> {

@@ -1,7 +1,6 @@
 import type { EngineLimits } from '../../pipeline/aws-settings.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import { type Ledger, type LedgerKey, update } from '../ledger/ledger.ts';
-import type { PassOwner } from '../ledger/records.ts';
 
 /** What an engine says of itself, again and again. */
 export interface Heartbeat {
@@ -27,7 +26,6 @@ export interface Turn {
   readonly attempt: number;
   /** Counts from 0. */
   readonly turn: number;
-  readonly owner: PassOwner;
   /** In milliseconds. */
   readonly deadline?: number;
 }

@@ -4,14 +4,16 @@ import type { Log } from '../../pipeline/log.ts';
 import { entityOf } from '../../pipeline/plan.ts';
 import { RunBook } from '../ledger/run-book.ts';
 import { unconfirmed } from '../run/attempt-endings.ts';
-import { isRunning, type WorkerServices } from '../run/services.ts';
+import { type Executions, livePass, type WorkerServices } from '../run/services.ts';
 import { cancelJob } from '../spark/cancel-job.ts';
 import type { StepRequest } from '../step/step.ts';
 import { type Assignment, Board } from './board.ts';
 import { barTurn, endingsOf, endTurn, type How } from './endings.ts';
 import { type PlacedEntity, place } from './placement.ts';
 
-export type EngineServices = Omit<WorkerServices, 'maxCallSeconds'>;
+export type EngineServices = Omit<WorkerServices, 'maxCallSeconds' | 'executions'> & {
+  readonly executions: Executions;
+};
 
 /** Why an engine stops work that has not ended. */
 export type Interruption = 'handed over' | 'taken away' | 'aborted';
@@ -48,8 +50,9 @@ export class EngineTurn {
   }
 
   async checkRun(): Promise<void> {
-    if (!(await isRunning(this.services.executions, this.assignment.owner)))
-      this.interrupt('aborted');
+    const { ledger, executions } = this.services;
+    const live = await livePass(new RunBook(ledger, this.assignment.runId), executions);
+    if (live?.number !== this.assignment.pass) this.interrupt('aborted');
   }
 
   private async play(): Promise<void> {

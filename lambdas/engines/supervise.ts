@@ -28,7 +28,7 @@ export async function superviseEntity(
   const deadline = Math.min(startedAt + timeoutMinutesOf(pass, entity) * 60_000, deadlineOf(pass));
   const attempt = {
     ...{ runId: pass.run.runId, pass: pass.number, entity: entity.key, attempt: attempts.current },
-    owner: { executionId: pass.executionId, redriveCount: pass.redriveCount },
+
     deadline: Number.isFinite(deadline) ? deadline : undefined,
   };
 

@@ -1,4 +1,5 @@
 import type { ProcessEvent, WorkItem } from '../../pipeline/payloads.ts';
+import { withinHistory } from '../run/history-budget.ts';
 import { openPass } from '../run/pass.ts';
 import { processEntity } from '../run/process-entity.ts';
 import type { WorkerServices } from '../run/services.ts';
@@ -8,6 +9,8 @@ export function processHandler(services: WorkerServices): TaskHandler<ProcessEve
   return taskHandler('Process', services, async (event, context) => {
     const callEndsAt = Date.now() + context.getRemainingTimeInMillis();
     const pass = await openPass(services, event.execution, event.state.runId);
-    return processEntity(services, pass, event, callEndsAt);
+    return withinHistory(services, pass, event.state, () =>
+      processEntity(services, pass, event, callEndsAt),
+    );
   });
 }

@@ -79,6 +79,12 @@ export class Lease {
     });
   }
 
+  async handOver(from: PassOwner, to: LeaseHolder): Promise<void> {
+    await update<LeaseRecord>(this.ledger, this.key, (lease) =>
+      lease && isSameOwner(lease.holder, from) ? { ...lease, holder: to } : undefined,
+    );
+  }
+
   async read(): Promise<LeaseRecord> {
     return (await this.ledger.get<LeaseRecord>(this.key))?.value ?? { failing: [] };
   }

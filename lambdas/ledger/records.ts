@@ -1,4 +1,4 @@
-// What the ledger holds about a run. Each of these is created once and never rewritten.
+// What the ledger holds about a run. Each is created once and, unless it says so, never rewritten.
 
 import type { ErrorRecord } from '../../pipeline/error-record.ts';
 import type { NodeKey } from '../../pipeline/names.ts';
@@ -23,11 +23,14 @@ export interface PassOwner {
   readonly redriveCount: number;
 }
 
+/** It is rewritten only when it continues in another execution. */
 export interface PassRecord extends PassOwner {
   readonly number: number;
   readonly startedAt: string;
   readonly options: PassOptions;
   readonly maxConsecutiveFailures: number;
+  /** The executions that it has filled, the first first. Its owner is the one that it is in now. */
+  readonly formerOwners?: readonly PassOwner[];
   /** When the run's timeout ends this pass. */
   readonly deadline?: string;
 }
@@ -48,7 +51,7 @@ export interface AttemptStart {
   readonly startedAt: string;
 }
 
-/** What an attempt on an engine is doing. Unlike the others, this record is rewritten. */
+/** What an attempt on an engine is doing. It is rewritten as that changes. */
 export interface Note {
   readonly entity: NodeKey;
   readonly attempt: number;

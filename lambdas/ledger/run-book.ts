@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import type { NodeKey } from '../../pipeline/names.ts';
+import { isSameOwner } from './lease.ts';
 import {
   createOnce,
   type Ledger,
@@ -9,12 +10,14 @@ import {
   listValues,
   PIPELINE_PARTITION,
   sortable,
+  update,
 } from './ledger.ts';
 import type {
   AttemptFailure,
   AttemptStart,
   Note,
   Outcome,
+  PassOwner,
   PassRecord,
   ReportRecord,
   RosterEntry,
@@ -74,6 +77,22 @@ export class RunBook {
 
   async createPass(pass: PassRecord): Promise<{ value: PassRecord; created: boolean }> {
     return this.create(`pass#${sortable(pass.number)}`, pass);
+  }
+
+  /** The pass that an execution is in, or was in until its history was full. */
+  async passOf(owner: PassOwner): Promise<PassRecord | undefined> {
+    return (await this.passes()).find((pass) => hasOwned(pass, owner));
+  }
+
+  async changePass(
+    number: number,
+    change: (pass: PassRecord) => PassRecord | undefined,
+  ): Promise<void> {
+    await update<PassRecord>(
+      this.ledger,
+      this.key(`pass#${sortable(number)}`),
+      (pass) => pass && change(pass),
+    );
   }
 
   /** The entities that a pass covers. History needs them when the plan has long since changed. */
@@ -167,6 +186,10 @@ export class RunBook {
   private list<Value>(prefix: string, options?: ListOptions): Promise<Value[]> {
     return listValues(this.ledger, this.partition, prefix, options);
   }
+}
+
+export function hasOwned(pass: PassRecord, owner: PassOwner): boolean {
+  return [pass, ...(pass.formerOwners ?? [])].some((one) => isSameOwner(one, owner));
 }
 
 /** The ids of the runs, the latest first. */

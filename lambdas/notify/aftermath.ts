@@ -1,4 +1,5 @@
 import { lambdaError } from '../../pipeline/error-record.ts';
+import type { RunState } from '../../pipeline/payloads.ts';
 import { isSameOwner } from '../ledger/lease.ts';
 import { listRuns, RunBook } from '../ledger/run-book.ts';
 import { leaseOf } from '../run/pass.ts';
@@ -30,8 +31,10 @@ export async function handleAftermath(
 
   for (const runId of await runsOf(services, ended)) {
     const book = new RunBook(services.ledger, runId);
-    const pass = (await book.passes()).find((candidate) => isSameOwner(candidate, owner));
+    const pass = await book.passOf(owner);
     if (!pass) continue;
+    // The pass has gone on in another execution, which will announce it.
+    if (!isSameOwner(pass, owner)) return;
     // DescribeExecution is eventually consistent. Failing here has the event delivered again.
     if (await isRunning(services.executions, owner))
       throw new Error(`${ended.name} is still described as running.`);
@@ -51,12 +54,15 @@ export async function handleAftermath(
   });
 }
 
-/** An execution began the run that bears its name, or resumed the one that its input names. */
+/** An execution began the run that bears its name, or went on with the one that its input names. */
 async function runsOf(
   { ledger }: AnnouncingServices,
   { name, input }: EndedExecution,
 ): Promise<string[]> {
-  const { resume } = Object(JSON.parse(input ?? '{}')) as { resume?: unknown };
+  const { continues, resume = continues?.runId } = Object(JSON.parse(input ?? '{}')) as {
+    resume?: unknown;
+    continues?: RunState;
+  };
   if (resume === 'last') return listRuns(ledger, 5);
   return [typeof resume === 'string' && resume ? resume.slice(0, 100) : name];
 }

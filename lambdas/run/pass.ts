@@ -6,10 +6,12 @@ import { resolveRetry } from '../../pipeline/retry-call.ts';
 import type { PassOptions } from '../../pipeline/run-options.ts';
 import { count } from '../../pipeline/text.ts';
 import { Breaker } from '../ledger/breaker.ts';
-import { isSameOwner, Lease } from '../ledger/lease.ts';
+import { Lease } from '../ledger/lease.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import type { PassOwner, PassRecord, RunRecord } from '../ledger/records.ts';
-import { RunBook } from '../ledger/run-book.ts';
+import { hasOwned, RunBook } from '../ledger/run-book.ts';
 import { rosterOf } from './roster.ts';
+import type { Executions } from './services.ts';
 import { isRunning, type Services } from './services.ts';
 
 /** One try at a run: an execution at one `RedriveCount`. */
@@ -24,7 +26,7 @@ export function ownerOf({ Id, RedriveCount = 0 }: Execution): PassOwner {
   return { executionId: Id, redriveCount: RedriveCount };
 }
 
-export function leaseOf({ ledger, executions }: Pick<Services, 'ledger' | 'executions'>): Lease {
+export function leaseOf({ ledger, executions }: { ledger: Ledger; executions: Executions }): Lease {
   return new Lease(ledger, (holder) => isRunning(executions, holder));
 }
 
@@ -45,7 +47,7 @@ export async function openPass(
 
   for (;;) {
     const passes = await book.passes();
-    const mine = passes.find((pass) => isSameOwner(pass, owner));
+    const mine = passes.find((pass) => hasOwned(pass, owner));
     if (mine) return { ...mine, run, book, breaker: new Breaker(book, mine), log };
 
     await leaseOf(services).take({ ...owner, runId });

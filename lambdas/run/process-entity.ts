@@ -15,6 +15,7 @@ import { superviseEntity } from '../engines/supervise.ts';
 import type { StepFailure } from '../step/step.ts';
 import { concludeAttempt, reachedLambdaCeiling, timedOut, unconfirmed } from './attempt-endings.ts';
 import { EntityAttempts, type Next } from './entity-attempts.ts';
+import { EVENTS, reserveEvents } from './history-budget.ts';
 import { deadlineOf, type Pass, timeoutMinutesOf } from './pass.ts';
 import type { Services, WorkerServices } from './services.ts';
 
@@ -66,7 +67,11 @@ export async function processEntity(
   const retrierFits =
     retrier !== undefined && retrier === nativePolicyName(attempts.policy) && item.attempt === 1;
   const error = result.outcome === 'failed' ? result.error : undefined;
-  const nativeWait = retrierFits && error !== undefined && requestedWaitSeconds(error) === 0;
+  const nativeWait =
+    retrierFits &&
+    error !== undefined &&
+    requestedWaitSeconds(error) === 0 &&
+    (await reserveEvents(services, pass, EVENTS.retry));
   const after = await concludeAttempt(attempts, result, nativeWait);
   if (after === 'settled' || !nativeWait) return toItem(item, after);
   throw Object.assign(new Error(`${entity.key}: ${error.name}`), { name: ATTEMPT_FAILED });

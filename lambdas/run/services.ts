@@ -2,7 +2,8 @@ import type { ErrorRecord } from '../../pipeline/error-record.ts';
 import type { Log } from '../../pipeline/log.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import type { PassOwner } from '../ledger/records.ts';
+import type { PassOwner, PassRecord } from '../ledger/records.ts';
+import type { RunBook } from '../ledger/run-book.ts';
 import type { Outbox } from '../notify/outbox.ts';
 import type { SparkLauncher } from '../spark/launcher.ts';
 import type { Lakes } from '../step/lakes.ts';
@@ -22,11 +23,18 @@ export interface Executions {
   start?(name: string, input: object): Promise<void>;
 }
 
+export interface Continuer {
+  /** Starts the execution that goes on with a pass, unless it has been, and gives its id. */
+  continueIn(name: string, input: object): Promise<string>;
+}
+
 /** The handlers' world. Lambda points it at AWS, and a local run at a folder. */
 export interface Services extends Lakes {
   readonly plan: Plan;
   readonly ledger: Ledger;
-  readonly executions: Executions;
+  readonly executions: Executions & Continuer;
+  /** How many history events an execution may reserve. Tests lower it. */
+  readonly historyLimit?: number;
   readonly log: Log;
   /** Present where Spark jobs can be cancelled. */
   readonly spark?: SparkLauncher;
@@ -58,4 +66,16 @@ export interface WorkerServices extends Services {
 export async function isRunning(executions: Executions, owner: PassOwner): Promise<boolean> {
   const execution = await executions.describe(owner.executionId);
   return execution?.status === 'RUNNING' && execution.redriveCount <= owner.redriveCount;
+}
+
+/** The run's latest pass, if an execution is still at work on it. */
+export async function livePass(
+  book: RunBook,
+  executions: Executions,
+): Promise<PassRecord | undefined> {
+  const [pass] = await book.passes({ descending: true, limit: 1 });
+  if (!pass || (await isRunning(executions, pass))) return pass;
+  // An execution ends just after it has handed its pass on.
+  const latest = await book.passOf(pass);
+  return latest?.executionId === pass.executionId ? undefined : latest;
 }

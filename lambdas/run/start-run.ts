@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { requireParams } from '../../pipeline/params.ts';
-import type { Execution, StartedState } from '../../pipeline/payloads.ts';
+import type { Continuation, Execution, StartedState } from '../../pipeline/payloads.ts';
 import { type RunScope, splitRunOptions } from '../../pipeline/run-options.ts';
 import { findEntities, selectNodes } from '../../pipeline/selection.ts';
 import type { RunRecord } from '../ledger/records.ts';
 import { RunBook } from '../ledger/run-book.ts';
+import { takeOver } from './continuation.ts';
 import { openPass, ownerOf } from './pass.ts';
 import type { AnnouncingServices } from './services.ts';
 import { admit, parseExecutionInput } from './triggers.ts';
@@ -16,6 +17,9 @@ export async function startRun(
   execution: Execution,
   input: unknown,
 ): Promise<StartedState> {
+  const { continues } = Object(input) as { continues?: Continuation };
+  if (continues) return takeOver(services, execution, continues);
+
   const { plan, ledger } = services;
   const { trigger, options } = parseExecutionInput(input);
   const { scope, pass } = splitRunOptions(options);

@@ -1,7 +1,9 @@
+import { groupBy } from '../../pipeline/group-by.ts';
 import { tableName } from '../../pipeline/names.ts';
 import { type EntitySummary, NO_ROWS, type RunSummary, sumCounts } from '../../pipeline/summary.ts';
 import { percent } from '../../pipeline/text.ts';
 import { Breaker } from '../ledger/breaker.ts';
+import { isSameOwner } from '../ledger/lease.ts';
 import type {
   AttemptFailure,
   AttemptStart,
@@ -34,17 +36,23 @@ export async function summarize(
   const failures = unsettled ? await book.attemptFailures(number) : [];
   const notes = unsettled && ending.status === 'running' ? await book.notes(number) : [];
 
+  const ofEntity = ({ entity }: { entity: string }): string => entity;
+  const [startsOf, failuresOf, notesOf] = [
+    groupBy(starts, ofEntity),
+    groupBy(failures, ofEntity),
+    groupBy(notes, ofEntity),
+  ];
   const entities = roster.map((entry) => {
     const outcome = settled.get(entry.entity);
-    const ofEntity = ({ entity }: { entity: string }): boolean => entity === entry.entity;
+
     return outcome
       ? settledEntity(entry, outcome)
       : unsettledEntity(
           entry,
           ending,
-          starts.filter(ofEntity),
-          failures.findLast(ofEntity),
-          notes.find(ofEntity),
+          startsOf.get(entry.entity) ?? [],
+          failuresOf.get(entry.entity)?.at(-1),
+          notesOf.get(entry.entity)?.[0],
         );
   });
 
@@ -92,6 +100,8 @@ async function endingOf(book: RunBook, executions: Executions, pass: PassRecord)
   const reported = await book.report(pass.number);
   if (reported) return reported;
   const execution = await executions.describe(pass.executionId);
+  const latest = await book.passOf(pass);
+  if (latest && !isSameOwner(latest, pass)) return endingOf(book, executions, latest);
   const current = execution && execution.redriveCount <= pass.redriveCount ? execution : undefined;
   if (current?.status === 'RUNNING') return { status: 'running' };
   const status = current?.status === 'FAILED' ? 'failed' : 'aborted';

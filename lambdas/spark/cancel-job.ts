@@ -12,7 +12,7 @@ import { Jobs } from './job-record.ts';
 
 /** Gives up the Spark job of an attempt that is over, if it has one. Failing that, its lease ends it. */
 export async function cancelJob(
-  services: Omit<Services, 'maxCallSeconds'>,
+  services: Pick<Services, 'plan' | 'ledger' | 'lake' | 'scratch' | 'spark'>,
   { run, pass, entity: key, attempt }: Omit<StepRequest, 'options'>,
   why: string,
   log: Log,

@@ -19,6 +19,8 @@ from pyspark.sql import types as T
 
 WATCH_SECONDS = 2
 WIDENING = ["tinyint", "smallint", "int", "bigint"]
+# Spark gives one name to a file in each partition, so a name is unique only with those folders.
+FILE_NAME = "(?:part__p[0-9]+=[^/]*/)*[^/]*$"
 # Another attempt would meet these again.
 PERMANENT = re.compile(r"(Analysis|Parse|Arithmetic|NumberFormat|DateTime|ArrayIndexOutOfBounds|SparkRuntime)Exception|ValueError")
 
@@ -170,13 +172,13 @@ class Job:
         # Only the log knows a file's partition values. As hex, they need no quoting.
         text = lambda value: f"string(X'{value.encode().hex()}')" if value else "string(null)"
         entries = [
-            ", ".join(map(text, [file["location"].rpartition("/")[2], file["path"], *map(file["partitionValues"].get, partitions)]))
+            ", ".join(map(text, [re.search(FILE_NAME, file["location"])[0], file["path"], *map(file["partitionValues"].get, partitions)]))
             for file in files
         ]
         log = ", ".join(["__name", "__path", *map(quote, partitions)])
         typed = [f"cast({quote(field.name)} as {self.ddl(field.dataType)}) as {quote(field.name)}" for field in schema]
         return (
-            f"select {', '.join(typed)}, __path from (select *, _metadata.file_name as __name from {name}) "
+            f"select {', '.join(typed)}, __path from (select *, regexp_extract(_metadata.file_path, '{FILE_NAME}', 0) as __name from {name}) "
             f"join (values ({'), ('.join(entries)}) as log({log})) using (__name)",
             schema,
         )
@@ -371,14 +373,12 @@ class Job:
         partitions = [field for field in self.schema if field.name.lower() in wanted]
         held = T.StructType([field for field in self.schema if field not in partitions])
         # As hex, a value survives any file system. The letter keeps it from being empty, or a number.
-        folders = [F.concat(F.lit("x"), F.hex(column(field.name).cast("string"))).alias(f"__p{index}") for index, field in enumerate(partitions)]
+        folders = [F.concat(F.lit("x"), F.hex(column(field.name).cast("string"))).alias(f"part__p{index}") for index, field in enumerate(partitions)]
         return self.store(rows.select(*map(column, held.names), *folders), held, name, [field.name for field in partitions])
 
     def store(self, rows, schema, name, partitions):
         """Writes files, and reads them back for the statistics that Delta's log holds."""
-        folders = [f"p{index}" for index in range(len(partitions))]
-        rows = rows.withColumnsRenamed({f"__{folder}": f"part__{folder}" for folder in folders})
-        rows.write.partitionBy([f"part__{folder}" for folder in folders]).parquet(f"{self.folder.location}/{name}")
+        rows.write.partitionBy([f"part__p{index}" for index in range(len(partitions))]).parquet(f"{self.folder.location}/{name}")
         sizes = dict(self.folder.parquet_files(name))
         if not sizes:
             return []

@@ -40,6 +40,7 @@ export interface Scenario {
   readonly repeating?: readonly string[];
   /** Lets a test break the lake, to see that the simulation notices. */
   readonly wrapLake?: (lake: ObjectStore) => ObjectStore;
+  readonly historyLimit?: number;
   readonly log?: Log;
 }
 
@@ -77,6 +78,7 @@ export class Trial {
     this.deployment = new LocalDeployment(scenario.entry, {
       stateDir,
       landing: scenario.landing,
+      historyLimit: scenario.historyLimit,
       skipWaits: schedule !== undefined,
       workers: () => ({
         compile: async () => plan,
@@ -191,7 +193,7 @@ export class Trial {
   /** The tables must not rest on the lease, so an overlapping run is told that its holder has died. */
   private withLease(services: AllServices): AllServices {
     if (!this.leaseLooksDead) return services;
-    return { ...services, executions: { describe: async () => undefined } };
+    return { ...services, executions: { ...services.executions, describe: async () => undefined } };
   }
 
   private async overlap(): Promise<void> {

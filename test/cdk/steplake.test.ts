@@ -356,9 +356,9 @@ describe('with engines and Spark', () => {
     const app = new App({ outdir, context: UNBUNDLED });
     const stack = new Stack(app, 'Prod');
     const vpc = Vpc.fromVpcAttributes(stack, 'Vpc', {
-      vpcId: 'vpc-1',
+      vpcId: 'vpc-12345678',
       availabilityZones: ['a'],
-      privateSubnetIds: ['subnet-1'],
+      privateSubnetIds: ['subnet-12345678'],
       privateSubnetRouteTableIds: ['rtb-1'],
     });
     new Steplake(stack, 'Big', {

@@ -28,9 +28,9 @@ const cloud = new Cloud((stack, { folder }) => {
   return {
     entry: join(folder, 'pipeline.ts'),
     vpc: Vpc.fromVpcAttributes(stack, 'Vpc', {
-      vpcId: 'vpc-1',
+      vpcId: 'vpc-12345678',
       availabilityZones: ['a'],
-      privateSubnetIds: ['subnet-1'],
+      privateSubnetIds: ['subnet-12345678'],
       privateSubnetRouteTableIds: ['rtb-1'],
     }),
     engines,

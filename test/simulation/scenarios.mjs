@@ -84,6 +84,12 @@ export const SCENARIOS = {
     },
     gold: { c: { sql: 'select count(*) as ids from silver.b', rules: 'unchecked' } },
   }),
+  // Each wave, and each further step, needs an execution of its own.
+  executions: (arrived) => ({
+    bronze: { a: fromPages(arrived) },
+    gold: { b: { sql: 'select count(*) as ids from bronze.a', rules: 'unchecked' } },
+    historyLimit: 1,
+  }),
   continuing: (arrived) => ({
     bronze: { a: fromPages(arrived, { step: {} }) },
     silver: {
@@ -181,7 +187,7 @@ async function deliverDays(folder, ledger) {
 
 async function setUp(name, folder) {
   const arrived = { days: 0 };
-  const { options, repeating, ...declared } = SCENARIOS[name](arrived);
+  const { options, repeating, historyLimit, ...declared } = SCENARIOS[name](arrived);
   const definition = { name: 'simulated', ...declared };
   const [entry, landing, base] = ['pipeline.ts', 'landing', 'base'].map((part) =>
     join(folder, part),
@@ -200,6 +206,7 @@ async function setUp(name, folder) {
     definition,
     plan: await compile(definition),
     repeating,
+    historyLimit,
   };
 
   return { scenario, arrive, options };

@@ -1,0 +1,60 @@
+import type { Continuer, Executions } from '../lambdas/run/services.ts';
+import { type Ending, type InterpreterOptions, interpret } from './interpreter.ts';
+import type { HeldExecution, LocalExecution, LocalExecutions } from './local-executions.ts';
+
+interface Link {
+  readonly execution: LocalExecution;
+  readonly held: Promise<HeldExecution>;
+}
+
+export function newExecution(name: string, definition: object, input: object): LocalExecution {
+  return {
+    name,
+    definition,
+    stoppedIn: { state: 'StartRun', input },
+    status: 'RUNNING',
+    redriveCount: 0,
+    historyEvents: 2,
+  };
+}
+
+/** An execution, and those in which its pass continues. This process plays them one after another. */
+export class ExecutionChain implements Executions, Continuer {
+  private readonly links = new Map<string, Link>();
+
+  constructor(
+    private readonly executions: LocalExecutions,
+    private readonly onStop: () => void,
+  ) {}
+
+  readonly describe: Executions['describe'] = (name) => this.executions.describe(name);
+
+  readonly continueIn: Continuer['continueIn'] = async (name, input) => {
+    const [first] = this.links.values();
+    await (this.links.get(name)?.held ??
+      this.begin(newExecution(name, first?.execution.definition as object, input), 0));
+    return name;
+  };
+
+  begin(execution: LocalExecution, revision: number): Promise<HeldExecution> {
+    const held = this.executions.hold(execution, revision, this.onStop);
+    this.links.set(execution.name, { execution, held });
+    return held;
+  }
+
+  /** Gives the last one's ending. `windDown` is done before that is recorded, so nothing runs on after it. */
+  async play(
+    options: Omit<InterpreterOptions, 'onState'>,
+    windDown: (ending: Ending) => Promise<void>,
+  ): Promise<Ending> {
+    for (let index = 0; ; index++) {
+      const link = [...this.links.values()][index] as Link;
+      const held = await link.held;
+      const ending = await interpret(link.execution, { ...options, onState: held.save });
+      const isLast = index === this.links.size - 1;
+      if (isLast) await windDown(ending);
+      await held.finish({ ...ending, stoppedAt: new Date().toISOString() });
+      if (isLast) return ending;
+    }
+  }
+}
