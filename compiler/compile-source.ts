@@ -13,7 +13,20 @@ export async function compileSource(
   scope: EntityScope,
 ): Promise<{ source: SourcePlan; tree?: SqlNode }> {
   if ('files' in entity) {
-    const { files: glob, format, encoding, snapshot, onBadFile, onReplacedFile } = entity;
+    const {
+      files: glob,
+      format,
+      encoding,
+      snapshot,
+      datedFolders,
+      onBadFile,
+      onReplacedFile,
+    } = entity;
+    if (datedFolders && entity.write?.mode === 'overwrite')
+      scope.refuse(
+        'datedFolders',
+        'lists only recent files, and an overwrite is made of them all; drop one of the two',
+      );
     if (!isEncoding(encoding))
       scope.refuse(
         'encoding',
@@ -27,6 +40,7 @@ export async function compileSource(
         format,
         encoding,
         snapshot,
+        datedFolders,
         onBadFile,
         onReplacedFile,
       },

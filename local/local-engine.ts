@@ -1,5 +1,6 @@
 import { totalmem } from 'node:os';
 import type { EngineServices } from '../lambdas/engines/engine-turn.ts';
+import { memoryLimitOf } from '../lambdas/worker/memory.ts';
 import type { AwsSettings } from '../pipeline/aws-settings.ts';
 import type { Log } from '../pipeline/log.ts';
 import { deployedAs, type GivenParams } from '../pipeline/params.ts';
@@ -18,9 +19,6 @@ export interface EngineSetup {
   readonly stack?: { readonly settings: AwsSettings; readonly params?: GivenParams };
 }
 
-// DuckDB overshoots its limit before it spills.
-const SHARE_OF_MEMORY = 0.5;
-
 /** An engine on this machine runs the pipeline file at hand, wherever the tables are. */
 export async function withEngineWorkers(
   deployment: Deployment,
@@ -29,7 +27,7 @@ export async function withEngineWorkers(
   log: Log,
   work: (services: EngineServices) => Promise<void>,
 ): Promise<void> {
-  const memoryLimitMiB = Math.floor((totalmem() * SHARE_OF_MEMORY) / entities / 2 ** 20);
+  const memoryLimitMiB = memoryLimitOf(totalmem() / entities / 2 ** 20);
   const workers = new LocalWorkers(folders, log, {
     memoryLimitMiB,
     sparkMaster,

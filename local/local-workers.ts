@@ -1,6 +1,7 @@
 import { totalmem } from 'node:os';
 import { join } from 'node:path';
 import type { StepWorker } from '../lambdas/run/services.ts';
+import { memoryLimitOf } from '../lambdas/worker/memory.ts';
 import { WorkerPool } from '../lambdas/worker/pool.ts';
 import type { AwsSettings } from '../pipeline/aws-settings.ts';
 import { toError } from '../pipeline/error-record.ts';
@@ -34,8 +35,10 @@ export interface Workers {
   close(): Promise<void>;
 }
 
-// Several workers share the machine, and DuckDB overshoots its limit before it spills.
-const SHARE_OF_MEMORY = 1 / 6;
+/** Several workers share the machine. The variable sizes each as a Lambda would be, to try that out. */
+function workerMiB(): number {
+  return Number(process.env.STEPLAKE_WORKER_MEMORY_MIB) || (totalmem() * 0.4) / 2 ** 20;
+}
 
 /**
  * The child processes of one command. Compiling happens in one too, so the user's code never runs
@@ -52,7 +55,7 @@ export class LocalWorkers implements Workers {
   ) {
     this.setup = {
       folders,
-      memoryLimitMiB: Math.floor((totalmem() * SHARE_OF_MEMORY) / 2 ** 20),
+      memoryLimitMiB: memoryLimitOf(workerMiB()),
       ...setup,
     };
     this.pool = new WorkerPool({

@@ -192,6 +192,13 @@ export interface SpellingOptions {
 
 export type FileFormat = 'csv' | 'tsv' | 'json' | 'jsonl' | 'parquet';
 
+export interface DatedFolders {
+  /** How keys go on after the glob's fixed folders, such as `YYYY/MM/DD` or `dt=YYYY-MM-DD`. */
+  readonly format: string;
+  /** A file that lands in a folder this much older than the latest is still found. */
+  readonly lookbackDays: number;
+}
+
 export interface FileEntity extends EntityOptions, SpellingOptions {
   /** A glob under the landing folder or bucket prefix. */
   readonly files: string;
@@ -200,6 +207,8 @@ export interface FileEntity extends EntityOptions, SpellingOptions {
   readonly format?: FileFormat;
   /** @default 'utf-8' */
   readonly encoding?: string;
+  /** Lists only the recent folders, so that a long history costs a run nothing. */
+  readonly datedFolders?: DatedFolders;
   /** Each file is a full copy as of the date in its path, which becomes `_snapshot_date`. */
   readonly snapshot?: boolean;
   /** `quarantine` sets an unreadable file aside and goes on. @default 'fail' */

@@ -1,3 +1,4 @@
+import type { DatedFolders } from './definition.ts';
 import type { AlertRule, FeedSource, FeedThresholds, Freshness } from './feed-definition.ts';
 // The compiled pipeline. It is plain JSON, so the light handlers need none of the user's code.
 
@@ -33,6 +34,7 @@ export interface FileSourcePlan {
   readonly format?: FileFormat;
   readonly encoding: string;
   readonly snapshot: boolean;
+  readonly datedFolders?: DatedFolders;
   readonly onBadFile: 'fail' | 'quarantine';
   readonly onReplacedFile: 'append' | 'replace';
 }

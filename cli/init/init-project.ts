@@ -10,6 +10,7 @@ import {
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { Workspace } from '../../lambdas/duckdb/workspace.ts';
+import { onDisk } from '../../lambdas/ingest/files/landed-file.ts';
 import { FolderStore } from '../../lambdas/store/folder-store.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { packageVersion } from '../../pipeline/package-file.ts';
@@ -98,7 +99,7 @@ function sampleAndGroup(
         .sort()
         .join();
     for (const path of paths) {
-      const fields = await sampleFile({ key: basename(path), path }, encoding, workspace);
+      const fields = await sampleFile(onDisk(basename(path), path), encoding, workspace);
       if (fields.length === 0)
         throw new PipelineConfigurationError(`${path} is empty, so it has no columns to infer.`);
       const stem =

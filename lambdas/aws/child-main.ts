@@ -3,6 +3,7 @@ import { maintainTable } from '../maintenance/maintain.ts';
 import type { MaintainRequest } from '../maintenance/maintain-all.ts';
 import { runStep } from '../step/run-step.ts';
 import type { StepRequest } from '../step/step.ts';
+import { memoryLimitOf } from '../worker/memory.ts';
 import { serve } from '../worker/serve.ts';
 import { awsPlaces } from './aws-places.ts';
 import {
@@ -13,9 +14,6 @@ import {
 } from './environment.ts';
 import { secretsManagerReader } from './secrets-manager.ts';
 
-// DuckDB overshoots its limit by up to as much again, and two Node processes need room too.
-const SHARE_OF_MEMORY = 0.4;
-
 /** The worker's child process. The construct bundles a call of this with the user's pipeline file. */
 export function serveSteps(definition: () => Promise<PipelineDefinition>): void {
   const plan = deployedPlan();
@@ -25,7 +23,7 @@ export function serveSteps(definition: () => Promise<PipelineDefinition>): void 
     definition,
     readSecret: secretsManagerReader(),
   };
-  const memoryLimitMiB = Math.floor(memoryMiB() * SHARE_OF_MEMORY);
+  const memoryLimitMiB = memoryLimitOf(memoryMiB());
 
   serve({
     maintain: ({ entity, retentionHours }: MaintainRequest, { folder }) =>

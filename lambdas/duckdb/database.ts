@@ -138,6 +138,8 @@ async function openConfined({
     set global Calendar = 'gregorian';
     ${[...LAYERS, 'quarantine', 'ops'].map((name) => `create schema ${name};`).join('\n')}
     ${asOf ? pinClockSql(asOf) : ''}
+    -- It moves a try_cast into the reader of a file, which then throws in its place.
+    set disabled_optimizers = 'type_pushdown';
     set allowed_directories = [${literal(folder + sep)}];
     set enable_external_access = false;
     set lock_configuration = true;`);
@@ -157,8 +159,15 @@ async function classified<Result>(operation: Promise<Result>): Promise<Result> {
     const message = messageOf(error).replace(/^Failed to extract statements: /, '');
     if (!SYSTEMIC_ERROR.test(message)) throw new SqlError(message);
     if (!/^Out of Memory|No space left/i.test(message)) throw error;
-    throw new PipelineExecutionError(message, {
-      suggestion: `Raise the worker's ${/max_temp_directory_size|No space left/i.test(message) ? 'ephemeralStorageSize' : 'memorySize'}, or lower step.maxBytes. ${USE_AN_ENGINE}`,
-    });
+    throw outOfRoom(message);
   }
+}
+
+export function outOfRoom(message: string): PipelineExecutionError {
+  const setting = /max_temp_directory_size|No space left/i.test(message)
+    ? 'ephemeralStorageSize'
+    : 'memorySize';
+  return new PipelineExecutionError(message, {
+    suggestion: `Raise the worker's ${setting}, or lower step.maxBytes. ${USE_AN_ENGINE}`,
+  });
 }

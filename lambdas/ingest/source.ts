@@ -10,9 +10,18 @@ import type { Incoming } from '../transform/incoming.ts';
 import type { Arrival } from '../transform/write/write-mode.ts';
 import type { Inputs } from './inputs.ts';
 
+/** Rows that can be read only once, and so need never be held. */
+export interface Stream {
+  readonly incoming: Incoming;
+  /** Once they have been read. False says that they cannot stand, as a file proved unreadable on the way. */
+  finish(): Promise<boolean>;
+}
+
 /** One step's worth of input. */
 export interface Batch extends Pick<Arrival, 'ties' | 'whole' | 'snapshotDates'> {
   readonly incoming: Incoming;
+  /** More rows, in the same columns. `incoming` is complete only when these are finished. */
+  readonly stream?: Stream;
   /** What will have been consumed once this batch is committed. */
   readonly progress: Progress;
   readonly done: boolean;
@@ -40,7 +49,7 @@ export interface Source {
   /** Inputs that were consumed, and that a rebuild could not read again. */
   lostInputs(consumed: Progress): Promise<string[]>;
   /** The next batch. A backfill reads old inputs again, and `upTo` says where those end. */
-  next(consumed: Progress, upTo?: Progress): Promise<Batch>;
+  next(consumed: Progress, upTo?: Progress, mayStream?: boolean): Promise<Batch>;
 }
 
 /** What a source is given. */

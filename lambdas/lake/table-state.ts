@@ -19,6 +19,8 @@ export interface Position {
 export interface Progress {
   /** Keys of the lists of consumed landing files, the oldest first. */
   readonly manifests?: readonly string[];
+  /** With `datedFolders`, the date of the latest that gave a file. */
+  readonly latestFolder?: string;
   readonly cursor?: Cursor;
   /** The latest handoff that was taken. */
   readonly handoff?: Required<TaskReport>['handoff'] & { readonly place: string };

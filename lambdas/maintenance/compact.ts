@@ -1,3 +1,4 @@
+import { groupBy } from '../../pipeline/group-by.ts';
 import { SEQ } from '../../pipeline/names.ts';
 import { columnList } from '../../pipeline/sql.ts';
 import type { DatabaseOptions } from '../duckdb/database.ts';
@@ -9,7 +10,6 @@ import { quarantineOf } from '../transform/quarantine.ts';
 import { rowFiles, sideFiles } from '../transform/write/stored-files.ts';
 import { TARGET_FILE_BYTES } from '../transform/write-files.ts';
 
-const SMALL_FILE_BYTES = TARGET_FILE_BYTES / 4;
 // One commit's work fits a worker's disk, and is cheap to redo when a run commits first.
 const MAX_BYTES_PER_COMMIT = 8 * TARGET_FILE_BYTES;
 const MAX_FILES_PER_COMMIT = 2000;
@@ -45,7 +45,7 @@ async function compactSome(table: Table, workspace: Workspace): Promise<number |
 }
 
 async function rewrite(set: FileSet, order: readonly string[]): Promise<readonly DataFile[]> {
-  const chosen = smallFilesWithCompany(set.files);
+  const chosen = smallFilesWithCompany(set.files, (set.layout.fileBytes ?? TARGET_FILE_BYTES) / 4);
   if (chosen.size === 0) return set.files;
   const rows = await set.where((file) => chosen.has(file)).scan();
   return (
@@ -55,12 +55,12 @@ async function rewrite(set: FileSet, order: readonly string[]): Promise<readonly
   ).files;
 }
 
-function smallFilesWithCompany(files: readonly DataFile[]): Set<DataFile> {
-  const byPartition = new Map<string, DataFile[]>();
-  for (const file of files.filter(({ size }) => size < SMALL_FILE_BYTES)) {
-    const partition = JSON.stringify(Object.entries(file.partitionValues).sort());
-    byPartition.set(partition, [...(byPartition.get(partition) ?? []), file]);
-  }
+function smallFilesWithCompany(files: readonly DataFile[], smallBytes: number): Set<DataFile> {
+  const byPartition = groupBy(
+    files.filter(({ size }) => size < smallBytes),
+    (file) => JSON.stringify(Object.entries(file.partitionValues).sort()),
+  );
+
   let bytes = 0;
   const withCompany = [...byPartition.values()].filter((group) => group.length > 1).flat();
   return new Set(

@@ -1,8 +1,9 @@
-import { toErrorRecord } from '../../pipeline/error-record.ts';
+import { messageOf, toErrorRecord } from '../../pipeline/error-record.ts';
 import { isPermanent, QualityThresholdError } from '../../pipeline/errors.ts';
 import { bindParams, withParams } from '../../pipeline/params.ts';
 import { entityOf } from '../../pipeline/plan.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
+import { outOfRoom } from '../duckdb/database.ts';
 import { Workspace } from '../duckdb/workspace.ts';
 import { Inbox } from '../handoff/inbox.ts';
 import { codeContext } from '../ingest/code-context.ts';
@@ -41,7 +42,11 @@ export async function runStep(
       if (taken) await new Inbox(await world.ledger(), source.from).markTaken(key, taken.place);
     }
     return result;
-  } catch (error) {
+  } catch (thrown) {
+    const error =
+      (thrown as NodeJS.ErrnoException | undefined)?.code === 'ENOSPC'
+        ? outOfRoom(messageOf(thrown))
+        : thrown;
     const refused =
       error instanceof QualityThresholdError
         ? (error.context.refused as StepFailure['refused'])

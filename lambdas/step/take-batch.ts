@@ -1,12 +1,15 @@
+import { groupBy } from '../../pipeline/group-by.ts';
 import { SOURCE_FILE } from '../../pipeline/names.ts';
 import { isKeyed } from '../../pipeline/plan.ts';
 import { literalList } from '../../pipeline/sql.ts';
-import type { Batch } from '../ingest/source.ts';
+import { findColumn } from '../duckdb/types.ts';
+import type { Batch, Stream } from '../ingest/source.ts';
 import type { DataFile } from '../lake/delta-actions.ts';
 import type { Content, Receipt } from '../lake/table-state.ts';
 import { evidenceIn } from '../transform/evidence.ts';
 import { holdFailedRows, quarantineOf } from '../transform/quarantine.ts';
 import { type Checked, checkRows } from '../transform/rules.ts';
+import { canStream, streamRows } from '../transform/stream-rows.ts';
 import type { Written } from '../transform/write/write-mode.ts';
 import { retractRows, writeRows } from '../transform/write/write-rows.ts';
 import { clearRange, insideRange, outsideRange, withoutOldFailures } from './backfill.ts';
@@ -31,9 +34,10 @@ export async function takeBatch(
   context: LoadContext,
   load: Load,
   verdicts: Verdicts,
+  mayStream: boolean = canStream(context.entity),
 ): Promise<Taken | 'nothing to do'> {
   const { entity, table, workspace, run } = context;
-  const batch = await nextBatch(context, load);
+  const batch = await nextBatch(context, load, mayStream);
   if (batch.idle && !load.staged && load.content) return 'nothing to do';
 
   const start = await retractEarlier(
@@ -43,15 +47,22 @@ export async function takeBatch(
     startingContent(context, load, batch.incoming.columns),
   );
   await context.inputs.define(entity.ruleReads);
+  const streamed = batch.stream && (await takeStream(context, start, batch.stream));
+  if (batch.stream && !streamed) return takeBatch(context, load, verdicts, false);
+
   const judged = await checkRows(workspace, entity, batch.incoming);
-  const checked = load.rereading ? await withoutOldFailures(context, judged) : judged;
+  const held = load.rereading ? await withoutOldFailures(context, judged) : judged;
+  const checked = streamed ? together(streamed.checked, held) : held;
   await verdicts.judgeRows(checked, evidenceIn(workspace.db, checked), batch.filesSetAside);
 
-  const written = await writeRows(
-    targetOf(context, start),
-    checked,
-    await completeness(context, batch, checked),
+  const rest = await writeRows(
+    targetOf(context, streamed?.content ?? start),
+    held,
+    await completeness(context, batch, held),
   );
+  const written = streamed
+    ? { ...rest, counts: { rowsWritten: checked.rowsRead - checked.rowsFailed } }
+    : rest;
   const stamp = { runId: run.runId, seq: table.nextSeq, origin: batch.origin };
   const quarantine = await holdFailedRows(
     quarantineOf(workspace, table.store, start),
@@ -71,10 +82,41 @@ export async function takeBatch(
   };
 }
 
-async function nextBatch(context: LoadContext, { content, rereading }: Load): Promise<Batch> {
+/** Undefined when the batch must be read again, into a table. */
+async function takeStream(
+  context: LoadContext,
+  start: Content,
+  stream: Stream,
+): Promise<{ content: Content; checked: Checked } | undefined> {
+  // Warning rules are judged on the written files, which lack a column that drift has ignored.
+  if (!stream.incoming.columns.every(({ name }) => findColumn(start.columns, name)))
+    return undefined;
+  const streamed = await streamRows(targetOf(context, start), context.entity, stream.incoming);
+  return (await stream.finish()) ? streamed : undefined;
+}
+
+function together(a: Checked, b: Checked): Checked {
+  const breaches = [...groupBy([...a.breaches, ...b.breaches], ({ rule }) => rule)];
+  return {
+    table: `(from ${a.table} union all by name from ${b.table})`,
+    columns: a.columns,
+    rowsRead: a.rowsRead + b.rowsRead,
+    rowsFailed: a.rowsFailed + b.rowsFailed,
+    breaches: breaches.map(([rule, parts]) => ({
+      rule,
+      rows: parts.reduce((sum, { rows }) => sum + rows, 0),
+    })),
+  };
+}
+
+async function nextBatch(
+  context: LoadContext,
+  { content, rereading }: Load,
+  mayStream: boolean,
+): Promise<Batch> {
   const consumed = content?.progress ?? {};
   if (rereading) return insideRange(context, await context.source.next(rereading, consumed));
-  const batch = await context.source.next(consumed);
+  const batch = await context.source.next(consumed, undefined, mayStream && !isRanged(context));
   return isRanged(context) ? outsideRange(context, batch, consumed) : batch;
 }
 

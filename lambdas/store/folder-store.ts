@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { type BigIntStats, createReadStream } from 'node:fs';
+import { type BigIntStats, createReadStream, readdirSync, readFileSync, statSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { Readable } from 'node:stream';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
 import {
   compareKeys,
@@ -11,6 +10,7 @@ import {
   type StoredObject,
 } from './object-store.ts';
 
+const CHUNK_BYTES = 2 ** 20;
 const UNFINISHED = '.steplake-unfinished';
 
 export class FolderStore implements ObjectStore {
@@ -22,25 +22,25 @@ export class FolderStore implements ObjectStore {
 
   async list(prefix: string, startAfter: string = ''): Promise<ListedObject[]> {
     const found: ListedObject[] = [];
-    const visit = async (folder: string): Promise<void> => {
-      const entries = await unlessMissing(fs.readdir(this.locate(folder), { withFileTypes: true }));
-      const visits = (entries ?? []).map(async (entry) => {
-        const key = folder + entry.name;
-        if (!key.startsWith(prefix) || key.endsWith(UNFINISHED)) return;
-        if (entry.isFile() && compareKeys(key, startAfter) <= 0) return;
-        const stats = await unlessMissing(fs.stat(this.locate(key), { bigint: true }));
-        if (stats?.isDirectory()) await visit(`${key}/`);
-        if (!stats?.isFile()) return;
-        found.push({
-          key,
-          size: Number(stats.size),
-          etag: etagOf(stats),
-          modifiedAt: Number(stats.mtimeMs),
-        });
-      });
-      await Promise.all(visits);
+    // Synchronous, as the thread pool would take several times as long over a large folder.
+    const visit = (folder: string): void => {
+      for (const name of namesIn(this.locate(folder))) {
+        const key = folder + name;
+        const isBefore =
+          startAfter && compareKeys(`${key}/`, startAfter) < 0 && !startAfter.startsWith(`${key}/`);
+        if (isBefore || !key.startsWith(prefix) || key.endsWith(UNFINISHED)) continue;
+        const stats = statSync(this.locate(key), { bigint: true, throwIfNoEntry: false });
+        if (stats?.isDirectory()) visit(`${key}/`);
+        else if (stats?.isFile() && (!startAfter || compareKeys(key, startAfter) > 0))
+          found.push({
+            key,
+            size: Number(stats.size),
+            etag: etagOf(stats),
+            modifiedAt: Number(stats.mtimeMs),
+          });
+      }
     };
-    await visit(prefix.slice(0, prefix.lastIndexOf('/') + 1));
+    visit(prefix.slice(0, prefix.lastIndexOf('/') + 1));
     return found.sort((a, b) => compareKeys(a.key, b.key));
   }
 
@@ -56,17 +56,20 @@ export class FolderStore implements ObjectStore {
     return unlessMissing(fs.readFile(this.locate(key)));
   }
 
-  async open(object: StoredObject): Promise<Readable> {
+  async open(object: StoredObject): Promise<AsyncIterable<Buffer>> {
     const path = this.locate(object.key);
     async function* readUnchanged(): AsyncIterable<Buffer> {
-      yield* createReadStream(path, { highWaterMark: 2 ** 20 });
-      if (etagOf(await fs.stat(path, { bigint: true })) !== object.etag) {
+      // For a small file, a stream and the thread pool cost several times the reading itself.
+      yield* object.size < CHUNK_BYTES
+        ? [readFileSync(path)]
+        : createReadStream(path, { highWaterMark: CHUNK_BYTES });
+      if (etagOf(statSync(path, { bigint: true })) !== object.etag) {
         throw new PipelineExecutionError(`${object.key} changed while it was being read.`, {
           suggestion: 'Run again once it is complete.',
         });
       }
     }
-    return Readable.from(readUnchanged(), { objectMode: false });
+    return readUnchanged();
   }
 
   async create(key: string, body: string | Uint8Array): Promise<'created' | 'exists'> {
@@ -138,11 +141,24 @@ async function unlessMissing<Result>(operation: Promise<Result>): Promise<Result
   try {
     return await operation;
   } catch (error) {
-    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
+    if (isMissing(error)) return undefined;
     throw error;
   }
 }
 
 function codeOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException).code;
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch (error) {
+    if (isMissing(error)) return [];
+    throw error;
+  }
+}
+
+function isMissing(error: unknown): boolean {
+  return codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR';
 }

@@ -1,5 +1,3 @@
-import type { Readable } from 'node:stream';
-
 export interface StoredObject {
   readonly key: string;
   readonly size: number;
@@ -22,7 +20,7 @@ export interface ObjectStore {
   folders(prefix: string): Promise<string[]>;
   get(key: string): Promise<Buffer | undefined>;
   /** Streams an object, and fails if it is no longer the one that was listed. */
-  open(object: StoredObject): Promise<Readable>;
+  open(object: StoredObject): Promise<AsyncIterable<Buffer>>;
   /** Writes the object only if the key is free, all at once or not at all. */
   create(key: string, body: string | Uint8Array): Promise<'created' | 'exists'>;
   put(key: string, body: string | Uint8Array): Promise<void>;
@@ -37,10 +35,12 @@ export interface ObjectStore {
   deleteFolder(prefix: string): Promise<void>;
 }
 
-/** How many objects move at once. It stays below the SDK's 50 sockets, multipart included. */
+/** How many objects move at once. It stays below the SDK's 50 sockets, with four parts of each. */
 export const PARALLEL_TRANSFERS = 8;
 
 export function compareKeys(a: string, b: string): number {
+  // Below the surrogates, JavaScript's own order is that of the bytes.
+  if (!/[\ud800-\uffff]/.test(a) && !/[\ud800-\uffff]/.test(b)) return a < b ? -1 : Number(a > b);
   return Buffer.compare(Buffer.from(a), Buffer.from(b));
 }
 

@@ -14,6 +14,7 @@ import {
   type S3ServiceException,
 } from '@aws-sdk/client-s3';
 import { Upload } from '@aws-sdk/lib-storage';
+import { pMapIterable } from 'p-map';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
 import {
   isMissingObject,
@@ -24,6 +25,8 @@ import {
 
 const KEYS_PER_DELETE = 1000;
 const PART_BYTES = 16 * 2 ** 20;
+const DOWNLOAD_PART_BYTES = 8 * 2 ** 20;
+const PARTS_AT_ONCE = 4;
 const TRIES_ON_CONFLICT = 6;
 
 export class S3Store implements ObjectStore {
@@ -71,15 +74,19 @@ export class S3Store implements ObjectStore {
 
   async get(key: string): Promise<Buffer | undefined> {
     try {
-      return Buffer.concat(await (await this.stream(key)).toArray());
+      return Buffer.concat(
+        await (
+          (await this.client.send(new GetObjectCommand(this.address(key)))).Body as Readable
+        ).toArray(),
+      );
     } catch (error) {
       if (isMissingObject(error)) return undefined;
       throw error;
     }
   }
 
-  open({ key, etag }: StoredObject): Promise<Readable> {
-    return this.stream(key, etag);
+  async open({ key, etag }: StoredObject): Promise<AsyncIterable<Buffer>> {
+    return this.inParts(key, etag);
   }
 
   async create(key: string, body: string | Uint8Array): Promise<'created' | 'exists'> {
@@ -109,7 +116,7 @@ export class S3Store implements ObjectStore {
   }
 
   async download(key: string, path: string): Promise<void> {
-    await pipeline(await this.stream(key), createWriteStream(path));
+    await pipeline(await this.inParts(key), createWriteStream(path));
   }
 
   async delete(keys: readonly string[]): Promise<void> {
@@ -160,9 +167,39 @@ export class S3Store implements ObjectStore {
     } while (ContinuationToken);
   }
 
-  private async stream(key: string, etag?: string): Promise<Readable> {
-    const command = new GetObjectCommand({ ...this.address(key), IfMatch: etag });
-    return (await this.client.send(command)).Body as Readable;
+  /** The first part tells the size, and the version to which the others are held. They come in order. */
+  private async inParts(key: string, etag?: string): Promise<AsyncIterable<Buffer>> {
+    const part = async (
+      start: number,
+      IfMatch: string | undefined,
+    ): Promise<{ chunks: Buffer[]; size: number; etag?: string }> => {
+      const Range = `bytes=${start}-${start + DOWNLOAD_PART_BYTES - 1}`;
+      const { Body, ContentRange, ETag } = await this.client.send(
+        new GetObjectCommand({ ...this.address(key), IfMatch, Range }),
+      );
+      return {
+        chunks: await (Body as Readable).toArray(),
+        size: Number(ContentRange?.split('/')[1] ?? 0),
+        etag: ETag,
+      };
+    };
+    const first = await part(0, etag).catch((error: unknown) => {
+      // An empty object has no range to give.
+      if ((error as S3ServiceException).$metadata?.httpStatusCode === 416)
+        return { chunks: [], size: 0, etag };
+      throw error;
+    });
+
+    const starts = Array.from(
+      { length: Math.ceil(first.size / DOWNLOAD_PART_BYTES) },
+      (_, index) => index * DOWNLOAD_PART_BYTES,
+    );
+    const parts = pMapIterable(starts, (start) => (start === 0 ? first : part(start, first.etag)), {
+      concurrency: PARTS_AT_ONCE,
+    });
+    return (async function* () {
+      for await (const { chunks } of parts) yield* chunks;
+    })();
   }
 
   private address(key: string): { Bucket: string; Key: string } {

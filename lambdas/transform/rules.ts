@@ -4,7 +4,7 @@ import { SqlError } from '../../pipeline/errors.ts';
 import { type EntityPlan, isKeyed, type RulePlan } from '../../pipeline/plan.ts';
 import { columnList, enclosed, identifier, literal } from '../../pipeline/sql.ts';
 import type { Database } from '../duckdb/database.ts';
-import { asGiven, findColumn } from '../duckdb/types.ts';
+import { asGiven, emptyRelation, findColumn } from '../duckdb/types.ts';
 import type { Workspace } from '../duckdb/workspace.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import type { Incoming } from './incoming.ts';
@@ -27,10 +27,19 @@ export async function checkRows(
   entity: EntityPlan,
   incoming: Incoming,
 ): Promise<Checked> {
-  const { db } = workspace;
+  const table = await workspace.table('checked', await verdictsOn(workspace.db, entity, incoming));
+  return { table, columns: incoming.columns, ...(await tally(workspace.db, entity, table)) };
+}
+
+/** A query for the rows of `Checked`. */
+export async function verdictsOn(
+  db: Database,
+  entity: EntityPlan,
+  incoming: Incoming,
+): Promise<string> {
   const rules = [...entity.rules, ...rulesOfWrite(entity, incoming.columns)];
   const deleteWhen = (isKeyed(entity.write) && entity.write.deleteWhen) || 'false';
-  const judged = rules.map((rule, index) => ({ ...rule, verdict: `__holds_${index}` }));
+  const judged = rules.map((rule, index) => ({ ...rule, verdict: verdictName(index) }));
   const errors = judged.filter(({ severity }) => severity === 'error');
   const warnings = judged.filter(({ severity }) => severity === 'warn');
 
@@ -39,20 +48,19 @@ export async function checkRows(
     retyped.length > 0
       ? `(select * replace (${retyped}) from ${incoming.relation})`
       : incoming.relation;
-  await bindConditions(db, rows, [
-    ...rules.map((rule) => ({ label: `Rule ${rule.name}`, sql: rule.sql })),
-    { label: 'deleteWhen', sql: deleteWhen },
-  ]);
+  await bindConditions(
+    db,
+    `(select ${incoming.columns.map(asGiven)} from ${emptyRelation(incoming.columns)})`,
+    [
+      ...rules.map((rule) => ({ label: `Rule ${rule.name}`, sql: rule.sql })),
+      ...(deleteWhen === 'false' ? [] : [{ label: 'deleteWhen', sql: deleteWhen }]),
+    ],
+  );
 
-  const verdicts = judged.map(({ sql, guarded, verdict }) => {
-    // A rule that throws on one row, or gives null, fails that row and nothing else.
-    return `coalesce(${guarded ? 'try' : ''}${enclosed(sql)}, false) as ${verdict}`;
-  });
+  const verdicts = rules.map(verdictSql);
   const passes = ['__problems is null', ...errors.map(({ verdict }) => verdict)].join(' and ');
   const broken = errors.map(({ name, verdict }) => `if(${verdict}, null, ${literal(name)})`);
-  const table = await workspace.table(
-    'checked',
-    `select ${columnList(incoming.columns)}, __unread, __deleted,
+  return `select ${columnList(incoming.columns)}, __unread, __deleted,
       case when ${passes} then null
         when __unread then __problems
         else list_concat(__problems, list_filter([${broken}]::varchar[], lambda r: r is not null))
@@ -62,25 +70,43 @@ export async function checkRows(
     from (
       select *, coalesce(${enclosed(deleteWhen)}, false) as __deleted, ${verdicts}
       from ${rows}
-    )`,
-  );
+    )`;
+}
 
+/** Counts a relation that has `__reasons`, and the verdict of each warning rule. */
+export async function tally(
+  db: Database,
+  { rules }: EntityPlan,
+  relation: string,
+): Promise<Pick<Checked, 'rowsRead' | 'rowsFailed' | 'breaches'>> {
+  const warnings = rules
+    .map((rule, index) => ({ ...rule, index }))
+    .filter(({ severity }) => severity === 'warn');
   const breached = warnings.map(
-    ({ verdict }) => `count(*) filter (__reasons is null and not ${verdict})`,
+    ({ index }) => `count(*) filter (__reasons is null and not ${verdictName(index)})`,
   );
-  const tally = await db.row<{ read: number; failed: number; breaches: number[] }>(
-    `select count(*) as read, count(__reasons) as failed, [${breached}]::bigint[] as breaches from ${table}`,
+  const { breaches, ...counts } = await db.row<{
+    rowsRead: number;
+    rowsFailed: number;
+    breaches: number[];
+  }>(
+    `select count(*) as "rowsRead", count(__reasons) as "rowsFailed", [${breached}]::bigint[] as breaches from ${relation}`,
   );
-  const breaches = warnings
-    .map(({ name }, index) => ({ rule: name, rows: tally.breaches[index] ?? 0 }))
-    .filter(({ rows }) => rows > 0);
   return {
-    table,
-    columns: incoming.columns,
-    rowsRead: tally.read,
-    rowsFailed: tally.failed,
-    breaches,
+    ...counts,
+    breaches: warnings
+      .map(({ name }, index) => ({ rule: name, rows: breaches[index] ?? 0 }))
+      .filter(({ rows }) => rows > 0),
   };
+}
+
+function verdictName(index: number): string {
+  return `__holds_${index}`;
+}
+
+/** A select-list item. A rule that throws on one row, or gives null, fails that row and nothing else. */
+export function verdictSql({ sql, guarded }: RulePlan, index: number): string {
+  return `coalesce(${guarded ? 'try' : ''}${enclosed(sql)}, false) as ${verdictName(index)}`;
 }
 
 /** What a row needs for the write mode to store it faithfully. */
@@ -113,12 +139,9 @@ async function bindConditions(
   relation: string,
   conditions: readonly { label: string; sql: string }[],
 ): Promise<void> {
-  await db.run(
-    `create or replace table __shape as select columns(lambda c: not starts_with(c, '__')) from ${relation} limit 0`,
-  );
   for (const { label, sql } of conditions) {
     const [column] = await db
-      .columnsOf(`select ${enclosed(sql)} from __shape`)
+      .columnsOf(`select ${enclosed(sql)} from ${relation}`)
       .catch((error: unknown) => {
         throw new SqlError(`${label}: ${messageOf(error)}`);
       });

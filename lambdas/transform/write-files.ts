@@ -15,12 +15,15 @@ export interface FileLayout {
   readonly folder: string;
   readonly columns: readonly Column[];
   readonly partitionBy: readonly string[];
+  /** @default TARGET_FILE_BYTES */
+  readonly fileBytes?: number;
 }
 
 type PartitionValues = DataFile['partitionValues'];
 
-// A merge rewrites whole files, so they are smaller than a warehouse would make them.
 export const TARGET_FILE_BYTES = 64 * 2 ** 20;
+// DuckDB's own limit is a fifth of the rows. Giving up sooner saves a third of the time, for files a little larger.
+const DICTIONARY_VALUES = 4096;
 const MAX_PARTITIONS_PER_WRITE = 10_000;
 
 /** Stores a query's rows under new names. Nothing reads them until a commit names them. */
@@ -32,7 +35,12 @@ export async function writeFiles(
   const rows = `(select ${layout.columns.map((column) => castTo(column)).join(', ')} from (${query}))`;
   const written =
     layout.partitionBy.length === 0
-      ? await copy(workspace, rows, `file_size_bytes ${TARGET_FILE_BYTES}`, () => ({}))
+      ? await copy(
+          workspace,
+          rows,
+          `file_size_bytes ${layout.fileBytes ?? TARGET_FILE_BYTES}`,
+          () => ({}),
+        )
       : await copyPartitioned(workspace, rows, layout.partitionBy);
 
   const upload = async ({ file, partitionValues }: (typeof written)[number]): Promise<DataFile> => {
@@ -61,7 +69,7 @@ async function copy(
   partitionOf: (file: WrittenFile) => PartitionValues,
 ): Promise<Copied[]> {
   const files = await workspace.db.rows<WrittenFile>(
-    `copy ${rows} to ${literal(workspace.newPath())} (format parquet, return_stats, ${option})`,
+    `copy ${rows} to ${literal(workspace.newPath())} (format parquet, return_stats, dictionary_size_limit ${DICTIONARY_VALUES}, ${option})`,
   );
   return files
     .filter((file) => file.count > 0)

@@ -50,7 +50,7 @@ const entityShape = {
   step: z
     .strictObject({
       maxBytes: limit(2 ** 40, 256 * 2 ** 20),
-      maxFiles: limit(100_000, 1000),
+      maxFiles: limit(100_000, 10_000),
       maxRows: limit(1e9, 100_000),
       maxPages: limit(1e6, 100),
     })
@@ -68,6 +68,14 @@ const fileEntity = z.strictObject({
   columns: columnsSchema,
   format: z.enum(['csv', 'tsv', 'json', 'jsonl', 'parquet']).optional(),
   encoding: text.default('utf-8'),
+  datedFolders: z
+    .strictObject({
+      format: z.string().regex(/^[^YMD*]*YYYY[^YMD*]*MM[^YMD*]*DD[^YMD*]*$/, {
+        error: 'give YYYY, MM and DD in that order, like YYYY/MM/DD',
+      }),
+      lookbackDays: wholeNumber(0, 3650),
+    })
+    .optional(),
   snapshot: z.boolean().default(false),
   onBadFile: z.enum(['fail', 'quarantine']).default('fail'),
   onReplacedFile: z.enum(['append', 'replace']).default('append'),

@@ -1,3 +1,4 @@
+import { buffer } from 'node:stream/consumers';
 import { randomBytes } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -70,7 +71,7 @@ export function storeContract(newStore: () => Promise<ObjectStore>) {
     const store = await newStore();
     await store.put('a', 'old');
     const [listed] = await store.list('a');
-    const read = async () => String(await (await store.open(listed)).toArray());
+    const read = async () => String(await buffer(await store.open(listed)));
     expect(await read()).toBe('old');
     await store.put('a', 'newer');
     await expect(read()).rejects.toThrow(/changed while|pre-?condition/i);

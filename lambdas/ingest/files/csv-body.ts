@@ -1,5 +1,4 @@
-import { createReadStream } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { closeSync, createReadStream, openSync, writeFileSync } from 'node:fs';
 import { truncate } from '../../../pipeline/error-record.ts';
 import type { UnreadableFileError } from '../../../pipeline/errors.ts';
 import { looseName, MAX_COLUMNS } from '../../../pipeline/schema/columns.ts';
@@ -8,7 +7,8 @@ import { MAX_LINE_BYTES } from '../text/record-spool.ts';
 import type { TextRows } from '../text/text-rows.ts';
 import { CsvGuard, type Flaw } from './csv-guard.ts';
 import { bestHeader, type Header, headerCandidates, MAX_LINES_ABOVE_HEADER } from './csv-header.ts';
-import { type LandedFile, textOf, unreadable } from './landed-file.ts';
+import { CsvPack } from './csv-pack.ts';
+import { type LandedFile, unreadable, utf8Of } from './landed-file.ts';
 
 /** The rows of a CSV file, in a UTF-8 file of their own with nothing above them. */
 export interface CsvBody {
@@ -17,63 +17,86 @@ export interface CsvBody {
   readonly header: Header;
   /** How many lines of the original come before the body. */
   readonly linesAbove: number;
-  readonly hasQuotedLineBreak?: boolean;
+  readonly bytes: number;
+  /** Set when it holds many files. */
+  readonly pack?: CsvPack;
+  readonly hasQuotedLineBreak: boolean;
+  readonly mayHaveDecimalCommas: boolean;
 }
 
 export const HEADER_SEARCH_CHARACTERS = 2 ** 20;
 
-/** Finds the header by the declared columns, and cuts it off. An empty file has no body. */
+/** Finds the header by the declared columns, and cuts it off. An empty file has no body, and a small one joins a pack, which is returned. */
 export async function extractBody(
   file: LandedFile,
   rows: TextRows,
   encoding: string,
   info: (message: string) => void,
+  packs: Map<string, CsvPack>,
 ): Promise<CsvBody | undefined> {
-  const chunks = textOf(file, encoding)[Symbol.asyncIterator]();
-  const path = rows.workspace.newPath();
-  const output = await open(path, 'w');
+  const chunks = utf8Of(file, encoding)[Symbol.asyncIterator]();
+  let output: number | undefined;
   try {
     let top = '';
     let chunk = await chunks.next();
     for (; !chunk.done && top.length < HEADER_SEARCH_CHARACTERS; chunk = await chunks.next())
-      top += chunk.value;
+      top += chunk.value.toString();
     if (chunk.done && /^[\s,;|]*$/.test(top)) return undefined;
 
-    const header = findHeader(file, top, rows);
+    const header = knownHeader(top, rows) ?? findHeader(file, top, rows);
     const titles = top.slice(0, header.start).match(/^.*[^\s,;|].*$/gm) ?? [];
     if (titles.length > 0)
       info(`passed over ${count(titles.length, 'line')} above the header of ${file.key}`);
+    const [linesAbove, rest] = [
+      top.slice(0, header.end).split('\n').length - 1,
+      top.slice(header.end),
+    ];
+    if (chunk.done && CsvPack.accepts(file, header, rest)) {
+      const pack =
+        packs.get(layoutOf(header)) ?? new CsvPack(file, rows.workspace.newPath(), header);
+      packs.set(layoutOf(header), pack);
+      pack.add(file, linesAbove, rest);
+      return pack;
+    }
 
-    const body = {
-      file,
-      path,
-      header,
-      linesAbove: top.slice(0, header.end).split('\n').length - 1,
-    };
+    const body = { file, path: rows.workspace.newPath(), header, linesAbove };
+    output = openSync(body.path, 'w');
     const guard = new CsvGuard(header.separator);
-    const write = async (text: string): Promise<void> => {
-      await output.writeFile(text);
-      await refuse(body, guard.check(text));
+    let bytes = 0;
+    const write = (text: Buffer): Promise<void> => {
+      writeFileSync(output as number, text);
+      bytes += text.length;
+      return refuse(body, guard.check(text));
     };
-    await write(top.slice(header.end));
+    await write(Buffer.from(rest));
     for (; !chunk.done; chunk = await chunks.next()) await write(chunk.value);
     await refuse(body, guard.end());
-    return { ...body, hasQuotedLineBreak: guard.hasQuotedLineBreak };
+    const { hasQuotedLineBreak, mayHaveDecimalCommas } = guard;
+    return { ...body, bytes, hasQuotedLineBreak, mayHaveDecimalCommas };
   } finally {
+    if (output !== undefined) closeSync(output);
     await chunks.return?.();
-    await output.close();
   }
 }
 
-async function refuse(body: CsvBody, flaw: Flaw | undefined): Promise<void> {
-  if (!flaw) return;
-  let [line, left] = [body.linesAbove + 1, flaw.at];
-  for await (const text of createReadStream(body.path, 'utf8') as AsyncIterable<string>) {
-    if (left <= 0) break;
-    line += text.slice(0, left).split('\n').length - 1;
-    left -= text.length;
-  }
-  throw flawError(body.file, flaw.kind, line);
+/** Files with one layout are read in one scan. */
+export function layoutOf({ separator, padded, fields }: Header): string {
+  return JSON.stringify([separator, padded, fields]);
+}
+
+// Thousands of files share a header, and finding it took longer than reading one of them.
+const lastPerfect = new WeakMap<TextRows, { readonly text: string; readonly header: Header }>();
+
+function knownHeader(top: string, rows: TextRows): Header | undefined {
+  const last = lastPerfect.get(rows);
+  return last && top.startsWith(last.text) ? last.header : undefined;
+}
+
+async function refuse(
+  body: Pick<CsvBody, 'file' | 'path' | 'linesAbove'>,
+  flaw: Flaw | undefined,
+): Promise<void> {
+  if (flaw) throw flawError(body.file, flaw.kind, (await linesAt(body, [flaw.at]))[0]);
 }
 
 export function flawError(
@@ -118,11 +141,17 @@ function findHeader(file: LandedFile, top: string, rows: TextRows): Header {
   const names = fields.map(looseName);
   const twice = fields.find((field, index) => field && names.indexOf(looseName(field)) < index);
   if (twice) throw unreadable(file, `its header has ${twice} twice`, 'Rename or remove one.');
+  const text = top.slice(0, best.header.end);
+  if (best.score === wanted.size && text.endsWith('\n') && !/"/.test(text.replace(/"[^"]*"/g, '')))
+    lastPerfect.set(rows, { text, header: best.header });
   return best.header;
 }
 
 /** The line of the original file at each byte offset of its body. The offsets are in order. */
-export async function linesAt(body: CsvBody, offsets: readonly number[]): Promise<number[]> {
+export async function linesAt(
+  body: Pick<CsvBody, 'path' | 'linesAbove'>,
+  offsets: readonly number[],
+): Promise<number[]> {
   const lines: number[] = [];
   let [line, chunkStart] = [body.linesAbove + 1, 0];
   for await (const chunk of createReadStream(body.path) as AsyncIterable<Buffer>) {

@@ -9,8 +9,10 @@ import { PARALLEL_TRANSFERS, type StoredObject } from '../../store/object-store.
 import type { Incoming } from '../../transform/incoming.ts';
 import type { Batch, Source, SourceContext } from '../source.ts';
 import { TextRows } from '../text/text-rows.ts';
+import { latestFolder } from './dated-folders.ts';
 import { FileSurveyor } from './file-survey.ts';
-import { hashFile, snapshotDateOf } from './landing.ts';
+import { HashedFile, snapshotDateOf } from './landing.ts';
+import type { ConsumedFile } from './manifest.ts';
 import { readFiles } from './read-files.ts';
 
 // Compressed files swell on the worker's disk and in its memory.
@@ -56,27 +58,28 @@ export class FileSource implements Source {
 
   async lostInputs(consumed: Progress): Promise<string[]> {
     const skipped = new Set(this.context.table.state.skippedFiles.map(({ key }) => key));
-    return (await this.surveyor.survey(consumed)).gone.filter((key) => !skipped.has(key));
+    return (await this.surveyor.survey({ manifests: consumed.manifests })).gone.filter(
+      (key) => !skipped.has(key),
+    );
   }
 
-  async next(consumed: Progress, upTo?: Progress): Promise<Batch> {
+  async next(consumed: Progress, upTo?: Progress, mayStream: boolean = false): Promise<Batch> {
     const { entity, workspace, landing, info, warn } = this.context;
     const { manifest, replaced, touched } = await this.surveyor.survey(consumed);
     const pending = await this.pendingFiles(consumed, upTo);
     const chosen = this.cut(pending);
-    if ((await this.surveyor.files()).length === 0)
+    if (!consumed.latestFolder && (await this.surveyor.files()).length === 0)
       warn(`No file matches ${landing.locate(this.plan.glob)}.`);
 
-    const landed = await pMap(
-      chosen,
-      async (object) => {
-        const path = workspace.newPath();
-        return { object, key: object.key, path, sha256: await hashFile(landing, object, path) };
-      },
-      { concurrency: PARALLEL_TRANSFERS },
-    );
+    const landed = chosen.map((object) => new HashedFile(landing, object));
     const rows = await TextRows.create(workspace, this.plan.reading, entity.schemaDrift, warn);
-    const unreadable = await readFiles(landed, this.plan, rows, info);
+    const { unreadable, stream } = await readFiles(
+      landed,
+      this.plan,
+      rows,
+      info,
+      mayStream && !this.plan.snapshot,
+    );
     for (const [key, error] of unreadable) this.setAside(key, error);
 
     const retracts = this.plan.onReplacedFile === 'replace';
@@ -90,15 +93,18 @@ export class FileSource implements Source {
       warn(`${key} was replaced with new content, which is loaded as new input; ${earlier}.`);
     }
 
-    const entries = landed.map(({ object, key, sha256 }) => ({
-      ...object,
-      sha256,
-      setAside: (unreadable.has(key) && !replaced.has(key)) || undefined,
-    }));
+    const toEntry = async (file: HashedFile): Promise<ConsumedFile> => ({
+      ...file.object,
+      sha256: await file.sha256(),
+      setAside: (unreadable.has(file.key) && !replaced.has(file.key)) || undefined,
+    });
+    const entries = await pMap(landed, toEntry, { concurrency: PARALLEL_TRANSFERS });
     const date = this.plan.snapshot && chosen[0] ? snapshotDateOf(chosen[0].key) : undefined;
     return {
       incoming: this.plan.snapshot ? withSnapshotDate(rows.toIncoming(), date) : rows.toIncoming(),
+      stream,
       progress: {
+        latestFolder: latestFolder(this.plan, consumed, chosen, this.context.asOf),
         manifests: await manifest.extend(entries.length > 0 ? [...touched, ...entries] : []),
       },
       done: chosen.length === pending.length,
@@ -120,7 +126,9 @@ export class FileSource implements Source {
   ): Promise<readonly StoredObject[]> {
     const { pending } = await this.surveyor.survey(consumed);
     if (upTo) {
-      const unread = new Set((await this.surveyor.survey(upTo)).pending.map(({ key }) => key));
+      const unread = new Set(
+        (await this.surveyor.survey({ manifests: upTo.manifests })).pending.map(({ key }) => key),
+      );
       return pending.filter(({ key }) => !unread.has(key));
     }
     if (!this.plan.snapshot || this.context.entity.write.mode !== 'overwrite') return pending;

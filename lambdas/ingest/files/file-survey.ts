@@ -2,10 +2,12 @@ import pMap from 'p-map';
 import type { FileSourcePlan } from '../../../pipeline/plan.ts';
 import type { Progress, SkippedFile } from '../../lake/table-state.ts';
 import {
+  compareKeys,
   type ObjectStore,
   PARALLEL_TRANSFERS,
   type StoredObject,
 } from '../../store/object-store.ts';
+import { listingStart } from './dated-folders.ts';
 import { hashFile, listLanding, snapshotDateOf } from './landing.ts';
 import { type ConsumedFile, Manifest } from './manifest.ts';
 
@@ -23,7 +25,7 @@ export interface Survey {
 
 /** Compares the landing area with what a table has consumed: by key and content, never by time. */
 export class FileSurveyor {
-  private listing: Promise<StoredObject[]> | undefined;
+  private readonly listings = new Map<string | undefined, Promise<StoredObject[]>>();
   private readonly surveys = new Map<string, Promise<Survey>>();
 
   constructor(
@@ -33,23 +35,27 @@ export class FileSurveyor {
     private readonly plan: FileSourcePlan,
   ) {}
 
-  survey({ manifests = [] }: Progress): Promise<Survey> {
-    const survey = this.surveys.get(manifests.join()) ?? this.compare(manifests);
-    this.surveys.set(manifests.join(), survey);
+  survey(progress: Progress): Promise<Survey> {
+    const { manifests = [] } = progress;
+    const start = listingStart(this.plan, progress);
+    const name = [start, ...manifests].join();
+    const survey = this.surveys.get(name) ?? this.compare(manifests, start);
+    this.surveys.set(name, survey);
     return survey;
   }
 
-  files(): Promise<StoredObject[]> {
-    this.listing ??= listLanding(this.landing, this.plan.glob).then((files) =>
-      this.withoutSkipped(files),
-    );
-    return this.listing;
+  files(start?: string): Promise<StoredObject[]> {
+    const listing =
+      this.listings.get(start) ??
+      listLanding(this.landing, this.plan.glob, start).then((files) => this.withoutSkipped(files));
+    this.listings.set(start, listing);
+    return listing;
   }
 
-  private async compare(manifests: readonly string[]): Promise<Survey> {
+  private async compare(manifests: readonly string[], start: string | undefined): Promise<Survey> {
     const [manifest, files] = await Promise.all([
       Manifest.read(this.tableStore, manifests),
-      this.files(),
+      this.files(start),
     ]);
     const suspects = files.filter(
       ({ key, etag }) => (manifest.files.get(key)?.etag ?? etag) !== etag,
@@ -69,7 +75,9 @@ export class FileSurveyor {
       touched: rehashed
         .filter(isSame)
         .map((file) => ({ ...manifest.files.get(file.key), ...file })),
-      gone: [...manifest.files.keys()].filter((key) => !present.has(key) && gaveRows(key)),
+      gone: [...manifest.files.keys()].filter(
+        (key) => !present.has(key) && gaveRows(key) && (!start || compareKeys(key, start) > 0),
+      ),
     };
   }
 

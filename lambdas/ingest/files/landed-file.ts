@@ -1,13 +1,18 @@
+import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
-import { pipeline, type Readable } from 'node:stream';
+import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import type { FileFormat } from '../../../pipeline/definition.ts';
 import { UnreadableFileError } from '../../../pipeline/errors.ts';
 
-/** A landing file and its copy on the worker's disk. */
 export interface LandedFile {
   readonly key: string;
-  readonly path: string;
+  /** Its bytes as they are stored. */
+  open(): AsyncIterable<Buffer>;
+}
+
+export function onDisk(key: string, path: string): LandedFile {
+  return { key, open: () => createReadStream(path, { highWaterMark: 2 ** 20 }) };
 }
 
 const FORMATS: Readonly<Record<string, FileFormat>> = {
@@ -35,9 +40,9 @@ export function unreadable(
 
 /** The file's bytes, unpacked if its name ends in `.gz`. */
 export async function* bytesOf(file: LandedFile): AsyncIterable<Buffer> {
-  const stored = createReadStream(file.path, { highWaterMark: 2 ** 20 });
+  const stored = file.open();
   const gzipped = /\.gz$/i.test(file.key);
-  const stream: Readable = gzipped
+  const stream: AsyncIterable<Buffer> = gzipped
     ? pipeline(stored, createGunzip({ chunkSize: 2 ** 20 }), () => {})
     : stored;
   try {
@@ -49,26 +54,71 @@ export async function* bytesOf(file: LandedFile): AsyncIterable<Buffer> {
   }
 }
 
+const BYTE_ORDER_MARK = Buffer.from('\ufeff');
+const [LINE_FEED, CARRIAGE_RETURN] = [10, 13];
+
 /** The file's text, without a byte order mark and with every line ending as `\n`. */
 export async function* textOf(file: LandedFile, encoding: string): AsyncIterable<string> {
+  for await (const bytes of utf8Of(file, encoding)) yield bytes.toString();
+}
+
+/** The same as UTF-8, in chunks of whole characters. */
+export async function* utf8Of(file: LandedFile, encoding: string): AsyncIterable<Buffer> {
+  const convert = converterFrom(encoding);
+  const converted = (bytes?: Buffer): Buffer => {
+    const text = convert(bytes);
+    if (text) return text;
+    throw unreadable(
+      file,
+      `it is not ${encoding} text`,
+      "Save it as UTF-8, or set encoding, such as 'windows-1252' or 'utf-16le'.",
+    );
+  };
+
+  let [atStart, afterCarriageReturn] = [true, false];
+  for await (const bytes of bytesOf(file)) {
+    let text = converted(bytes);
+    if (text.length === 0) continue;
+    if (atStart && BYTE_ORDER_MARK.equals(text.subarray(0, 3))) text = text.subarray(3);
+    if (afterCarriageReturn && text[0] === LINE_FEED) text = text.subarray(1);
+    [atStart, afterCarriageReturn] = [false, text.at(-1) === CARRIAGE_RETURN];
+    // As latin1, each byte is a character and comes back as it was.
+    yield text.includes(CARRIAGE_RETURN)
+      ? Buffer.from(text.toString('latin1').replace(/\r\n?/g, '\n'), 'latin1')
+      : text;
+  }
+  yield converted();
+}
+
+/** Takes chunks, and then nothing for the end. It gives undefined for bytes that are not in the encoding. */
+type Converter = (bytes?: Buffer) => Buffer | undefined;
+
+function converterFrom(encoding: string): Converter {
   const decoder = new TextDecoder(encoding, { fatal: true });
-  const decode = (bytes?: Buffer): string => {
+  // Decoding UTF-8 only to encode it again took longer than parsing it.
+  if (decoder.encoding === 'utf-8') return utf8Checker();
+  return (bytes) => {
     try {
-      return decoder.decode(bytes, { stream: bytes !== undefined });
+      return Buffer.from(decoder.decode(bytes, { stream: bytes !== undefined }));
     } catch {
-      const suggestion = "Save it as UTF-8, or set encoding, such as 'windows-1252' or 'utf-16le'.";
-      throw unreadable(file, `it is not ${encoding} text`, suggestion);
+      return undefined;
     }
   };
-  let afterCarriageReturn = false;
-  for await (const bytes of bytesOf(file)) {
-    const text = decode(bytes);
-    if (text === '') continue;
-    yield (afterCarriageReturn && text.startsWith('\n') ? text.slice(1) : text).replace(
-      /\r\n?/g,
-      '\n',
+}
+
+function utf8Checker(): Converter {
+  let unfinished: Buffer = Buffer.alloc(0);
+  return (bytes) => {
+    const all =
+      bytes && unfinished.length === 0
+        ? bytes
+        : Buffer.concat([unfinished, bytes ?? Buffer.alloc(0)]);
+    // A character has up to four bytes, so up to three may belong to the next chunk's first.
+    const held = (bytes ? [0, 1, 2, 3] : [0]).find((count) =>
+      isUtf8(all.subarray(0, all.length - count)),
     );
-    afterCarriageReturn = text.endsWith('\r');
-  }
-  yield decode();
+    if (held === undefined) return undefined;
+    unfinished = all.subarray(all.length - held);
+    return all.subarray(0, all.length - held);
+  };
 }

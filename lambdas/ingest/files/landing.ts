@@ -1,39 +1,61 @@
 import { createHash } from 'node:crypto';
-import { createWriteStream } from 'node:fs';
-import { pipeline } from 'node:stream/promises';
 import picomatch from 'picomatch';
 import { PermanentError } from '../../../pipeline/errors.ts';
 import type { ObjectStore, StoredObject } from '../../store/object-store.ts';
+import type { LandedFile } from './landed-file.ts';
 
 // What editors, spreadsheets and Spark leave beside the real files.
 const LITTER = /(^|\/)(~\$[^/]*|_SUCCESS|Thumbs\.db|desktop\.ini)$|(^|\/)__MACOSX\//;
 
 /** The landing files that a glob matches, whatever the case of their names, in key order. */
-export async function listLanding(landing: ObjectStore, glob: string): Promise<StoredObject[]> {
-  const { base, isGlob } = picomatch.scan(glob, { unescape: true });
+export async function listLanding(
+  landing: ObjectStore,
+  glob: string,
+  startAfter?: string,
+): Promise<StoredObject[]> {
   const matches = picomatch(glob.normalize(), { nocase: true });
-  const objects = await landing.list(isGlob && base ? `${base}/` : base);
+  const objects = await landing.list(prefixOf(glob), startAfter);
   return objects
     .filter(({ key }) => (key === glob || matches(key.normalize())) && !LITTER.test(key))
     .map(({ key, size, etag }) => ({ key, size, etag }));
 }
 
-/** The SHA-256 of a file's bytes, which are also saved if a path is given. */
-export async function hashFile(
-  landing: ObjectStore,
-  file: StoredObject,
-  saveTo?: string,
-): Promise<string> {
-  const hash = createHash('sha256');
-  async function* hashing(): AsyncIterable<Buffer> {
-    for await (const chunk of await landing.open(file)) {
-      hash.update(chunk as Buffer);
-      yield chunk as Buffer;
-    }
+/** All of a glob that comes before its first wildcard's folder. */
+export function prefixOf(glob: string): string {
+  const { base, isGlob } = picomatch.scan(glob, { unescape: true });
+  return isGlob && base ? `${base}/` : base;
+}
+
+/** A landing file that is hashed as it is read, so that the hash is of the very bytes that were loaded. */
+export class HashedFile implements LandedFile {
+  readonly key: string;
+  private digest: string | undefined;
+
+  constructor(
+    private readonly landing: ObjectStore,
+    readonly object: StoredObject,
+  ) {
+    this.key = object.key;
   }
-  if (saveTo) await pipeline(hashing, createWriteStream(saveTo));
-  else for await (const _chunk of hashing());
-  return hash.digest('hex');
+
+  async *open(): AsyncIterable<Buffer> {
+    const hash = createHash('sha256');
+    for await (const chunk of await this.landing.open(this.object)) {
+      hash.update(chunk);
+      yield chunk;
+    }
+    this.digest = hash.digest('hex');
+  }
+
+  /** It reads the file, unless that has been done to the end. */
+  async sha256(): Promise<string> {
+    if (!this.digest) for await (const _chunk of this.open());
+    return this.digest as string;
+  }
+}
+
+export function hashFile(landing: ObjectStore, file: StoredObject): Promise<string> {
+  return new HashedFile(landing, file).sha256();
 }
 
 const DATES_IN_PATHS = [

@@ -1,5 +1,7 @@
 // DuckDB's sniffer drops rows and guesses types, so it is off: we find the header, and it splits.
+import { rmSync } from 'node:fs';
 import type { UnreadableFileError } from '../../../pipeline/errors.ts';
+import { groupBy } from '../../../pipeline/group-by.ts';
 import { SOURCE_FILE } from '../../../pipeline/names.ts';
 import { identifier, literal, literalList } from '../../../pipeline/sql.ts';
 import { MAX_LINE_BYTES, type RecordSpool } from '../text/record-spool.ts';
@@ -24,14 +26,24 @@ const ROW_PROBLEMS: Readonly<Record<string, string>> = {
 // DuckDB keeps this many characters of a line that it rejects.
 const LONGEST_REJECT_KEPT = 10_000;
 
-/** Reads files that share a header in one scan. Returns the errors of those that are unreadable. */
-export async function readCsv(
+/** One scan of files that share a header. */
+export interface CsvScan {
+  /** Its rows, in the columns of `TextRows`. It must be run exactly once. */
+  readonly query: string;
+  /** Whether they need `insert`, which takes a second look at them. */
+  readonly needsTable: boolean;
+  insert(): Promise<void>;
+  /** After the scan, holds the lines that it could not split. Gives the errors of files that they spoil. */
+  holdRejects(): Promise<UnreadableFileError[]>;
+}
+
+export async function scanCsv(
   bodies: readonly CsvBody[],
   rows: TextRows,
   spool: RecordSpool,
-): Promise<UnreadableFileError[]> {
+): Promise<CsvScan> {
   const { workspace } = rows;
-  const [{ header, file }] = bodies as [CsvBody];
+  const [{ header, file, pack }] = bodies as [CsvBody];
   const fields = await nameBlankFields(bodies, rows);
   const found = new Set(fields.flatMap((field) => rows.columnsFor(field)));
   await rows.settle(file.key, {
@@ -49,15 +61,17 @@ export async function readCsv(
   const repeatsHeader = header.fields.map(
     (field, index) => `coalesce(trim(c${index}), '') = ${literal(field)}`,
   );
-  const keys = bodies.map((body) => body.file.key);
+  const named = header.fields.findIndex(Boolean);
+  const keys = (pack?.members ?? bodies).map((one) => one.file.key);
   const rejects = workspace.newName('rejects');
-  await rows.insert(`
-    select ${literalList(keys)}[file_index::bigint + 1] as ${SOURCE_FILE},
+  // Trimming every cell would take longer than parsing it, so one cell first clears the ordinary row.
+  const query = `
+    select ${pack ? 'packed_key' : `${literalList(keys)}[file_index::bigint + 1]`} as ${SOURCE_FILE},
       ${mapped.map(({ name, cell }) => `${cell} as ${identifier(name)}`)},
       ${header.separator === ';'} as __dot_in_doubt,
-      if(${repeatsHeader.join(' and ')}, 'repeats the header', null) as __problem
+      if(contains(c${named}, ${literal(header.fields[named])}), if(${repeatsHeader.join(' and ')}, 'repeats the header', null), null) as __problem
     from ${scanSql(bodies, rejects)}
-    where ${cells.map((cell) => `coalesce(trim(${cell}) <> '', false)`).join(' or ')}`);
+    where if(c${named} between '!' and '~', true, ${cells.map((cell) => `coalesce(trim(${cell}) <> '', false)`).join(' or ')})`;
 
   const decimalCommas = mapped
     .filter(({ type }) => isNumeric(type))
@@ -65,38 +79,54 @@ export async function readCsv(
       ({ name }) =>
         String.raw`(contains(${identifier(name)}, ',') and regexp_matches(${identifier(name)}, ',\d\d?$'))`,
     );
-  if (header.separator !== ';' && decimalCommas.length > 0 && !rows.reading.decimalSeparator) {
-    await workspace.db.run(`update ${rows.table} set __dot_in_doubt = true where ${SOURCE_FILE} in (
-      select ${SOURCE_FILE} from ${rows.table}
-      where ${SOURCE_FILE} in ${literalList(keys)} and (${decimalCommas.join(' or ')}))`);
-  }
+  const needsTable =
+    header.separator !== ';' &&
+    decimalCommas.length > 0 &&
+    !rows.reading.decimalSeparator &&
+    bodies.some((body) => body.mayHaveDecimalCommas);
 
-  const rejected = await workspace.db.rows<Reject>(`
-    select distinct on (file_path, line) file_path as path, line_byte_position - 1 as "offset",
-      error_type::varchar as type, csv_line as text
-    from ${rejects} join ${rejects}_scans using (scan_id, file_id)
-    order by file_path, line, error_type::varchar in ('MISSING COLUMNS', 'TOO MANY COLUMNS')`);
-  const errors: UnreadableFileError[] = [];
-  for (const body of bodies) {
-    const error = await holdRejects(
-      body,
-      rejected.filter(({ path }) => path === body.path),
-      spool,
-    );
-    if (error) errors.push(error);
-  }
-  return errors;
+  return {
+    query,
+    needsTable,
+    async insert() {
+      await rows.insert(query);
+      if (!needsTable) return;
+      await workspace.db.run(`update ${rows.table} set __dot_in_doubt = true where ${SOURCE_FILE} in (
+        select ${SOURCE_FILE} from ${rows.table}
+        where ${SOURCE_FILE} in ${literalList(keys)} and (${decimalCommas.join(' or ')}))`);
+    },
+    async holdRejects() {
+      const rejected = await workspace.db.rows<Reject>(`
+        select distinct on (file_path, line) file_path as path, line_byte_position - 1 as "offset",
+          error_type::varchar as type, csv_line as text
+        from ${rejects} join ${rejects}_scans using (scan_id, file_id)
+        order by file_path, line, error_type::varchar in ('MISSING COLUMNS', 'TOO MANY COLUMNS')`);
+      const byPath = groupBy(rejected, ({ path }) => path);
+      const errors: UnreadableFileError[] = [];
+      for (const body of bodies) {
+        const error = await holdRejects(body, byPath.get(body.path) ?? [], spool);
+        if (error) errors.push(error);
+        rmSync(body.path);
+      }
+      return errors;
+    },
+  };
 }
 
 function scanSql(bodies: readonly CsvBody[], rejects: string): string {
-  const [{ header }] = bodies as [CsvBody];
+  const [{ header, pack }] = bodies as [CsvBody];
   // Parallel readers guess where a row begins, and can take a line inside a quoted value for one.
   const parallel = !bodies.some((body) => body.hasQuotedLineBreak);
+  // DuckDB takes a whole buffer for each file, and no line is longer than its file.
+  const longest = Math.min(
+    MAX_LINE_BYTES,
+    bodies.reduce((most, { bytes }) => Math.max(most, bytes + 2), 4096),
+  );
   return `read_csv(${literalList(bodies.map(({ path }) => path))},
     auto_detect = false, header = false, hive_partitioning = false, compression = 'none', parallel = ${parallel},
     delim = ${literal(header.separator)}, quote = '"', escape = '"', new_line = '\\n',
-    max_line_size = ${MAX_LINE_BYTES}, buffer_size = ${4 * MAX_LINE_BYTES},
-    columns = { ${header.fields.map((_, index) => `c${index}: 'varchar'`)} },
+    max_line_size = ${longest}, buffer_size = ${4 * longest},
+    columns = { ${pack ? "packed_key: 'varchar'," : ''} ${header.fields.map((_, index) => `c${index}: 'varchar'`)} },
     store_rejects = true, rejects_table = '${rejects}', rejects_scan = '${rejects}_scans')`;
 }
 
@@ -120,32 +150,34 @@ async function holdRejects(
   rejects: readonly Reject[],
   spool: RecordSpool,
 ): Promise<UnreadableFileError | undefined> {
-  const real = rejects.filter(({ text }) => !/^[\s,;|]*$/.test(text));
-  if (real.length === 0) return undefined;
+  if (rejects.length === 0) return undefined;
+
   // DuckDB counts blank lines above a row as part of it, and a quoted line break as no line.
-  const blanksAbove = (text: string): number => text.search(/[^\n]/);
+  const blanksAbove = (text: string): number => Math.max(0, text.search(/[^\n]/));
   const lines = await linesAt(
     body,
-    real.map(({ offset, text }) => offset + blanksAbove(text)),
+    rejects.map(({ offset, text }) => offset + blanksAbove(text)),
   );
+  const held = rejects
+    .map(({ type, text }, index) => {
+      const [line, raw] = [lines[index] as number, text.slice(blanksAbove(text))];
+      return { type, ...(body.pack?.original(line, raw) ?? { file: body.file, line, raw }) };
+    })
+    .filter(({ raw }) => !/^[\s,;|]*$/.test(raw));
 
-  const held = real.map(({ type, text }, index) => ({
-    type,
-    raw: text.slice(blanksAbove(text)),
-    line: lines[index],
-  }));
-  for (const { type, raw, line } of held) {
+  for (const { type, file, raw, line } of held) {
     // A stray quote that a later one closes has swallowed the rows between them.
     const swallowedRows = raw.includes('\n') || raw.length >= LONGEST_REJECT_KEPT;
-    if (type === 'UNQUOTED VALUE' && swallowedRows)
-      return flawError(body.file, 'unclosed quote', line);
-    if (type.startsWith('LINE SIZE')) return flawError(body.file, 'long line', line);
+    if (type === 'UNQUOTED VALUE' && swallowedRows) return flawError(file, 'unclosed quote', line);
+    if (type.startsWith('LINE SIZE')) return flawError(file, 'long line', line);
     if (!ROW_PROBLEMS[type])
-      return unreadable(body.file, `line ${line} is malformed (${type})`, 'Mend it.');
+      return unreadable(file, `line ${line} is malformed (${type})`, 'Mend it.');
   }
-  const { key } = body.file;
-  for (const { type, raw, line } of held) {
-    await spool.reject(ROW_PROBLEMS[type] as string, raw, { origin: key, file: key, line });
-  }
+  for (const { type, file, raw, line } of held)
+    await spool.reject(ROW_PROBLEMS[type] as string, raw, {
+      origin: file.key,
+      file: file.key,
+      line,
+    });
   return undefined;
 }

@@ -96,6 +96,7 @@ export class RecordSpool {
         maximum_object_size = ${this.largestLineBytes},
         columns = { "values": 'varchar[]', file: 'varchar', line: 'bigint', raw: 'varchar', problem: 'varchar' })`);
     await rm(this.path);
+    this.spooled = false;
   }
 
   private readersOf(field: string): Reader[] {

@@ -75,8 +75,12 @@ export class TextRows {
     await this.workspace.db.run(`insert into ${this.table} by name ${query}`);
   }
 
-  toIncoming(): Incoming {
-    return castText(this.workspace, this.table, { ...this.reading, columns: this.columns });
+  /** Its own rows, or in their place those of a query that has some of its columns. */
+  toIncoming(query?: string): Incoming {
+    const relation = query
+      ? `((from ${this.table} limit 0) union all by name ${query})`
+      : this.table;
+    return castText(this.workspace, relation, { ...this.reading, columns: this.columns });
   }
 
   private async addColumn(origin: string, field: string): Promise<void> {

@@ -45,13 +45,20 @@ export async function decide(target: Target<KeyedWritePlan>, contest: Contest): 
       select *, false as __arrived, ${standingOfStored(contest)} as __standing from ${stored} as stored
     ) qualify rank() over (partition by ${slots} order by ${order}) = 1`,
   );
-  await refuseTies(target, leaders, slot, columnList(compared));
+  const shared = await workspace.db.count(
+    `(select 1 from ${leaders} group by ${slots} having count(*) > 1 limit 1)`,
+  );
+  if (shared > 0) await refuseTies(target, leaders, slot, columnList(compared));
 
   const firstFile = findColumn(content.columns, SOURCE_FILE) ? `order by ${SOURCE_FILE}` : '';
-  const winners = await workspace.table(
-    'winners',
-    `from ${leaders} where __arrived qualify row_number() over (partition by ${slots} ${firstFile}) = 1`,
-  );
+  const arrived = `(from ${leaders} where __arrived)`;
+  const winners =
+    shared === 0
+      ? arrived
+      : await workspace.table(
+          'winners',
+          `from ${arrived} qualify row_number() over (partition by ${slots} ${firstFile}) = 1`,
+        );
   const changed = await workspace.table(
     'changed',
     `from ${winners} as winner where not ${matchedIn(stored, [...slot, ...compared], 'winner')}`,

@@ -68,14 +68,19 @@ async function upsert(target: Target<KeyedWritePlan>, arrival: Arrival): Promise
     among: nearRows,
     add: `from ${changed} where not __deleted`,
   });
-  const nextTombstones = await tombstones.edit({
-    ...replace,
-    among: nearTombstones,
-    add: `from ${changed} where __deleted`,
-  });
+  const buries = write.deleteWhen !== undefined || nearTombstones.files.length > 0;
+  const nextTombstones = !buries
+    ? tombstones
+    : await tombstones.edit({
+        ...replace,
+        among: nearTombstones,
+        add: `from ${changed} where __deleted`,
+      });
 
   const rowsWritten = await workspace.db.count(changed);
-  const rowsDeleted = await workspace.db.count(`${stored} as stored
+  const rowsDeleted = !buries
+    ? 0
+    : await workspace.db.count(`${stored} as stored
     where not __deleted and ${matchedIn(`(from ${changed} where __deleted)`, key, 'stored')}`);
   return {
     content: { ...content, files: nextRows.files, sideFiles: nextTombstones.files },

@@ -1,0 +1,80 @@
+import { appendFileSync } from 'node:fs';
+import type { CsvBody } from './csv-body.ts';
+import { CsvGuard } from './csv-guard.ts';
+import type { Header } from './csv-header.ts';
+import type { LandedFile } from './landed-file.ts';
+
+const LARGEST_MEMBER_CHARACTERS = 2 ** 18;
+const FLUSH_AT_CHARACTERS = 2 ** 20;
+
+interface Member {
+  readonly file: LandedFile;
+  readonly prefix: string;
+  readonly linesAbove: number;
+  /** In the pack, from 1. */
+  readonly firstLine: number;
+}
+
+/** A line as its own file has it. */
+export interface OriginalLine {
+  readonly file: LandedFile;
+  readonly line: number;
+  readonly raw: string;
+}
+
+/**
+ * The bodies of small files that share a header, in one file. DuckDB spends longer on opening a
+ * file than on hundreds of rows. Each line begins with one more field: its own file's key.
+ */
+export class CsvPack implements CsvBody {
+  readonly linesAbove = 0;
+  readonly hasQuotedLineBreak = false;
+  readonly pack = this;
+  readonly members: Member[] = [];
+  bytes = 0;
+  mayHaveDecimalCommas = false;
+  private lines = 0;
+  private pending = '';
+
+  constructor(
+    /** The member with the first key, for messages about the header. */
+    public file: LandedFile,
+    readonly path: string,
+    readonly header: Header,
+  ) {}
+
+  /** A quote that is not closed in its place could swallow lines of the next file. */
+  static accepts({ key }: LandedFile, { separator }: Header, body: string): boolean {
+    if (body.length > LARGEST_MEMBER_CHARACTERS || /[\r\n\0]/.test(key)) return false;
+    const edge = `[${separator}\\n]`;
+    return (
+      !body.includes('"') ||
+      !body.replace(new RegExp(`(?<=^|${edge})(?:"[^"\\n]*")+(?=$|${edge})`, 'g'), '').includes('"')
+    );
+  }
+
+  add(file: LandedFile, linesAbove: number, body: string): void {
+    const prefix = `"${file.key.replaceAll('"', '""')}"${this.header.separator}`;
+    const lines = body.split('\n');
+    this.members.push({ file, prefix, linesAbove, firstLine: this.lines + 1 });
+    if (file.key < this.file.key) this.file = file;
+    this.lines += lines.length;
+    this.mayHaveDecimalCommas ||= CsvGuard.mayHaveDecimalCommas(`${body}\n`, this.header.separator);
+    this.pending += `${lines.map((line) => line && prefix + line).join('\n')}\n`;
+    if (this.pending.length >= FLUSH_AT_CHARACTERS) this.flush();
+  }
+
+  flush(): void {
+    const bytes = Buffer.from(this.pending);
+    appendFileSync(this.path, bytes);
+    this.bytes += bytes.length;
+    this.pending = '';
+  }
+
+  original(line: number, raw: string): OriginalLine {
+    const { file, prefix, linesAbove, firstLine } = this.members.findLast(
+      (member) => member.firstLine <= line,
+    ) as Member;
+    return { file, line: linesAbove + 1 + line - firstLine, raw: raw.slice(prefix.length) };
+  }
+}
