@@ -35,12 +35,16 @@ Promise.withResolvers ??= <Value>(): PromiseWithResolvers<Value> => {
   return settle;
 };
 
+export function loadInterpreter(): Promise<typeof import('aws-local-stepfunctions')> {
+  return import('aws-local-stepfunctions');
+}
+
 /** Starts in the state where the execution stopped, which for a new one is the first. */
 export async function interpret(
   execution: LocalExecution,
   options: InterpreterOptions,
 ): Promise<Ending> {
-  const { StateMachine } = await import('aws-local-stepfunctions');
+  const { StateMachine } = await loadInterpreter();
   const { name, redriveCount, stoppedIn } = execution;
   const definition = {
     ...execution.definition,

@@ -6,7 +6,6 @@ import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { LmdbLedger } from '../lambdas/ledger/lmdb-ledger.ts';
 import { RunBook } from '../lambdas/ledger/run-book.ts';
 import { cancelJobsOfRun } from '../lambdas/spark/cancel-job.ts';
-import { FolderStore } from '../lambdas/store/folder-store.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
 import { PipelineConfigurationError, RunInProgressError } from '../pipeline/errors.ts';
 import { type Log, logToConsole, type TimedLogEntry } from '../pipeline/log.ts';
@@ -20,7 +19,7 @@ import { hideDeclaredSecrets } from './environment-secrets.ts';
 import { ExecutionChain, newExecution } from './execution-chain.ts';
 import { type FolderOptions, type Folders, foldersOf, storesIn } from './folders.ts';
 import { type AllServices, handlersFor } from './handlers.ts';
-import { type Handlers, MAX_HISTORY_EVENTS } from './interpreter.ts';
+import { type Handlers, loadInterpreter, MAX_HISTORY_EVENTS } from './interpreter.ts';
 import { type EngineSetup, withEngineWorkers } from './local-engine.ts';
 import { type LocalExecution, LocalExecutions } from './local-executions.ts';
 import { openLedger } from './local-ledger.ts';
@@ -110,10 +109,12 @@ export class LocalDeployment implements Deployment {
   run(given: RunOptions, watcher: Watcher): Promise<RunSummary> {
     return this.withWorkers(watcher, async (workers) => {
       const options = parseRunOptions(given);
-      const plan = await workers.compile();
+      (await workers.acquire()).release();
+      // This process would only wait while that worker compiles.
+      const [plan] = await Promise.all([workers.compile(), loadInterpreter()]);
       const resume = options.resume && (await RunBook.find(this.ledger, options.resume)).runId;
       const name = newExecutionName();
-      const definition = await machineFor(plan, new FolderStore(join(this.folders.state, 'cache')));
+      const definition = await machineFor(plan);
       const input = { ...options, resume, performEffects: options.performEffects ?? false };
       return this.execute(
         { ...newExecution(name, definition, input), revision: 0 },

@@ -6,7 +6,7 @@ import { WorkerPool } from '../lambdas/worker/pool.ts';
 import type { AwsSettings } from '../pipeline/aws-settings.ts';
 import { toError } from '../pipeline/error-record.ts';
 import type { Log } from '../pipeline/log.ts';
-import { packageFile } from '../pipeline/package-file.ts';
+import { LOCAL_CHILD, packageFile } from '../pipeline/package-file.ts';
 import { type GivenParams, requireParams } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import type { Folders } from './folders.ts';
@@ -59,7 +59,7 @@ export class LocalWorkers implements Workers {
       ...setup,
     };
     this.pool = new WorkerPool({
-      entry: packageFile('dist/local/child-main.js'),
+      entry: packageFile(LOCAL_CHILD),
       folder: join(folders.state, 'tmp'),
       setup: this.setup,
     });

@@ -13,3 +13,6 @@ export function packageVersion(): string {
   return (JSON.parse(readFileSync(packageFile('package.json'), 'utf8')) as { version: string })
     .version;
 }
+
+/** The entry of a local run's worker processes. */
+export const LOCAL_CHILD = 'dist/local/child-main.js';

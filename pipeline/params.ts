@@ -1,6 +1,6 @@
 // Parameters and the stage: how they are declared, given, and made part of what an entity is.
 import { inspect } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ParamType, ParamValue } from './definition.ts';
 import { PipelineConfigurationError } from './errors.ts';
 import { fingerprint } from './fingerprint.ts';

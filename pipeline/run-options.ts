@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { LAYERS, type Layer } from './names.ts';
 import type { GivenParams } from './params.ts';
 import { instant } from './schema/instant.ts';

@@ -1,15 +1,29 @@
 // Type-checks the source and compiles it into a clean dist/.
 import { spawnSync } from 'node:child_process';
 import { chmodSync, cpSync, rmSync } from 'node:fs';
-import { buildSync } from 'esbuild';
+import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 const { status } = spawnSync('tsc', { stdio: 'inherit', shell: true });
 if (status !== 0) process.exit(status ?? 1);
 
+// The interpreter imports a Lambda client and a validator. Every Task has a local handler, and CDK
+// has checked the definition, so both would only slow each start.
+const withoutUnusedImports = {
+  name: 'without-unused-imports',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(@aws-sdk\/|asl-validator$)/ }, ({ path, importer }) =>
+      importer.includes('aws-local-stepfunctions') ? { path, namespace: 'unused' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({
+      contents: 'module.exports = {};',
+    }));
+  },
+};
+
 // Finding and loading hundreds of modules was most of a small run's time, so the two programs that
 // a run starts are bundled. What is native, finds its own files, or is seldom needed stays outside.
-buildSync({
+await build({
   entryPoints: ['dist/cli/main.js', 'dist/local/child-main.js'],
   outdir: 'dist',
   allowOverwrite: true,
@@ -25,6 +39,7 @@ buildSync({
   banner: {
     js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);",
   },
+  plugins: [withoutUnusedImports],
   logLevel: 'error',
 });
 cpSync('lambdas/spark/driver.py', 'dist/lambdas/spark/driver.py');

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Engine, shutdownSignal } from '../../lambdas/engines/engine.ts';
 import { DEFAULT_ENGINE_LIMITS } from '../../pipeline/aws-settings.ts';
 import { labelsSchema } from '../../pipeline/schema/placement.ts';

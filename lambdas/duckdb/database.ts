@@ -39,6 +39,7 @@ const SYSTEMIC_ERROR = /^(IO|Out of Memory|INTERNAL|FATAL|INTERRUPT) Error/i;
 /** An in-memory DuckDB in UTC, confined to one folder. */
 export class Database {
   private opened: Promise<Opened> | undefined;
+  private readonly deferred: ((connection: DuckDBConnection) => unknown)[] = [];
 
   constructor(private readonly options: DatabaseOptions) {}
 
@@ -97,10 +98,12 @@ export class Database {
 
   /** Every later query can call it. */
   register(fn: DuckDBScalarFunction): void {
-    this.opened = this.open().then((opened) => {
-      opened.connection.registerScalarFunction(fn);
-      return opened;
-    });
+    this.deferred.push((connection) => connection.registerScalarFunction(fn));
+  }
+
+  /** Runs a statement before the next query, and not at all if there is none. */
+  defer(sql: string): void {
+    this.deferred.push((connection) => classified(connection.run(sql)));
   }
 
   async close(): Promise<void> {
@@ -116,6 +119,12 @@ export class Database {
   /** On first use, as a step with nothing new needs no database, and would spend its time opening one. */
   private open(): Promise<Opened> {
     this.opened ??= openConfined(this.options);
+    for (const prepare of this.deferred.splice(0)) {
+      this.opened = this.opened.then(async (opened) => {
+        await prepare(opened.connection);
+        return opened;
+      });
+    }
     return this.opened;
   }
 }

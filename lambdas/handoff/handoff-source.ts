@@ -47,7 +47,7 @@ export class HandoffSource implements Source {
     }
 
     const [handoff] = waiting;
-    const rows = await TextRows.create(workspace, this.plan.reading, entity.schemaDrift, warn);
+    const rows = TextRows.create(workspace, this.plan.reading, entity.schemaDrift, warn);
     if (handoff) await this.read(handoff, rows);
     else warn(`${this.plan.from} has handed nothing over yet.`);
     return {

@@ -37,7 +37,7 @@ export class ExtractSource implements Source {
 
   async next(consumed: Progress, upTo?: Progress): Promise<Batch> {
     const { entity, workspace, warn } = this.context;
-    const rows = await TextRows.create(workspace, this.reading, entity.schemaDrift, warn);
+    const rows = TextRows.create(workspace, this.reading, entity.schemaDrift, warn);
     const spool = new RecordSpool(rows);
     const start = consumed.cursor;
     let cursor = start;

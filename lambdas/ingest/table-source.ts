@@ -169,7 +169,7 @@ export class TableSource implements Source {
     const { workspace, entity, warn, code } = this.context;
     if (this.plan.kind === 'sql') return runQuery(workspace, this.plan);
 
-    const rows = await TextRows.create(workspace, this.plan.reading, entity.schemaDrift, warn);
+    const rows = TextRows.create(workspace, this.plan.reading, entity.schemaDrift, warn);
     const spool = new RecordSpool(rows);
     const read: TransformContext['read'] = (table, { orderBy } = {}) => {
       const key = keyOfTable(table);

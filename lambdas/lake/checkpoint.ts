@@ -1,6 +1,5 @@
 // Log checkpoints, in plain JavaScript so that the handlers without DuckDB can open a table.
-import { parquetReadObjects } from 'hyparquet';
-import { parquetWriteBuffer, type SchemaElement } from 'hyparquet-writer';
+import type { SchemaElement } from 'hyparquet-writer';
 import type { Action } from './delta-actions.ts';
 
 type Shape = 'string' | 'int' | 'long' | 'boolean' | 'list' | 'map' | { [field: string]: Shape };
@@ -29,7 +28,9 @@ const ACTION_SHAPES = {
   remove: { path: 'string', deletionTimestamp: 'long', dataChange: 'boolean' },
 } satisfies Record<string, Shape>;
 
-export function encodeCheckpoint(actions: readonly Action[]): Uint8Array {
+// The libraries are loaded on first use, which for a young table is never.
+export async function encodeCheckpoint(actions: readonly Action[]): Promise<Uint8Array> {
+  const { parquetWriteBuffer } = await import('hyparquet-writer');
   const columnData = Object.entries(ACTION_SHAPES).map(([name, shape]) => ({
     name,
     data: actions.map((action) => convert(action[name as keyof Action], shape, BigInt)),
@@ -39,6 +40,7 @@ export function encodeCheckpoint(actions: readonly Action[]): Uint8Array {
 }
 
 export async function decodeCheckpoint(bytes: Uint8Array): Promise<Action[]> {
+  const { parquetReadObjects } = await import('hyparquet');
   const rows = await parquetReadObjects({ file: new Uint8Array(bytes).buffer });
   return rows.map((row) => convert(row, ACTION_SHAPES, Number) as Action);
 }

@@ -77,7 +77,7 @@ export class DeltaLog {
   private async writeCheckpoint(snapshot: Snapshot): Promise<void> {
     const actions = toActions(snapshot);
     const { version } = snapshot;
-    await this.store.create(`${stem(version)}.checkpoint.parquet`, encodeCheckpoint(actions));
+    await this.store.create(`${stem(version)}.checkpoint.parquet`, await encodeCheckpoint(actions));
     await this.store.put(LAST_CHECKPOINT, JSON.stringify({ version, size: actions.length }));
   }
 

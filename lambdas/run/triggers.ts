@@ -1,7 +1,7 @@
 // Schedules and landing files start executions at least once, and at any moment. This makes one
 // run of each tick or burst, and one more run of all that arrive during another.
 
-import { z } from 'zod';
+import * as z from 'zod';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
 import { LANDING_SOURCE, type Trigger } from '../../pipeline/payloads.ts';
 import { isBackfill, parseRunOptions, type RunOptions } from '../../pipeline/run-options.ts';

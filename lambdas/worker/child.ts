@@ -1,7 +1,7 @@
 // The parent's side. Step Functions cannot stop a Lambda, and a signal cannot stop a loop, so the
 // work happens in a process that can be killed.
 
-import { type ChildProcess, fork } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -12,6 +12,7 @@ import { USE_AN_ENGINE, WorkerCrashError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
 import { hideSecret, redact } from '../../pipeline/redaction.ts';
 import type { FromChild, ToChild } from './messages.ts';
+import { spawnWorker } from './spawn.ts';
 
 export interface ChildOptions {
   /** A module that calls `serve`. */
@@ -20,7 +21,6 @@ export interface ChildOptions {
   readonly folder: string;
   /** Handed to every call. */
   readonly setup?: unknown;
-  readonly cwd?: string;
 }
 
 export type Answer<Value> =
@@ -41,12 +41,9 @@ export class Child {
   constructor(private readonly options: ChildOptions) {
     const folder = join(options.folder, randomUUID());
     this.ready = this.nextAnswer();
-    this.process = fork(options.entry, [folder, String(process.pid)], {
-      cwd: options.cwd,
-      execArgv: [],
-      serialization: 'advanced',
-      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
-    });
+    this.process = spawnWorker(options.entry);
+    this.send({ type: 'start', folder, parent: process.pid });
+
     for (const stream of [this.process.stdout, this.process.stderr]) {
       createInterface(stream as Readable).on('line', (message) =>
         this.log({ level: 'warn', message: redact(message) }),

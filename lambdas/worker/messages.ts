@@ -2,6 +2,7 @@ import type { ErrorRecord } from '../../pipeline/error-record.ts';
 import type { LogEntry } from '../../pipeline/log.ts';
 
 export type ToChild =
+  | { readonly type: 'start'; readonly folder: string; readonly parent: number }
   | {
       readonly type: 'call';
       readonly method: string;

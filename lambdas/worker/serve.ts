@@ -28,7 +28,7 @@ const ORPHAN_WATCH = `
 
 /** Answers the parent's calls, one at a time. */
 export function serve<Setup>(methods: Readonly<Record<string, Method<Setup>>>): void {
-  const [folder = '', parent] = process.argv.slice(2);
+  let folder = '';
   const send = (message: FromChild): void => {
     if (process.connected) process.send?.(message);
   };
@@ -43,13 +43,17 @@ export function serve<Setup>(methods: Readonly<Record<string, Method<Setup>>>): 
   const report = (error: unknown): void => send({ type: 'threw', error: toErrorRecord(error) });
   let controller = new AbortController();
 
-  new Worker(ORPHAN_WATCH, { eval: true, workerData: { parent: Number(parent), folder } });
   globalThis.console = consoleInto(log);
   // Ctrl-C or a shutdown reaches the whole process group, and it is the parent that decides what follows.
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
   process.on('uncaughtException', report);
   process.on('disconnect', () => controller.abort());
   process.on('message', (message: ToChild) => {
+    if (message.type === 'start') {
+      folder = message.folder;
+      new Worker(ORPHAN_WATCH, { eval: true, workerData: message });
+      return send({ type: 'ready' });
+    }
     if (message.type === 'secret noted') return waitingForNotes.shift()?.();
     if (message.type === 'abort')
       return controller.abort(new EntityTimeoutError('The attempt is out of time.'));
@@ -66,7 +70,6 @@ export function serve<Setup>(methods: Readonly<Record<string, Method<Setup>>>): 
       report,
     );
   });
-  send({ type: 'ready' });
 }
 
 /** What the user's code prints joins the run's log, in order, and stays off standard output. */

@@ -83,7 +83,10 @@ export class Trial {
       workers: () => ({
         compile: async () => plan,
         giveRows: () => {},
-        acquire: () => Promise.reject(new Error('Each invocation has a worker of its own.')),
+        acquire: async () => ({
+          release: () => {},
+          run: () => Promise.reject(new Error('Each invocation has a worker of its own.')),
+        }),
         close: async () => {},
       }),
       intercept: (_handlers, services) =>

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ALERT_SEVERITIES, BANDS, type FeedSource, STALE_SIGNS } from '../feed-definition.ts';
 import { taskShape } from './tasks.ts';
 import {

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Module } from '../definition.ts';
 import { LAYERS } from '../names.ts';
 import { refusal, validate } from './validate.ts';

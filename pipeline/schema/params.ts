@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ParamType } from '../definition.ts';
 import { PARAM_TYPES, readParam, type TypedValue } from '../params.ts';
 import { choose, field } from './values.ts';

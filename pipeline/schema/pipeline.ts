@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ExtractEntity, TransformEntity } from '../definition.ts';
 import { columnsSchema, spellingShape } from './columns.ts';
 import { feedsSchema, freshnessSchema } from './feeds.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { numberBetween, text, wholeNumber } from './values.ts';
 
 export const DEFAULT_LOST_AFTER_SECONDS = 300;

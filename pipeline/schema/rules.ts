@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { choose, field, names, numberBetween, text, wholeNumber } from './values.ts';
 
 const severity = z.enum(['error', 'warn']).default('error');

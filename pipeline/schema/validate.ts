@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { truncate } from '../error-record.ts';
 import { PipelineConfigurationError } from '../errors.ts';
 import { didYouMean } from '../text.ts';

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import { LONGEST_WAIT_SECONDS } from '../backoff.ts';
 import { defaultRemedy } from './validate.ts';
 

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import { choose, field, names, numberBetween, text } from './values.ts';
 
 const common = { partitionBy: names.default([]) };

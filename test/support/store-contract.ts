@@ -1,7 +1,7 @@
-import { buffer } from 'node:stream/consumers';
 import { randomBytes } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import pMap from 'p-map';
 import { expect, test } from 'vitest';
 import { claim, type ObjectStore } from '../../lambdas/store/object-store.ts';
@@ -66,6 +66,17 @@ export function storeContract(newStore: () => Promise<ObjectStore>) {
     await store.download('big', join(folder, 'down'));
     expect(readFileSync(join(folder, 'down')).equals(bytes)).toBe(true);
   });
+
+  test.each([0, 20 * 2 ** 20 + 1])(
+    'an object of %i bytes is read whole and in order',
+    async (size) => {
+      const store = await newStore();
+      const body = Buffer.alloc(size, 'seven b');
+      await store.put('a', body);
+      const [listed] = await store.list('a');
+      expect((await buffer(await store.open(listed))).equals(body)).toBe(true);
+    },
+  );
 
   test('an object that changed since it was listed cannot be read as the old one', async () => {
     const store = await newStore();

@@ -109,7 +109,7 @@ async function withRows(
   const entity = entityOf(plan, feeds.from);
   const published = table.content as Content;
 
-  const text = await TextRows.create(workspace, readingOfEntity(entity), 'ignore', warn);
+  const text = TextRows.create(workspace, readingOfEntity(entity), 'ignore', warn);
   const fetched = `read_parquet(${literal(await workspace.fetch(lake, backfill.file as string))}, hive_partitioning = false)`;
   const wanted = await workspace.db.columnsOf(`from ${text.table}`);
   await text.insert(

@@ -163,7 +163,7 @@ async function fetchRows(
   { id, source, from, to }: Backfill,
 ): Promise<string> {
   const entity = entityOf(plan, feeds.from);
-  const rows = await TextRows.create(
+  const rows = TextRows.create(
     workspace,
     readingOfEntity(entity),
     entity.schemaDrift === 'fail' ? 'fail' : 'ignore',

@@ -72,7 +72,7 @@ export class FileSource implements Source {
       warn(`No file matches ${landing.locate(this.plan.glob)}.`);
 
     const landed = chosen.map((object) => new HashedFile(landing, object));
-    const rows = await TextRows.create(workspace, this.plan.reading, entity.schemaDrift, warn);
+    const rows = TextRows.create(workspace, this.plan.reading, entity.schemaDrift, warn);
     const { unreadable, stream } = await readFiles(
       landed,
       this.plan,

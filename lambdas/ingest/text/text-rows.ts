@@ -31,14 +31,14 @@ export class TextRows {
     this.columns = [...reading.columns];
   }
 
-  static async create(
+  static create(
     workspace: Workspace,
     reading: Reading,
     policy: EntityPlan['schemaDrift'],
     warn: (message: string) => void,
-  ): Promise<TextRows> {
+  ): TextRows {
     const table = workspace.newName('text');
-    await workspace.db.run(`create table ${table} (
+    workspace.db.defer(`create table ${table} (
       ${SOURCE_FILE} varchar, _line bigint, _raw varchar, __problem varchar,
       __dot_in_doubt boolean default false,
       ${reading.columns.map(({ name }) => `${identifier(name)} varchar`)})`);

@@ -1,0 +1,93 @@
+import { Command, CommanderError } from 'commander';
+import { formatTrace, toErrorRecord } from '../pipeline/error-record.ts';
+import { PipelineConfigurationError, PipelineExecutionError } from '../pipeline/errors.ts';
+import { packageVersion } from '../pipeline/package-file.ts';
+import { EXIT } from './command.ts';
+import { backfillCommand } from './commands/backfill.ts';
+import { checkCommand } from './commands/check.ts';
+import { dlqCommand } from './commands/dlq.ts';
+import { drillCommand } from './commands/drill.ts';
+import { dropCommand } from './commands/drop.ts';
+import { effectsCommand } from './commands/effects.ts';
+import { engineCommand } from './commands/engine.ts';
+import { enginesCommand } from './commands/engines.ts';
+import { graphCommand } from './commands/graph.ts';
+import { handoffsCommand } from './commands/handoffs.ts';
+import { healthCommand } from './commands/health.ts';
+import { initCommand } from './commands/init.ts';
+import { logsCommand } from './commands/logs.ts';
+import { maintainCommand } from './commands/maintain.ts';
+import { quarantineCommand } from './commands/quarantine.ts';
+import { queryCommand } from './commands/query.ts';
+import { redriveCommand } from './commands/redrive.ts';
+import { restoreCommand } from './commands/restore.ts';
+import { runCommand } from './commands/run.ts';
+import { runsCommand } from './commands/runs.ts';
+import { showCommand } from './commands/show.ts';
+import { skipCommand } from './commands/skip.ts';
+import { sourcesCommand } from './commands/sources.ts';
+import { stopCommand } from './commands/stop.ts';
+import { uiCommand } from './commands/ui.ts';
+import { printError } from './display/output.ts';
+
+const program = new Command('steplake')
+  .description('Bronze, silver and gold pipelines, on AWS Step Functions or on this machine')
+  .version(packageVersion())
+  .option('-C, --dir <folder>', 'work in this folder')
+  .option('--stack <name>', 'work on the pipeline deployed in this stack')
+  .option('--stage <name>', 'work on this local stage')
+  // So that `query --version 3` is the query's option.
+  .enablePositionalOptions()
+  .exitOverride();
+
+const commands = [
+  initCommand,
+  runCommand,
+  redriveCommand,
+  runsCommand,
+  showCommand,
+  logsCommand,
+  stopCommand,
+  queryCommand,
+  checkCommand,
+  graphCommand,
+  skipCommand,
+  quarantineCommand,
+  restoreCommand,
+  dropCommand,
+  maintainCommand,
+  dlqCommand,
+  effectsCommand,
+  handoffsCommand,
+  healthCommand,
+  sourcesCommand,
+  backfillCommand,
+  uiCommand,
+  engineCommand,
+  enginesCommand,
+  drillCommand,
+];
+for (const register of commands) register(program);
+
+// A reader such as `head` may close the pipe early.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
+
+try {
+  await program.parseAsync();
+} catch (thrown) {
+  if (thrown instanceof CommanderError) {
+    process.exitCode = thrown.exitCode === 0 ? EXIT.done : EXIT.wrongCall;
+  } else {
+    const error = toErrorRecord(thrown);
+    const wrongCall = thrown instanceof PipelineConfigurationError;
+    const explained = wrongCall || thrown instanceof PipelineExecutionError;
+    printError(
+      explained ? error.message : `${error.name}: ${error.message}\n${formatTrace(error)}`,
+    );
+    process.exitCode = wrongCall ? EXIT.wrongCall : EXIT.failed;
+  }
+}
