@@ -54,7 +54,7 @@ test('an aborted execution is announced once, though its event comes twice, and 
   const [sent, started] = [[], new Set()];
   const note = async (message) => void sent.push(message);
   const aftermath = aftermathHandler({
-    plan: { name: 'test' },
+    plan: await project.deployment.plan(),
     ledger,
     log: () => {},
     executions: {

@@ -1,8 +1,8 @@
-// With real engine processes.
+// Real engine processes, killed, paused and stopped in mid-entity.
 import { expect, test } from 'vitest';
-import { startEngine } from '../../support/engines.ts';
-import { until } from '../../support/faults.ts';
-import { Project } from '../../support/project.ts';
+import { startEngine } from '../support/engines.ts';
+import { until } from '../support/faults.ts';
+import { Project } from '../support/project.ts';
 
 /** Three steps. Before the second it notes its engine's process id, and waits for the file `go`. */
 const slow = (options: string) => `{
