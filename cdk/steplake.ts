@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { Annotations, ArnFormat, Duration, Names, Stack, Token } from 'aws-cdk-lib';
+import { Annotations, Duration } from 'aws-cdk-lib';
 import { type Alarm, Metric, type MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import type { FargateService } from 'aws-cdk-lib/aws-ecs';
 import type { Grant, IGrantable, IPrincipal, IRole, Role } from 'aws-cdk-lib/aws-iam';
@@ -25,6 +25,7 @@ import { DirectoryEntry } from './private/directory-entry.ts';
 import { Engines } from './private/engines.ts';
 import { Handlers } from './private/handlers.ts';
 import { Monitoring } from './private/monitoring.ts';
+import { namesOf } from './private/names.ts';
 import { alarmingSilence, readSchedule, readSchedules } from './private/schedules.ts';
 import { Spark } from './private/spark.ts';
 import { Storage } from './private/storage.ts';
@@ -301,27 +302,4 @@ export class Steplake extends Construct implements IGrantable {
       stack: settings.stack,
     }).alarms;
   }
-}
-
-function namesOf(
-  construct: Construct,
-): Record<'deployment' | 'stack' | 'stateMachine' | 'stateMachineArn', string> {
-  const stack = Stack.of(construct);
-  const path = construct.node.path.slice(stack.node.path.length + 1).replace(/[^\w.-]+/g, '-');
-  const stateMachine = Names.uniqueResourceName(construct, { maxLength: 80, separator: '-' });
-  // A nested stack's name is not known until it is deployed.
-  const deployment = Token.isUnresolved(stack.stackName)
-    ? stateMachine
-    : `${stack.stackName}_${path}`;
-  return {
-    deployment: deployment.toLowerCase().replace(/\W+/g, '_'),
-    stack: `${stack.stackName}/${path}`,
-    stateMachine,
-    stateMachineArn: stack.formatArn({
-      service: 'states',
-      resource: 'stateMachine',
-      resourceName: stateMachine,
-      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-    }),
-  };
 }

@@ -1,4 +1,4 @@
-import { rangePages } from '../../lambdas/health/backfill/fetch.ts';
+import { rangePages } from '../../lambdas/health/backfill/fetch-rows.ts';
 import { requireIterable, unpack } from '../../lambdas/ingest/extract-source.ts';
 import type { ExtractEntity, Page, PipelineDefinition } from '../../pipeline/definition.ts';
 import type { Feeds, RangeContext } from '../../pipeline/feed-definition.ts';

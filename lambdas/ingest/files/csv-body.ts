@@ -1,4 +1,5 @@
-import { closeSync, createReadStream, openSync, writeFileSync } from 'node:fs';
+import { createReadStream, createWriteStream } from 'node:fs';
+import { pipeline } from 'node:stream/promises';
 import { truncate } from '../../../pipeline/error-record.ts';
 import type { UnreadableFileError } from '../../../pipeline/errors.ts';
 import { looseName, MAX_COLUMNS } from '../../../pipeline/schema/columns.ts';
@@ -24,6 +25,7 @@ export interface CsvBody {
   readonly mayHaveDecimalCommas: boolean;
 }
 
+const WRITE_AHEAD_BYTES = 8 * 2 ** 20;
 export const HEADER_SEARCH_CHARACTERS = 2 ** 20;
 
 /** Finds the header by the declared columns, and cuts it off. An empty file has no body, and a small one joins a pack, which is returned. */
@@ -35,7 +37,6 @@ export async function extractBody(
   packs: Map<string, CsvPack>,
 ): Promise<CsvBody | undefined> {
   const chunks = utf8Of(file, encoding)[Symbol.asyncIterator]();
-  let output: number | undefined;
   try {
     let top = '';
     let chunk = await chunks.next();
@@ -60,21 +61,23 @@ export async function extractBody(
     }
 
     const body = { file, path: rows.workspace.newPath(), header, linesAbove };
-    output = openSync(body.path, 'w');
     const guard = new CsvGuard(header.separator);
-    let bytes = 0;
-    const write = (text: Buffer): Promise<void> => {
-      writeFileSync(output as number, text);
-      bytes += text.length;
-      return refuse(body, guard.check(text));
-    };
-    await write(Buffer.from(rest));
-    for (; !chunk.done; chunk = await chunks.next()) await write(chunk.value);
-    await refuse(body, guard.end());
+    let [bytes, flaw]: [number, Flaw | undefined] = [0, undefined];
+    async function* guarded(): AsyncIterable<Buffer> {
+      const pass = (text: Buffer): Buffer => {
+        bytes += text.length;
+        flaw = guard.check(text);
+        return text;
+      };
+      yield pass(Buffer.from(rest));
+      for (; !chunk.done && !flaw; chunk = await chunks.next()) yield pass(chunk.value);
+    }
+    // Some chunks ahead, so that the next is hashed while the last is written.
+    await pipeline(guarded, createWriteStream(body.path, { highWaterMark: WRITE_AHEAD_BYTES }));
+    await refuse(body, flaw ?? guard.end());
     const { hasQuotedLineBreak, mayHaveDecimalCommas } = guard;
     return { ...body, bytes, hasQuotedLineBreak, mayHaveDecimalCommas };
   } finally {
-    if (output !== undefined) closeSync(output);
     await chunks.return?.();
   }
 }
