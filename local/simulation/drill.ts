@@ -128,13 +128,13 @@ function requireSuccess({ status, entities }: RunSummary): void {
   );
 }
 
-/** What a second run would rightly load again: a new pull, and an append of a whole result. */
+/** What a second run would rightly load again: a new pull, and what may have been built before its input was whole. */
 function repeating({ entities }: Plan, { paged }: Recording): string[] {
   return entities
-    .filter(({ key, source, write, onUpstreamFailure }) => {
+    .filter(({ key, source, write, onUpstreamFailure, after }) => {
       const pullsAgain =
         source.kind === 'extract' && (!paged.has(nameOf(key)) || write.mode === 'overwrite');
-      return pullsAgain || onUpstreamFailure === 'continue';
+      return pullsAgain || onUpstreamFailure === 'continue' || after !== undefined;
     })
     .map(({ key }) => `${key}+`);
 }

@@ -172,6 +172,8 @@ export const SCENARIOS = {
       ),
       alerts: { high: { type: 'a', when: 'value = 30', severity: 'high' } },
     },
+    // Built before a failed backfill is mended, it is rightly built again by a second run.
+    repeating: ['b'],
   }),
 };
 
