@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nativePolicyName } from '../../pipeline/backoff.ts';
 import { lambdaError } from '../../pipeline/error-record.ts';
-import { EntityTimeoutError } from '../../pipeline/errors.ts';
+import { EntityTimeoutError, USE_AN_ENGINE } from '../../pipeline/errors.ts';
 import {
   ATTEMPT_FAILED,
   type CaughtItem,
@@ -147,7 +147,10 @@ function caughtError(
   if (TIMEOUT_ERRORS.includes(name)) {
     return new EntityTimeoutError(
       `The worker gave no answer within ${timeoutSeconds} s (${name}).`,
+      name === 'Sandbox.Timedout' ? { suggestion: USE_AN_ENGINE } : {},
     );
   }
-  return lambdaError(name, cause);
+  const error = lambdaError(name, cause);
+  if (name !== 'Runtime.OutOfMemory') return error;
+  return { ...error, message: `${error.message} Raise memorySize. ${USE_AN_ENGINE}` };
 }

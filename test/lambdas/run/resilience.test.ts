@@ -175,6 +175,7 @@ describe.each(['LMDB', 'DynamoDB'])('with the ledger on %s', (kind) => {
       const p = await project({ retry: NO_WAIT, bronze: { a: pull(() => [1]) } }, { intercept });
       expect((await p.load()).of('bronze:a').attempts).toBe(2);
       expect(p.log).toContain('attempt 1/3 failed (retrying in 0 s): Runtime.OutOfMemory: killed');
+      expect(p.log).toContain('Raise memorySize. To run it on a larger machine, give it labels');
     });
 
     test('a commit whose reply is lost is reported as the success that it was', async () => {
