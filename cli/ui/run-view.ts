@@ -1,6 +1,6 @@
 import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
-import { shellWord } from '../../pipeline/text.ts';
-import { formatCount, formatSeconds } from '../display/output.ts';
+import { count, shellWord } from '../../pipeline/text.ts';
+import { formatSeconds } from '../display/output.ts';
 import { needsResume, resumeCommand } from '../display/summary.ts';
 import {
   badge,
@@ -36,7 +36,7 @@ export function timelineView(run: RunDetail): Content {
     const { tone, text } = statusOf(entity);
     return html`<span>${entity.entity}</span>
       ${bars.length > 0 ? html`<svg viewBox="0 0 1000 18" height="18" preserveAspectRatio="none" role="img" aria-label="Attempts of ${entity.entity}">${bars}</svg>` : html`<span>${badge(tone, text)}</span>`}
-      <span class="quiet">${entity.rowsRead > 0 && `${formatCount(entity.rowsRead)} rows`}</span>`;
+      <span class="quiet">${entity.rowsRead > 0 && count(entity.rowsRead, 'row')}</span>`;
   });
   const title = html`Run ${summary.runId} ${badge(RUN_TONES[summary.status], summary.status)}`;
   return section(
