@@ -1,4 +1,5 @@
 import type { Continuer, Executions } from '../lambdas/run/services.ts';
+import { PipelineExecutionError } from '../pipeline/errors.ts';
 import { type Ending, type InterpreterOptions, interpret } from './interpreter.ts';
 import type { HeldExecution, LocalExecution, LocalExecutions } from './local-executions.ts';
 
@@ -21,6 +22,7 @@ export function newExecution(name: string, definition: object, input: object): L
 /** An execution, and those in which its pass continues. This process plays them one after another. */
 export class ExecutionChain implements Executions, Continuer {
   private readonly links = new Map<string, Link>();
+  private ended = false;
 
   constructor(
     private readonly executions: LocalExecutions,
@@ -30,6 +32,9 @@ export class ExecutionChain implements Executions, Continuer {
   readonly describe: Executions['describe'] = (name) => this.executions.describe(name);
 
   readonly continueIn: Continuer['continueIn'] = async (name, input) => {
+    // A handler can outlive a run that was stopped, and nothing would play what it started.
+    if (this.ended && !this.links.has(name))
+      throw new PipelineExecutionError('The run was stopped.');
     const [first] = this.links.values();
     await (this.links.get(name)?.held ??
       this.begin(newExecution(name, first?.execution.definition as object, input), 0));
@@ -51,10 +56,10 @@ export class ExecutionChain implements Executions, Continuer {
       const link = [...this.links.values()][index] as Link;
       const held = await link.held;
       const ending = await interpret(link.execution, { ...options, onState: held.save });
-      const isLast = index === this.links.size - 1;
-      if (isLast) await windDown(ending);
+      this.ended = index === this.links.size - 1;
+      if (this.ended) await windDown(ending);
       await held.finish({ ...ending, stoppedAt: new Date().toISOString() });
-      if (isLast) return ending;
+      if (this.ended) return ending;
     }
   }
 }

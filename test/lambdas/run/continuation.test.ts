@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { RunBook } from '../../../lambdas/ledger/run-book.ts';
+import type { Continuer } from '../../../lambdas/run/services.ts';
 import { gate, until } from '../../support/faults.ts';
 import { fail, Project, pull, range, sql } from '../../support/project.ts';
 
@@ -94,4 +95,16 @@ test('in a later execution it still holds the lease, shows as running, and can b
   expect((await project.cli('stop', 'last')).stdout).toContain('Stopped run');
   held.open();
   expect((await running).status).toBe('aborted');
+});
+
+test('a handler that outlives its run starts no execution that nothing would play', async () => {
+  let executions = undefined as Continuer;
+  const intercept = (handlers, services) => {
+    ({ executions } = services);
+    return handlers;
+  };
+  const project = new Project({ bronze: { a: pull(() => [1]) } }, { intercept });
+  await project.load();
+  await expect(executions.continueIn('late', {})).rejects.toThrow('The run was stopped');
+  expect(await project.deployment.executions.describe('late')).toBeUndefined();
 });
