@@ -3,6 +3,7 @@ import { type EntityKey, FEEDS, LAYERS, type NodeKey, tableName } from '../pipel
 import { packageVersion } from '../pipeline/package-file.ts';
 import { DEFAULT_STAGE } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
+import { predecessorsOf } from '../pipeline/plan.ts';
 import { type ParsedEntity, parsePipeline } from '../pipeline/schema/pipeline.ts';
 import { refusal } from '../pipeline/schema/validate.ts';
 import { compileEntity, type UnplacedEntity } from './compile-entity.ts';
@@ -51,12 +52,7 @@ export async function compile(definition: PipelineDefinition, folder: string = '
 
   const early = feeds ? [feeds] : [];
   const order = assignWaves(
-    new Map(
-      [...entities, ...early].map(({ key, upstream, after }) => [
-        key,
-        after ? [...upstream, after] : upstream,
-      ]),
-    ),
+    new Map([...entities, ...early].map((node) => [node.key, predecessorsOf(node)])),
   );
   if ('cycle' in order) {
     const path = order.cycle.map(tableName).join(' → ');

@@ -258,6 +258,14 @@ export function nodeOf(plan: Plan, key: NodeKey): PlanNode | undefined {
   return indexOf(plan).byKey.get(key);
 }
 
+/** What must end before a node may start. */
+export function predecessorsOf({
+  upstream,
+  after,
+}: Pick<PlanNode, 'upstream' | 'after'>): readonly NodeKey[] {
+  return after ? [...upstream, after] : upstream;
+}
+
 export function feedsOf(plan: Plan): FeedsPlan | undefined {
   return tasksOf(plan, 'feeds')[0];
 }

@@ -1,5 +1,5 @@
 import type { NodeKey } from '../../pipeline/names.ts';
-import { planNodes } from '../../pipeline/plan.ts';
+import { planNodes, predecessorsOf } from '../../pipeline/plan.ts';
 import { type Content, html, section } from './html.ts';
 import type { PageData } from './page-data.ts';
 import { statusOf } from './status.ts';
@@ -21,9 +21,9 @@ export function graphView({ plan, run }: PageData): Content {
   const placeOf = (key: NodeKey): { x: number; y: number } => places.get(key) ?? { x: 0, y: 0 };
   const summaries = new Map(run?.summary.entities.map((entity) => [entity.entity, entity]));
 
-  const edges = nodes.flatMap(({ key, upstream, after }) =>
-    [...upstream, ...(after ? [after] : [])].map((input) => {
-      const [from, to] = [placeOf(input), placeOf(key)];
+  const edges = nodes.flatMap((node) =>
+    predecessorsOf(node).map((input) => {
+      const [from, to] = [placeOf(input), placeOf(node.key)];
       const [x1, y1, y2] = [from.x + BOX.width, from.y + BOX.height / 2, to.y + BOX.height / 2];
       // An edge that passes a wave dips below its boxes, or it would seem to end at one.
       const dip = to.x - from.x > PITCH.x ? BOX.height : 0;

@@ -1,7 +1,7 @@
 import { type HealthReport, type Indicators, LIGHT_NAMES } from '../../pipeline/health.ts';
 import { formatReading, nextSteps } from '../display/health.ts';
 import { formatCount } from '../display/output.ts';
-import { badge, type Content, command, html, moment, section, table } from './html.ts';
+import { badge, type Content, command, html, listSection, moment, section, table } from './html.ts';
 
 const FRESHNESS_TONES = { fresh: 'green', warning: 'yellow', error: 'red' } as const;
 
@@ -36,14 +36,7 @@ export function attentionView(health: HealthReport, flags: string): Content {
     ),
     ...nextSteps(health, flags).map((step) => html`${step.why}: ${command(step.command)}`),
   ];
-  return (
-    items.length > 0 &&
-    section(
-      'attention',
-      'Needs attention',
-      html`<ul class="plain">${items.map((item) => html`<li>${item}</li>`)}</ul>`,
-    )
-  );
+  return listSection('attention', 'Needs attention', items);
 }
 
 export function liveView({ types, backfills, current }: HealthReport): Content {

@@ -20,6 +20,16 @@ export function section(id: string, title: Content, body: Content): Markup {
   return html`<section id="${id}" aria-labelledby="${id}-title"><h2 id="${id}-title">${title}</h2>${body}</section>`;
 }
 
+/** A section that is one list, and is left out when the list is empty. */
+export function listSection(id: string, title: Content, items: readonly Content[]): Content {
+  if (items.length === 0) return undefined;
+  return section(
+    id,
+    title,
+    html`<ul class="plain">${items.map((item) => html`<li>${item}</li>`)}</ul>`,
+  );
+}
+
 export function table<Item>(
   columns: Readonly<Record<string, (item: Item) => Content>>,
   items: readonly Item[],

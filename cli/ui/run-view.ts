@@ -7,6 +7,7 @@ import {
   type Content,
   command,
   html,
+  listSection,
   type Markup,
   moment,
   scale,
@@ -97,14 +98,7 @@ export function errorsView({ summary }: RunDetail, flags: string): Content {
     items.unshift(html`${badge('red', summary.error.name)}<pre>${summary.error.message}</pre>`);
   if (needsResume(summary))
     items.push(html`Once the cause is mended: ${command(resumeCommand(summary, flags))}`);
-  return (
-    items.length > 0 &&
-    section(
-      'errors',
-      'Errors and warnings',
-      html`<ul class="plain">${items.map((item) => html`<li>${item}</li>`)}</ul>`,
-    )
-  );
+  return listSection('errors', 'Errors and warnings', items);
 }
 
 function remedy(summary: RunSummary, entity: string, error: string, flags: string): Markup {

@@ -1,12 +1,9 @@
-// The machine's side of an entity that runs on an engine. Each call looks once, and asks for a wait.
-import { toErrorRecord } from '../../pipeline/error-record.ts';
 import { EngineLostError, FailoverExhaustedError } from '../../pipeline/errors.ts';
 import { count } from '../../pipeline/text.ts';
 import { concludeAttempt, timedOut, unconfirmed } from '../run/attempt-endings.ts';
 import type { EntityAttempts, Next } from '../run/entity-attempts.ts';
-import { deadlineOf, type Pass, timeoutMinutesOf } from '../run/pass.ts';
+import { attemptDeadline, type Pass } from '../run/pass.ts';
 import type { Services } from '../run/services.ts';
-import type { StepFailure } from '../step/step.ts';
 import { type Assignment, Board, nameOfTurn, type Turn } from './board.ts';
 import { barTurn, type Ending, endingsOf, endTurn } from './endings.ts';
 import { type PlacedEntity, place } from './placement.ts';
@@ -25,7 +22,7 @@ export async function superviseEntity(
   const { lostAfterSeconds, failovers: allowed } = entity.placement;
   const board = new Board(ledger);
   const startedAt = await attempts.begin();
-  const deadline = Math.min(startedAt + timeoutMinutesOf(pass, entity) * 60_000, deadlineOf(pass));
+  const deadline = attemptDeadline(pass, entity, startedAt);
   const attempt = {
     ...{ runId: pass.run.runId, pass: pass.number, entity: entity.key, attempt: attempts.current },
 
@@ -127,12 +124,7 @@ function resultOf(
         'Find out what ends the engines, such as this entity running them out of memory, and resume the run.',
     },
   );
-  return {
-    outcome: 'failed',
-    error: toErrorRecord(error),
-    permanent: true,
-    unconfirmed: true,
-  } satisfies StepFailure;
+  return { ...unconfirmed(error), permanent: true };
 }
 
 function lostText(engine: string, lostAfterSeconds: number): string {

@@ -103,7 +103,7 @@ async function latestData(
   return latest ?? undefined;
 }
 
-export function describeAge({ entity, latestAt, ageMinutes = 0 }: TableFreshness): string {
+function describeAge({ entity, latestAt, ageMinutes = 0 }: TableFreshness): string {
   return `${tableName(entity)} has ${latestAt ? `no data after ${latestAt}, ${count(ageMinutes, 'minute')} earlier` : 'no data'}`;
 }
 

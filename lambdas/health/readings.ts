@@ -60,8 +60,8 @@ export function sourcesRelation(
   return `(from (values ${rows}) as declared(${['source', 'type', 'every', ...Object.keys(more)]}))`;
 }
 
-export function windowOf({ windowSeconds }: FeedsPlan, at: string = 'at_ms'): string {
-  return `(floor(${at} / ${windowSeconds * 1000})::bigint * ${windowSeconds * 1000})`;
+export function windowOf({ windowSeconds }: FeedsPlan): string {
+  return `(floor(at_ms / ${windowSeconds * 1000})::bigint * ${windowSeconds * 1000})`;
 }
 
 /** A time as a number that SQL can compare with `at_ms`. Absent, it is null. */
@@ -71,10 +71,10 @@ export function instant(iso: string | undefined): string {
 
 export function timesOf(
   feeds: FeedsPlan,
-  table: Table,
+  columns: readonly Column[],
   file: DataFile,
 ): { min: number; max: number } {
-  const column = findColumn(table.content?.columns ?? [], feeds.columns.time);
+  const column = findColumn(columns, feeds.columns.time);
   return timeBounds(file, column?.name ?? feeds.columns.time);
 }
 
@@ -96,7 +96,7 @@ export async function loadRows(
     );
   requireFeedColumns(feeds, content.columns);
   const files = FileSet.ofRows(workspace, store, content).where((file) => {
-    const { min, max } = timesOf(feeds, table, file);
+    const { min, max } = timesOf(feeds, content.columns, file);
     return max >= span.from && min <= span.to;
   });
   const optional = (name: string): string =>

@@ -41,9 +41,10 @@ export async function survey(
     position?.generation === table.position?.generation;
   const seq = position && continues ? position.seq : Number.MAX_SAFE_INTEGER;
 
-  const earliest = (table.content?.files ?? [])
+  const { files = [], columns = [] } = table.content ?? {};
+  const earliest = files
     .filter((file) => (numericBounds(file, SEQ).max ?? Infinity) > seq)
-    .reduce((least, file) => Math.min(least, timesOf(feeds, table, file).min), since);
+    .reduce((least, file) => Math.min(least, timesOf(feeds, columns, file).min), since);
   const refilled = openGaps
     .filter((gap) => Date.parse(gap.to) > earliest)
     .map((gap) => Date.parse(gap.from));

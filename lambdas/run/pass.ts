@@ -90,6 +90,11 @@ export function timeoutMinutesOf({ options }: Pass, entity: NodePlan): number {
   return options.entityTimeoutMinutes ?? entity.timeoutMinutes ?? Infinity;
 }
 
+/** When an attempt must end: at its own time limit or the run's, whichever comes first. */
+export function attemptDeadline(pass: Pass, entity: NodePlan, startedAt: number): number {
+  return Math.min(startedAt + timeoutMinutesOf(pass, entity) * 60_000, deadlineOf(pass));
+}
+
 export function deadlineOf({ deadline }: PassRecord): number {
   return deadline ? Date.parse(deadline) : Infinity;
 }

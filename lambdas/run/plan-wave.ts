@@ -7,7 +7,7 @@ import type { Bindings } from '../../pipeline/params.ts';
 import { bindParams, withParams } from '../../pipeline/params.ts';
 import type { PlanWaveInput, WaveState, WorkItem } from '../../pipeline/payloads.ts';
 import type { Plan, PlanNode } from '../../pipeline/plan.ts';
-import { nodeOf, planNodes } from '../../pipeline/plan.ts';
+import { nodeOf, planNodes, predecessorsOf } from '../../pipeline/plan.ts';
 import { isComplete, type SkipReason } from '../../pipeline/summary.ts';
 import type { LeaseRecord } from '../ledger/lease.ts';
 import type { Outcome, RosterEntry } from '../ledger/records.ts';
@@ -138,8 +138,8 @@ async function nextWave(planner: Planner): Promise<Ready[]> {
   return putOff;
 }
 
-function awaited({ selected }: Planner, { upstream, after }: PlanNode): NodeKey[] {
-  return [...upstream, ...(after ? [after] : [])].filter((key) => selected.has(key));
+function awaited({ selected }: Planner, node: PlanNode): NodeKey[] {
+  return predecessorsOf(node).filter((key) => selected.has(key));
 }
 
 async function skipOrReady(planner: Planner, entity: PlanNode): Promise<Ready | undefined> {

@@ -16,7 +16,7 @@ import type { StepFailure } from '../step/step.ts';
 import { concludeAttempt, reachedLambdaCeiling, timedOut, unconfirmed } from './attempt-endings.ts';
 import { EntityAttempts, type Next } from './entity-attempts.ts';
 import { EVENTS, reserveEvents } from './history-budget.ts';
-import { deadlineOf, type Pass, timeoutMinutesOf } from './pass.ts';
+import { attemptDeadline, type Pass } from './pass.ts';
 import type { Services, WorkerServices } from './services.ts';
 
 // Time to kill the worker, bar the attempt and write the ledger before Lambda ends the call.
@@ -41,10 +41,7 @@ export async function processEntity(
     worker.release();
     throw error;
   });
-  const ownDeadline = Math.min(
-    startedAt + timeoutMinutesOf(pass, entity) * 60_000,
-    deadlineOf(pass),
-  );
+  const ownDeadline = attemptDeadline(pass, entity, startedAt);
   const deadline = Math.min(ownDeadline, callEndsAt - REPORTING_MS);
   const request = {
     entity: entity.key,

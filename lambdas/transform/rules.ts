@@ -110,7 +110,7 @@ export function verdictSql({ sql, guarded }: RulePlan, index: number): string {
 }
 
 /** What a row needs for the write mode to store it faithfully. */
-export function rulesOfWrite({ write }: EntityPlan, columns: readonly Column[]): RulePlan[] {
+function rulesOfWrite({ write }: EntityPlan, columns: readonly Column[]): RulePlan[] {
   const rule = (name: string, sql: string): RulePlan => ({
     name,
     sql,

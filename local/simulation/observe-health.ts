@@ -1,5 +1,5 @@
 import { Journal } from '../../lambdas/health/journal.ts';
-import { type Plan, tasksOf } from '../../pipeline/plan.ts';
+import { feedsOf, type Plan } from '../../pipeline/plan.ts';
 import type { Deployment } from '../deployment.ts';
 import type { Fact } from './observe.ts';
 
@@ -8,7 +8,7 @@ import type { Fact } from './observe.ts';
  * fails rightly has more to say than a clean one.
  */
 export async function healthFacts(deployment: Deployment, plan: Plan): Promise<Fact[]> {
-  const [feeds] = tasksOf(plan, 'feeds');
+  const feeds = feedsOf(plan);
   if (!feeds) return [];
   const journal = new Journal(deployment);
   const { backfills, unsent } = await journal.read();
