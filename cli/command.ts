@@ -3,8 +3,8 @@
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { type Command, type CommandOptions, InvalidArgumentError, Option } from 'commander';
-import type { Deployment } from '../local/deployment.ts';
 import { LocalDeployment } from '../local/local-deployment.ts';
+import type { Deployment } from '../ops/deployment.ts';
 import { PipelineConfigurationError } from '../pipeline/errors.ts';
 import { bindParams, type GivenParams } from '../pipeline/params.ts';
 import { shellWord } from '../pipeline/text.ts';
@@ -72,7 +72,7 @@ export async function withDeployment(
   const { stack } = command.optsWithGlobals<CommonOptions>();
   // Loaded only when it is needed, as the AWS SDK is slow to load.
   const deployment = stack
-    ? await (await import('./stack/find-stack.ts')).findStack(stack)
+    ? await (await import('../ops/stack/find-stack.ts')).findStack(stack)
     : localDeployment(command);
   const stage = stageOf(command);
   // A stack is one stage, and to name another is a mistake.

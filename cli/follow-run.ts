@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { RunBook } from '../lambdas/ledger/run-book.ts';
 import { summarize } from '../lambdas/run/summarize.ts';
-import type { Deployment, Watcher } from '../local/deployment.ts';
+import type { Deployment, Watcher } from '../ops/deployment.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
 import { type CommonOptions, EXIT, targetFlags, withDeployment } from './command.ts';
 import { printError, printResult } from './display/output.ts';

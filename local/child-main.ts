@@ -5,12 +5,12 @@ import { adviceFor } from '../compiler/advice.ts';
 import { compile } from '../compiler/compile.ts';
 import { codeHashOf } from '../compiler/compile-placement.ts';
 import { loadPipeline } from '../compiler/load-pipeline.ts';
-import { Workspace } from '../lambdas/duckdb/workspace.ts';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
+import type { Places, StepRequest } from '../lambdas/protocol/step.ts';
 import { SparkSubmit } from '../lambdas/spark/spark-submit.ts';
+import { Workspace } from '../lambdas/sql/workspace.ts';
 import { checkPlan } from '../lambdas/step/check-plan.ts';
 import { runStep } from '../lambdas/step/run-step.ts';
-import type { Places, StepRequest } from '../lambdas/step/step.ts';
 import { type ChildCall, serve } from '../lambdas/worker/serve.ts';
 import type { PipelineDefinition } from '../pipeline/definition.ts';
 import { PipelineExecutionError } from '../pipeline/errors.ts';
@@ -19,12 +19,12 @@ import { packageFile } from '../pipeline/package-file.ts';
 import { type Bindings, deployedAs } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { nodeOf } from '../pipeline/plan.ts';
+import type { DrillOptions } from '../simulation/drill.ts';
 import { hideDeclaredSecrets, readSecret } from './environment-secrets.ts';
 import type { Folders } from './folders.ts';
 import { storesIn } from './folders.ts';
 import { localPeers } from './local-peers.ts';
 import type { ChildSetup } from './local-workers.ts';
-import type { DrillOptions } from './simulation/drill.ts';
 
 type Call = ChildCall<ChildSetup>;
 
@@ -54,7 +54,7 @@ serve<ChildSetup>({
   }),
 
   drill: async (options: DrillOptions, { setup: { folders, plan }, folder, log }: Call) => {
-    const { drill } = await import('./simulation/drill.ts');
+    const { drill } = await import('../simulation/drill.ts');
     return drill(
       {
         folders,

@@ -1,12 +1,18 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { EngineServices } from '../lambdas/engines/engine-turn.ts';
-import type { Peers } from '../lambdas/handoff/peers.ts';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { LmdbLedger } from '../lambdas/ledger/lmdb-ledger.ts';
 import { RunBook } from '../lambdas/ledger/run-book.ts';
+import type { Peers } from '../lambdas/protocol/peers.ts';
+import type { EngineServices } from '../lambdas/run/engines/engine-turn.ts';
 import { cancelJobsOfRun } from '../lambdas/spark/cancel-job.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
+import {
+  type Deployment,
+  newExecutionName,
+  summaryOfPass,
+  type Watcher,
+} from '../ops/deployment.ts';
 import { PipelineConfigurationError, RunInProgressError } from '../pipeline/errors.ts';
 import { type Log, logToConsole, type TimedLogEntry } from '../pipeline/log.ts';
 import type { GivenParams } from '../pipeline/params.ts';
@@ -14,7 +20,6 @@ import type { Plan } from '../pipeline/plan.ts';
 import { parseRunOptions, type RunOptions } from '../pipeline/run-options.ts';
 import { findEntity } from '../pipeline/selection.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
-import { type Deployment, newExecutionName, summaryOfPass, type Watcher } from './deployment.ts';
 import { hideDeclaredSecrets } from './environment-secrets.ts';
 import { ExecutionChain, newExecution } from './execution-chain.ts';
 import { type FolderOptions, type Folders, foldersOf, storesIn } from './folders.ts';

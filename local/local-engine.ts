@@ -1,10 +1,10 @@
 import { totalmem } from 'node:os';
-import type { EngineServices } from '../lambdas/engines/engine-turn.ts';
+import type { EngineServices } from '../lambdas/run/engines/engine-turn.ts';
 import { memoryLimitOf } from '../lambdas/worker/memory.ts';
+import type { Deployment } from '../ops/deployment.ts';
 import type { AwsSettings } from '../pipeline/aws-settings.ts';
 import type { Log } from '../pipeline/log.ts';
 import { deployedAs, type GivenParams } from '../pipeline/params.ts';
-import type { Deployment } from './deployment.ts';
 import { hideDeclaredSecrets } from './environment-secrets.ts';
 import type { Folders } from './folders.ts';
 import { LocalWorkers } from './local-workers.ts';

@@ -1,7 +1,7 @@
 import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createOnce, type Ledger } from '../lambdas/ledger/ledger.ts';
-import type { DeadLetter, DeadLetters, Outbox } from '../lambdas/notify/outbox.ts';
+import type { DeadLetter, DeadLetters, Outbox } from '../lambdas/run/notify/outbox.ts';
 import { EVENT_SOURCE, FAILOVER_EXHAUSTED, RUN_FINISHED } from '../pipeline/aws-settings.ts';
 import { DEFAULT_STAGE } from '../pipeline/params.ts';
 import type { Folders } from './folders.ts';

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import type { Peers } from '../lambdas/handoff/peers.ts';
+import type { Peers } from '../lambdas/protocol/peers.ts';
 import { FolderStore } from '../lambdas/store/folder-store.ts';
 import { PipelineExecutionError } from '../pipeline/errors.ts';
 import { type Folders, foldersOf } from './folders.ts';

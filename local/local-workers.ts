@@ -9,8 +9,8 @@ import type { Log } from '../pipeline/log.ts';
 import { LOCAL_CHILD, packageFile } from '../pipeline/package-file.ts';
 import { type GivenParams, requireParams } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
+import type { DrillOptions, DrillReport } from '../simulation/drill.ts';
 import type { Folders } from './folders.ts';
-import type { DrillOptions, DrillReport } from './simulation/drill.ts';
 
 export interface ChildSetup {
   readonly folders: Folders;

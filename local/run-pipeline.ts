@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { QueryOptions } from '../ops/query.ts';
 import type { Row } from '../pipeline/definition.ts';
 import type { Log } from '../pipeline/log.ts';
 import { logToConsole } from '../pipeline/log.ts';
@@ -9,7 +10,6 @@ import type { RunOptions } from '../pipeline/run-options.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
 import type { FolderOptions } from './folders.ts';
 import { LocalDeployment } from './local-deployment.ts';
-import type { QueryOptions } from './query.ts';
 
 export interface RunPipelineOptions extends RunOptions, FolderOptions {
   /**
@@ -71,7 +71,7 @@ export async function runPipeline(
   const { entry: resolved, stateRoot } = deployment.folders;
 
   async function query<Result>(sql: string, queryOptions?: QueryOptions): Promise<Result[]> {
-    const { queryLake } = await import('./query.ts');
+    const { queryLake } = await import('../ops/query.ts');
     const reader = new LocalDeployment(resolved, { stateDir: stateRoot, stage });
     const { rows } = await queryLake(reader, sql, queryOptions).finally(() => reader.close());
     return rows as Result[];

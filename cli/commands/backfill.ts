@@ -1,8 +1,12 @@
 import type { Command } from 'commander';
-import { approveBackfill, findBackfill, rejectBackfill } from '../../lambdas/health/decisions.ts';
-import { Journal } from '../../lambdas/health/journal.ts';
-import { describeBackfill } from '../../lambdas/health/provenance.ts';
-import type { Deployment } from '../../local/deployment.ts';
+import {
+  approveBackfill,
+  findBackfill,
+  rejectBackfill,
+} from '../../lambdas/tasks/health/decisions.ts';
+import { Journal } from '../../lambdas/tasks/health/journal.ts';
+import { describeBackfill } from '../../lambdas/tasks/health/provenance.ts';
+import type { Deployment } from '../../ops/deployment.ts';
 import { type Backfill, isPending } from '../../pipeline/health.ts';
 import { feedsOf } from '../../pipeline/plan.ts';
 import { count } from '../../pipeline/text.ts';
@@ -39,7 +43,7 @@ export function backfillCommand(program: Command): void {
     .option('--limit <n>', 'how many rows', toWholeNumber, 20)
     .action((id: string, options: CommonOptions & { limit: number }, command: Command) =>
       withDeployment(command, async (deployment) => {
-        const { fetchedRows } = await import('../../local/fetched-rows.ts');
+        const { fetchedRows } = await import('../../ops/fetched-rows.ts');
         const found = findBackfill(await new Journal(deployment).read(), id);
         const { total, columns, rows } = await fetchedRows(deployment, found, options.limit);
         const table = formatTable(

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { Changes } from '../../lambdas/undo/stored-state.ts';
-import { missingBackups } from '../../local/engine-list.ts';
+import type { Changes } from '../../lambdas/maintenance/stored-state.ts';
+import { missingBackups } from '../../ops/engine-list.ts';
 import { bindParams } from '../../pipeline/params.ts';
 import { refusal } from '../../pipeline/schema/validate.ts';
 import { count, listSome } from '../../pipeline/text.ts';
@@ -33,7 +33,7 @@ export function checkCommand(program: Command): void {
       if (problems.length > 0) throw refusal(`pipeline ${plan.name}`, problems);
 
       const warnings = [...advice, ...(await missingBackups(() => deployment.ledger, plan))];
-      const { compareWithLake } = await import('../../lambdas/undo/stored-state.ts');
+      const { compareWithLake } = await import('../../lambdas/maintenance/stored-state.ts');
       const changes = await compareWithLake(deployment.lake, plan, bindParams(plan, params));
       const entities = plan.entities.length;
       const rules = plan.entities.flatMap((entity) => [

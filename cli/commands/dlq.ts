@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { mendedTest } from '../../lambdas/notify/mended.ts';
-import type { DeadLetter } from '../../lambdas/notify/outbox.ts';
-import type { Deployment } from '../../local/deployment.ts';
+import { mendedTest } from '../../lambdas/run/notify/mended.ts';
+import type { DeadLetter } from '../../lambdas/run/notify/outbox.ts';
+import type { Deployment } from '../../ops/deployment.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import type { RunOptions } from '../../pipeline/run-options.ts';

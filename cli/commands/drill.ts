@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { DrillReport } from '../../local/simulation/drill.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { logToConsole } from '../../pipeline/log.ts';
 import { count } from '../../pipeline/text.ts';
+import type { DrillReport } from '../../simulation/drill.ts';
 import {
   type CommonOptions,
   EXIT,

@@ -15,7 +15,7 @@ export function dropCommand(program: Command): void {
     .option('-y, --yes', 'do not ask')
     .action((names: string[], options: CommonOptions & { yes?: boolean }, command: Command) =>
       withDeployment(command, async (deployment) => {
-        const { compareWithLake } = await import('../../lambdas/undo/stored-state.ts');
+        const { compareWithLake } = await import('../../lambdas/maintenance/stored-state.ts');
         const { folderOf } = await import('../../lambdas/lake/table.ts');
         const { lake } = deployment;
         const plan = await deployment.plan();

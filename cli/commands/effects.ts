@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { EffectDesk, EffectView, RESOLUTIONS } from '../../local/effect-desk.ts';
+import type { EffectDesk, EffectView, RESOLUTIONS } from '../../ops/effect-operations.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import {
   type CommonOptions,
@@ -73,7 +73,7 @@ export function effectsCommand(program: Command): void {
 
 function withDesk(command: Command, work: (desk: EffectDesk) => Promise<void>): Promise<void> {
   return withDeployment(command, async (deployment) => {
-    const { EffectDesk } = await import('../../local/effect-desk.ts');
+    const { EffectDesk } = await import('../../ops/effect-operations.ts');
     await work(await EffectDesk.open(deployment));
   });
 }

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import * as z from 'zod';
-import { Engine, shutdownSignal } from '../../lambdas/engines/engine.ts';
+import { Engine, shutdownSignal } from '../../lambdas/run/engines/engine.ts';
 import { DEFAULT_ENGINE_LIMITS } from '../../pipeline/aws-settings.ts';
 import { labelsSchema } from '../../pipeline/schema/placement.ts';
 import { validate } from '../../pipeline/schema/validate.ts';

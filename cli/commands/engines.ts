@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type EngineView, listEngines } from '../../local/engine-list.ts';
+import { type EngineView, listEngines } from '../../ops/engine-list.ts';
 import { type CommonOptions, subcommand, withDeployment } from '../command.ts';
 import { printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';

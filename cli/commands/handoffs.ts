@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { Backlog } from '../../lambdas/handoff/backlog.ts';
-import { type HandoffRecord, Inbox, placeOf } from '../../lambdas/handoff/inbox.ts';
+import { Backlog } from '../../lambdas/ledger/backlog.ts';
+import { type HandoffRecord, Inbox, placeOf } from '../../lambdas/ledger/inbox.ts';
 import type { Ledger } from '../../lambdas/ledger/ledger.ts';
 import type { NodeKey } from '../../pipeline/names.ts';
 import { type Plan, tasksOf } from '../../pipeline/plan.ts';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { readHealth } from '../../local/health-report.ts';
+import { readHealth } from '../../ops/health-report.ts';
 import { type CommonOptions, subcommand, targetFlags, withDeployment } from '../command.ts';
 import { formatHealth } from '../display/health.ts';
 import { printResult } from '../display/output.ts';

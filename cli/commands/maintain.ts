@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { Journal } from '../../lambdas/health/journal.ts';
 import type { Maintained } from '../../lambdas/maintenance/maintain.ts';
+import { Journal } from '../../lambdas/tasks/health/journal.ts';
 import { DEFAULT_RETENTION_HOURS } from '../../pipeline/run-options.ts';
 import { selectEntities } from '../../pipeline/selection.ts';
 import { type CommonOptions, subcommand, toList, toNumber, withDeployment } from '../command.ts';

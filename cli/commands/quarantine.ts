@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { newExecutionName } from '../../local/deployment.ts';
-import type { HeldRows } from '../../local/quarantine-report.ts';
+import { newExecutionName } from '../../ops/deployment.ts';
+import type { HeldRows } from '../../ops/quarantine-report.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import { logToConsole } from '../../pipeline/log.ts';
 import { requireParams } from '../../pipeline/params.ts';
@@ -19,7 +19,7 @@ export function quarantineCommand(program: Command): void {
   }).action((name: string | undefined, options: CommonOptions, command: Command) =>
     withDeployment(command, async (deployment) => {
       const plan = await deployment.plan();
-      const { quarantineReport } = await import('../../local/quarantine-report.ts');
+      const { quarantineReport } = await import('../../ops/quarantine-report.ts');
       const report = await quarantineReport(
         deployment,
         name ? findEntities(plan, name) : plan.entities,

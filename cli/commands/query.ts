@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { QueryResult } from '../../local/query.ts';
+import type { QueryResult } from '../../ops/query.ts';
 import type { Row } from '../../pipeline/definition.ts';
 import { instant } from '../../pipeline/schema/instant.ts';
 import { validate } from '../../pipeline/schema/validate.ts';
@@ -23,7 +23,7 @@ export function queryCommand(program: Command): void {
             options.at === undefined
               ? undefined
               : new Date(validate(instant(), options.at, '--at'));
-          const { queryLake } = await import('../../local/query.ts');
+          const { queryLake } = await import('../../ops/query.ts');
           const result = await queryLake(deployment, sql, { version: options.version, at });
           printResult(options, result.rows, () => formatResult(result));
         }),

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import pMap from 'p-map';
 import { RunBook } from '../../lambdas/ledger/run-book.ts';
+import type { Restoration } from '../../lambdas/maintenance/restore.ts';
 import { leaseOf } from '../../lambdas/run/pass.ts';
 import { PARALLEL_TRANSFERS } from '../../lambdas/store/object-store.ts';
-import type { Restoration } from '../../lambdas/undo/restore.ts';
 import { entityOf } from '../../pipeline/plan.ts';
 import { selectEntities } from '../../pipeline/selection.ts';
 import { count } from '../../pipeline/text.ts';
@@ -25,7 +25,7 @@ export function restoreCommand(program: Command): void {
     .option('-y, --yes', 'do not ask')
     .action((options: RestoreOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
-        const { planRestoration, restore } = await import('../../lambdas/undo/restore.ts');
+        const { planRestoration, restore } = await import('../../lambdas/maintenance/restore.ts');
         const plan = await deployment.plan();
         const run = await (await RunBook.find(deployment.ledger, options.before)).run();
         // Every table is looked at first, so that one past its retention refuses them all.

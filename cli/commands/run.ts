@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { runAndPoll } from '../../local/poll.ts';
+import { runAndPoll } from '../../ops/poll.ts';
 import { RUN_MODES, type RunOptions } from '../../pipeline/run-options.ts';
 import { type CommonOptions, givenParams, subcommand, toList, toNumber } from '../command.ts';
 import { followRun } from '../follow-run.ts';

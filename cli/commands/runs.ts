@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { Deployment } from '../../local/deployment.ts';
-import { recentRuns } from '../../local/run-history.ts';
+import type { Deployment } from '../../ops/deployment.ts';
+import { recentRuns } from '../../ops/run-history.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';
 import { type CommonOptions, subcommand, toWholeNumber, withDeployment } from '../command.ts';
 import { formatCount, formatSeconds, printResult } from '../display/output.ts';
@@ -59,7 +59,7 @@ function formatRuns(runs: readonly Run[]): string {
 
 /** A timeout is per attempt, so only first-attempt successes, which hold no waits, are measured. */
 async function durationStats(deployment: Deployment): Promise<Stats[]> {
-  const { queryLake } = await import('../../local/query.ts');
+  const { queryLake } = await import('../../ops/query.ts');
   const { rows } = await queryLake(
     deployment,
     `select entity, count(*) as runs, count(*) filter (status = 'failed') as failures,

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { skipFile } from '../../lambdas/ingest/files/skip-file.ts';
+import { skipFile } from '../../lambdas/sources/files/skip-file.ts';
 import { findEntity } from '../../pipeline/selection.ts';
 import { type CommonOptions, subcommand, withDeployment } from '../command.ts';
 import { printable, printResult } from '../display/output.ts';

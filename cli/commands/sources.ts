@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { Journal } from '../../lambdas/health/journal.ts';
+import { Journal } from '../../lambdas/tasks/health/journal.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { feedsOf } from '../../pipeline/plan.ts';
 import { type CommonOptions, decisionNow, subcommand, withDeployment } from '../command.ts';
@@ -11,7 +11,7 @@ export function sourcesCommand(program: Command): void {
     .option('--by <name>', 'who vouches for them (default: your user name)')
     .action((ids: string[], options: CommonOptions & { by?: string }, command: Command) =>
       withDeployment(command, async (deployment) => {
-        const { validateSource } = await import('../../lambdas/health/decisions.ts');
+        const { validateSource } = await import('../../lambdas/tasks/health/decisions.ts');
         const feeds = feedsOf(await deployment.plan());
         if (!feeds)
           throw new PipelineConfigurationError('The pipeline declares no feeds.', {

@@ -1,5 +1,5 @@
-import { respeller } from '../../lambdas/ingest/text/respell.ts';
-import { columnNameFor } from '../../lambdas/ingest/text/text-rows.ts';
+import { respeller } from '../../lambdas/sources/text/respell.ts';
+import { columnNameFor } from '../../lambdas/sources/text/text-rows.ts';
 import type { ColumnType, SpellingOptions } from '../../pipeline/definition.ts';
 import type { DeclaredColumn } from '../../pipeline/plan.ts';
 import { looseName } from '../../pipeline/schema/columns.ts';

@@ -9,8 +9,8 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
-import { Workspace } from '../../lambdas/duckdb/workspace.ts';
-import { onDisk } from '../../lambdas/ingest/files/landed-file.ts';
+import { onDisk } from '../../lambdas/sources/files/landed-file.ts';
+import { Workspace } from '../../lambdas/sql/workspace.ts';
 import { FolderStore } from '../../lambdas/store/folder-store.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { packageVersion } from '../../pipeline/package-file.ts';

@@ -1,16 +1,16 @@
 import { parse } from 'csv-parse/sync';
-import { toDeltaType } from '../../lambdas/duckdb/types.ts';
-import type { Workspace } from '../../lambdas/duckdb/workspace.ts';
-import { HEADER_SEARCH_CHARACTERS } from '../../lambdas/ingest/files/csv-body.ts';
+import { HEADER_SEARCH_CHARACTERS } from '../../lambdas/sources/files/csv-body.ts';
 import {
   bestHeader,
   type Header,
   headerCandidates,
-} from '../../lambdas/ingest/files/csv-header.ts';
-import { formatOf, type LandedFile, textOf } from '../../lambdas/ingest/files/landed-file.ts';
-import { jsonItems } from '../../lambdas/ingest/files/read-json.ts';
-import { openParquet } from '../../lambdas/ingest/files/read-parquet.ts';
-import { isRecord } from '../../lambdas/ingest/text/field-text.ts';
+} from '../../lambdas/sources/files/csv-header.ts';
+import { formatOf, type LandedFile, textOf } from '../../lambdas/sources/files/landed-file.ts';
+import { jsonItems } from '../../lambdas/sources/files/read-json.ts';
+import { openParquet } from '../../lambdas/sources/files/read-parquet.ts';
+import { isRecord } from '../../lambdas/sources/text/field-text.ts';
+import { toDeltaType } from '../../lambdas/sql/types.ts';
+import type { Workspace } from '../../lambdas/sql/workspace.ts';
 import type { ColumnType } from '../../pipeline/definition.ts';
 
 /** The first values of one of a file's fields, or its type where the format gives one. */

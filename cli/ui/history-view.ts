@@ -1,4 +1,4 @@
-import type { HeldRows } from '../../local/quarantine-report.ts';
+import type { HeldRows } from '../../ops/quarantine-report.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';
 import { percent } from '../../pipeline/text.ts';

@@ -1,11 +1,11 @@
 import type { AttemptFailure, AttemptStart } from '../../lambdas/ledger/records.ts';
 import { RunBook } from '../../lambdas/ledger/run-book.ts';
 import { summarize } from '../../lambdas/run/summarize.ts';
-import type { Deployment } from '../../local/deployment.ts';
-import { readHealth } from '../../local/health-report.ts';
-import { type HeldRows, quarantineReport } from '../../local/quarantine-report.ts';
-import { recentRuns } from '../../local/run-history.ts';
-import { sourceSeries } from '../../local/source-series.ts';
+import type { Deployment } from '../../ops/deployment.ts';
+import { readHealth } from '../../ops/health-report.ts';
+import { type HeldRows, quarantineReport } from '../../ops/quarantine-report.ts';
+import { recentRuns } from '../../ops/run-history.ts';
+import { sourceSeries } from '../../ops/source-series.ts';
 import type { HealthReport } from '../../pipeline/health.ts';
 import { feedsOf, type Plan } from '../../pipeline/plan.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';

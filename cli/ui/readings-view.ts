@@ -1,4 +1,4 @@
-import type { SourceSeries, Span } from '../../local/source-series.ts';
+import type { SourceSeries, Span } from '../../ops/source-series.ts';
 import type { HealthReport } from '../../pipeline/health.ts';
 import { describeSource, formatReading } from '../display/health.ts';
 import { formatSeconds } from '../display/output.ts';

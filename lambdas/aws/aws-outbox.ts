@@ -19,7 +19,7 @@ import type {
   FailoverExhausted,
   Outbox,
   RunFinished,
-} from '../notify/outbox.ts';
+} from '../run/notify/outbox.ts';
 import { CLIENT_CONFIG } from './clients.ts';
 import { registerTables } from './glue-catalog.ts';
 import { sqsClient } from './sqs-dead-letters.ts';

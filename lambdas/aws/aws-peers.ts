@@ -7,7 +7,7 @@ import {
   subscriberParameter,
 } from '../../pipeline/aws-settings.ts';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
-import type { Peers } from '../handoff/peers.ts';
+import type { Peers } from '../protocol/peers.ts';
 import { S3Store } from '../store/s3-store.ts';
 import { CLIENT_CONFIG, ledgerOnDynamoDb } from './clients.ts';
 import { SfnExecutions } from './sfn-executions.ts';

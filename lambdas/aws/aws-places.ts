@@ -1,6 +1,6 @@
 import type { AwsSettings } from '../../pipeline/aws-settings.ts';
 import type { Plan } from '../../pipeline/plan.ts';
-import type { Places } from '../step/step.ts';
+import type { Places } from '../protocol/step.ts';
 import { awsPeers } from './aws-peers.ts';
 import { ledgerOnDynamoDb, storesOnS3 } from './clients.ts';
 import { EmrServerless } from './emr-serverless.ts';

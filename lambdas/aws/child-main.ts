@@ -1,8 +1,8 @@
 import type { PipelineDefinition } from '../../pipeline/definition.ts';
 import { maintainTable } from '../maintenance/maintain.ts';
-import type { MaintainRequest } from '../maintenance/maintain-all.ts';
+import type { StepRequest } from '../protocol/step.ts';
 import { runStep } from '../step/run-step.ts';
-import type { StepRequest } from '../step/step.ts';
+import type { MaintainRequest } from '../worker/maintain-all.ts';
 import { memoryLimitOf } from '../worker/memory.ts';
 import { serve } from '../worker/serve.ts';
 import { awsPlaces } from './aws-places.ts';

@@ -10,7 +10,7 @@ import {
   type JobAddress,
   type JobRequest,
   type SparkLauncher,
-} from '../spark/launcher.ts';
+} from '../protocol/spark-launcher.ts';
 import { CLIENT_CONFIG } from './clients.ts';
 
 // The most that a batch job may be given. Without a limit, EMR would choose 12 hours.

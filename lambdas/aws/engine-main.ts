@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { EngineSettings } from '../../pipeline/aws-settings.ts';
-import { Engine, shutdownSignal } from '../engines/engine.ts';
+import { Engine, shutdownSignal } from '../run/engines/engine.ts';
 import { WorkerPool } from '../worker/pool.ts';
 import { awsServices } from './aws-services.ts';
 import { deployedEngine } from './environment.ts';

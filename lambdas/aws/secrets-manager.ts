@@ -1,7 +1,7 @@
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { SECRETS_VARIABLE } from '../../pipeline/aws-settings.ts';
 import { PermanentError } from '../../pipeline/errors.ts';
-import type { SecretReader } from '../step/step.ts';
+import type { SecretReader } from '../protocol/step.ts';
 import { CLIENT_CONFIG } from './clients.ts';
 
 /** It keeps no value, so an attempt after a rotation gets the new one. */

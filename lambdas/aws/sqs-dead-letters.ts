@@ -6,7 +6,7 @@ import {
   SQSClient,
 } from '@aws-sdk/client-sqs';
 import pMap from 'p-map';
-import type { DeadLetter, DeadLetters } from '../notify/outbox.ts';
+import type { DeadLetter, DeadLetters } from '../run/notify/outbox.ts';
 import { CLIENT_CONFIG } from './clients.ts';
 
 // Long enough to read the whole queue before its first letters show again.

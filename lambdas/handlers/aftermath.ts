@@ -1,4 +1,4 @@
-import { type EndedExecution, handleAftermath } from '../notify/aftermath.ts';
+import { type EndedExecution, handleAftermath } from '../run/notify/aftermath.ts';
 import type { AnnouncingServices } from '../run/services.ts';
 import { type TaskHandler, taskHandler } from './task-handler.ts';
 

@@ -1,5 +1,5 @@
-import { maintainAll } from '../maintenance/maintain-all.ts';
 import type { Services } from '../run/services.ts';
+import { maintainAll } from '../worker/maintain-all.ts';
 import type { WorkerPool } from '../worker/pool.ts';
 import { type TaskHandler, taskHandler } from './task-handler.ts';
 

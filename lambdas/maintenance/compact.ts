@@ -1,14 +1,14 @@
 import { groupBy } from '../../pipeline/group-by.ts';
 import { SEQ } from '../../pipeline/names.ts';
 import { columnList } from '../../pipeline/sql.ts';
-import type { DatabaseOptions } from '../duckdb/database.ts';
-import { Workspace } from '../duckdb/workspace.ts';
 import type { DataFile } from '../lake/delta-actions.ts';
 import type { Table } from '../lake/table.ts';
-import type { FileSet } from '../transform/file-set.ts';
-import { quarantineOf } from '../transform/quarantine.ts';
-import { rowFiles, sideFiles } from '../transform/write/stored-files.ts';
-import { TARGET_FILE_BYTES } from '../transform/write-files.ts';
+import type { DatabaseOptions } from '../sql/database.ts';
+import type { FileSet } from '../sql/file-set.ts';
+import { Workspace } from '../sql/workspace.ts';
+import { TARGET_FILE_BYTES } from '../sql/write-files.ts';
+import { quarantineOf } from '../write/quarantine.ts';
+import { rowFiles, sideFiles } from '../write/stored-files.ts';
 
 // One commit's work fits a worker's disk, and is cheap to redo when a run commits first.
 const MAX_BYTES_PER_COMMIT = 8 * TARGET_FILE_BYTES;

@@ -6,7 +6,7 @@ import {
   WorkerCrashError,
 } from '../../pipeline/errors.ts';
 import type { NodePlan } from '../../pipeline/plan.ts';
-import type { StepFailure, StepResult } from '../step/step.ts';
+import type { StepFailure, StepResult } from '../protocol/step.ts';
 import type { EntityAttempts, Next } from './entity-attempts.ts';
 import { deadlineOf, type Pass, timeoutMinutesOf } from './pass.ts';
 

@@ -2,12 +2,12 @@ import { toErrorRecord } from '../../pipeline/error-record.ts';
 import type { Log } from '../../pipeline/log.ts';
 import type { PlanNode } from '../../pipeline/plan.ts';
 import { NO_ROWS } from '../../pipeline/summary.ts';
-import { EffectBook } from '../effects/effect-book.ts';
+import { lakeToWrite } from '../lake/lakes.ts';
 import { abandon, loadReport, receiptOf } from '../lake/receipts.ts';
 import { Table } from '../lake/table.ts';
 import type { Receipt } from '../lake/table-state.ts';
 import type { LoadReport } from '../ledger/records.ts';
-import { lakeToWrite } from '../step/lakes.ts';
+import { EffectBook } from '../tasks/effects/effect-book.ts';
 import type { Pass } from './pass.ts';
 import type { Services } from './services.ts';
 

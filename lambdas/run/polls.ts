@@ -3,8 +3,8 @@ import { fingerprint } from '../../pipeline/fingerprint.ts';
 import { FEEDS } from '../../pipeline/names.ts';
 import { feedsOf } from '../../pipeline/plan.ts';
 import type { RunOptions } from '../../pipeline/run-options.ts';
-import { nextPollAt } from '../health/journal.ts';
 import type { RunRecord } from '../ledger/records.ts';
+import { nextPollAt } from '../tasks/health/journal.ts';
 import type { Services } from './services.ts';
 
 /** A poll loads the readings and judges them, and leaves the rest to the next full run. */

@@ -10,10 +10,10 @@ import {
 } from '../../pipeline/payloads.ts';
 import type { PlanNode } from '../../pipeline/plan.ts';
 import { requestedWaitSeconds } from '../../pipeline/retry-after.ts';
-import { isPlaced, type PlacedEntity } from '../engines/placement.ts';
-import { superviseEntity } from '../engines/supervise.ts';
-import type { StepFailure } from '../step/step.ts';
+import type { StepFailure } from '../protocol/step.ts';
 import { concludeAttempt, reachedLambdaCeiling, timedOut, unconfirmed } from './attempt-endings.ts';
+import { isPlaced, type PlacedEntity } from './engines/placement.ts';
+import { superviseEntity } from './engines/supervise.ts';
 import { EntityAttempts, type Next } from './entity-attempts.ts';
 import { EVENTS, reserveEvents } from './history-budget.ts';
 import { attemptDeadline, type Pass } from './pass.ts';

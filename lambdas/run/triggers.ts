@@ -6,10 +6,10 @@ import { fingerprint } from '../../pipeline/fingerprint.ts';
 import { LANDING_SOURCE, type Trigger } from '../../pipeline/payloads.ts';
 import { isBackfill, parseRunOptions, type RunOptions } from '../../pipeline/run-options.ts';
 import { validate } from '../../pipeline/schema/validate.ts';
-import { nextPollAt } from '../health/journal.ts';
 import { isSameOwner, type LeaseHolder, type LeaseRecord } from '../ledger/lease.ts';
 import { createOnce } from '../ledger/ledger.ts';
 import type { PassOwner } from '../ledger/records.ts';
+import { nextPollAt } from '../tasks/health/journal.ts';
 import { leaseOf } from './pass.ts';
 import type { AnnouncingServices, Services } from './services.ts';
 

@@ -2,11 +2,11 @@ import { messageOf } from '../../pipeline/error-record.ts';
 import type { Log } from '../../pipeline/log.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import { nodeOf, sparkOf } from '../../pipeline/plan.ts';
+import { lakeToWrite } from '../lake/lakes.ts';
 import { folderOf } from '../lake/table.ts';
 import { RunBook } from '../ledger/run-book.ts';
+import type { StepRequest } from '../protocol/step.ts';
 import type { Services } from '../run/services.ts';
-import { lakeToWrite } from '../step/lakes.ts';
-import type { StepRequest } from '../step/step.ts';
 import { subfolder } from '../store/subfolder.ts';
 import { Jobs } from './job-record.ts';
 

@@ -1,8 +1,8 @@
 import type { EntityKey } from '../../pipeline/names.ts';
 import { type Ledger, type LedgerKey, sortable, update } from '../ledger/ledger.ts';
 import { RunBook } from '../ledger/run-book.ts';
+import { JOB_FILES, type JobAddress, type SparkLauncher } from '../protocol/spark-launcher.ts';
 import type { ObjectStore } from '../store/object-store.ts';
-import { JOB_FILES, type JobAddress, type SparkLauncher } from './launcher.ts';
 
 /** A job's identity and standing. It is written before the job starts. */
 export interface JobRecord extends JobAddress {

@@ -9,7 +9,6 @@ import {
 import { bindParams } from '../../pipeline/params.ts';
 import { isKeyed, type SqlSourcePlan } from '../../pipeline/plan.ts';
 import { markerValues, withMarkers } from '../../pipeline/spark-sql.ts';
-import type { Batch } from '../ingest/source.ts';
 import {
   type Column,
   type DataFile,
@@ -17,11 +16,12 @@ import {
   numericBounds,
   toSchemaString,
 } from '../lake/delta-actions.ts';
+import type { Batch } from '../sources/source.ts';
 import type { Load, LoadContext } from '../step/plan-load.ts';
 import { storedColumns } from '../step/target.ts';
 import type { ObjectStore } from '../store/object-store.ts';
-import { type Reason, SAMPLES_SHOWN, WORST_SHOWN } from '../transform/evidence.ts';
-import { tieWinner } from '../transform/write/merge.ts';
+import { type Reason, SAMPLES_SHOWN, WORST_SHOWN } from '../write/evidence.ts';
+import { tieWinner } from '../write/modes/merge.ts';
 
 export interface JobFile {
   /** From the job's folder. */

@@ -3,7 +3,12 @@ import { once } from 'node:events';
 import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PermanentError } from '../../pipeline/errors.ts';
-import { JOB_FILES, type JobAddress, type JobRequest, type SparkLauncher } from './launcher.ts';
+import {
+  JOB_FILES,
+  type JobAddress,
+  type JobRequest,
+  type SparkLauncher,
+} from '../protocol/spark-launcher.ts';
 
 const LOG_LINES_SHOWN = 15;
 

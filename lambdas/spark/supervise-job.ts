@@ -4,10 +4,10 @@ import { SparkJobError } from '../../pipeline/errors.ts';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
 import { type SparkPlan, sparkOf } from '../../pipeline/plan.ts';
 import { DeltaLog } from '../lake/delta-log.ts';
+import { JOB_FILES, type SparkLauncher } from '../protocol/spark-launcher.ts';
 import type { LoadContext } from '../step/plan-load.ts';
 import { type JobRecord, Jobs } from './job-record.ts';
 import type { JobResult } from './job-spec.ts';
-import { JOB_FILES, type SparkLauncher } from './launcher.ts';
 
 const LONGEST_POLL_MS = 15_000;
 // The job says that it lives every few seconds.

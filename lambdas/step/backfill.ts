@@ -6,16 +6,16 @@ import { SOURCE_FILE } from '../../pipeline/names.ts';
 import type { RunScope } from '../../pipeline/run-options.ts';
 import { columnList, identifier, literalList, matchedIn, timestamp } from '../../pipeline/sql.ts';
 import { listSome } from '../../pipeline/text.ts';
-import { findColumn } from '../duckdb/types.ts';
-import type { Batch } from '../ingest/source.ts';
 import type { Content, Progress } from '../lake/table-state.ts';
-import type { Incoming } from '../transform/incoming.ts';
-import { quarantineOf } from '../transform/quarantine.ts';
-import type { Checked } from '../transform/rules.ts';
-import { tableColumns } from '../transform/table-schema.ts';
-import { rowFiles, sideFiles } from '../transform/write/stored-files.ts';
-import type { Target } from '../transform/write/write-mode.ts';
-import { retractRows } from '../transform/write/write-rows.ts';
+import type { Batch } from '../sources/source.ts';
+import type { Incoming } from '../sql/batch.ts';
+import { tableColumns } from '../sql/table-schema.ts';
+import { findColumn } from '../sql/types.ts';
+import { retractRows } from '../write/modes/modes.ts';
+import type { Target } from '../write/modes/write-mode.ts';
+import { quarantineOf } from '../write/quarantine.ts';
+import type { Checked } from '../write/rules.ts';
+import { rowFiles, sideFiles } from '../write/stored-files.ts';
 import type { LoadContext } from './plan-load.ts';
 
 function inRange(time: string, { from, to }: RunScope): string {

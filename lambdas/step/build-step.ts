@@ -4,11 +4,11 @@ import { withWarnings } from '../lake/receipts.ts';
 import type { Change } from '../lake/table.ts';
 import type { Content, Draft } from '../lake/table-state.ts';
 import { takeOnSpark } from '../spark/take-on-spark.ts';
-import { liveRows } from '../transform/write/write-rows.ts';
+import { Verdicts } from '../write/guards.ts';
+import { liveRows } from '../write/modes/modes.ts';
 import { isRanged, type Load, type LoadContext } from './plan-load.ts';
 import { type Taken, takeBatch } from './take-batch.ts';
 import { targetOf } from './target.ts';
-import { Verdicts } from './verdicts.ts';
 
 /** Takes the next batch through the rules and the write mode, and gives the commit that would publish it. */
 export async function buildStep(

@@ -2,15 +2,15 @@ import { messageOf } from '../../pipeline/error-record.ts';
 import { isPermanent } from '../../pipeline/errors.ts';
 import type { EntityPlan, Plan } from '../../pipeline/plan.ts';
 import { type NodePlan, sparkOf, tasksOf } from '../../pipeline/plan.ts';
-import type { Workspace } from '../duckdb/workspace.ts';
-import { keyColumn } from '../effects/effect-rows.ts';
-import { bindRules } from '../health/fusion.ts';
-import { requireFeedColumns } from '../health/readings.ts';
-import { bindSource, defineEmpty, type Shapes } from '../ingest/declared-shape.ts';
-import { checkRows } from '../transform/rules.ts';
-import { runQuery } from '../transform/run-query.ts';
-import { findBreaches } from '../transform/table-rules.ts';
-import { tableColumns } from '../transform/table-schema.ts';
+import { bindSource, defineEmpty, type Shapes } from '../sources/declared-shape.ts';
+import { runQuery } from '../sql/run-query.ts';
+import { tableColumns } from '../sql/table-schema.ts';
+import type { Workspace } from '../sql/workspace.ts';
+import { keyColumn } from '../tasks/effects/effect-rows.ts';
+import { bindRules } from '../tasks/health/fusion.ts';
+import { requireFeedColumns } from '../tasks/health/readings.ts';
+import { checkRows } from '../write/rules.ts';
+import { findBreaches } from '../write/table-rules.ts';
 
 /** Binds every query and rule against empty tables, with the code that a run uses. Lists what fails. */
 export async function checkPlan(workspace: Workspace, plan: Plan): Promise<string[]> {

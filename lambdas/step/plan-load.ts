@@ -7,13 +7,13 @@ import { isKeyed, type WritePlan } from '../../pipeline/plan.ts';
 import { isBackfill, type PassOptions } from '../../pipeline/run-options.ts';
 import { NO_ROWS } from '../../pipeline/summary.ts';
 import { count, listSome } from '../../pipeline/text.ts';
-import type { Source, SourceContext } from '../ingest/source.ts';
-import { TableSource } from '../ingest/table-source.ts';
 import { copyContent } from '../lake/rename.ts';
 import { Table } from '../lake/table.ts';
 import type { Content, Draft, Layout, Receipt } from '../lake/table-state.ts';
+import type { StepRequest, StepWorld } from '../protocol/step.ts';
+import type { Source, SourceContext } from '../sources/source.ts';
+import { TableSource } from '../sources/table-source.ts';
 import type { ObjectStore } from '../store/object-store.ts';
-import type { StepRequest, StepWorld } from './step.ts';
 
 export interface Load extends Omit<Draft, 'content'> {
   /** Undefined when the load starts from nothing. */

@@ -3,22 +3,28 @@ import { isPermanent, QualityThresholdError } from '../../pipeline/errors.ts';
 import { bindParams, withParams } from '../../pipeline/params.ts';
 import { entityOf } from '../../pipeline/plan.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
-import { outOfRoom } from '../duckdb/database.ts';
-import { Workspace } from '../duckdb/workspace.ts';
-import { Inbox } from '../handoff/inbox.ts';
-import { codeContext } from '../ingest/code-context.ts';
-import { Inputs } from '../ingest/inputs.ts';
+import { lakeToWrite, openInput } from '../lake/lakes.ts';
 import { loadReport, receiptOf, writerId } from '../lake/receipts.ts';
 import { followRenames, openCurrent } from '../lake/rename.ts';
 import { Table } from '../lake/table.ts';
 import type { Receipt } from '../lake/table-state.ts';
+import { Inbox } from '../ledger/inbox.ts';
+import type {
+  StepControls,
+  StepFailure,
+  StepRequest,
+  StepResult,
+  StepWorld,
+} from '../protocol/step.ts';
+import { codeContext } from '../sources/code-context.ts';
+import { Inputs } from '../sources/inputs.ts';
+import { outOfRoom } from '../sql/database.ts';
+import { Workspace } from '../sql/workspace.ts';
 import { isMissingObject } from '../store/object-store.ts';
+import { sourceOf } from '../worker/sources.ts';
 import { buildStep } from './build-step.ts';
-import { lakeToWrite, openInput } from './lakes.ts';
 import { planLoad } from './plan-load.ts';
 import { runTask } from './run-task.ts';
-import { sourceOf } from './source-of.ts';
-import type { StepControls, StepFailure, StepRequest, StepResult, StepWorld } from './step.ts';
 
 /** Does the next step of an entity, and commits it once or not at all. It never throws. */
 export async function runStep(

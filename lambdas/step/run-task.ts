@@ -1,14 +1,14 @@
 import { bindParams } from '../../pipeline/params.ts';
 import { entityOf, type TaskPlan } from '../../pipeline/plan.ts';
-import { Workspace } from '../duckdb/workspace.ts';
-import { effectStep } from '../effects/perform-effects.ts';
-import { handoffStep } from '../handoff/hand-off.ts';
-import { feedsStep } from '../health/feeds-step.ts';
-import { freshnessStep } from '../health/freshness-step.ts';
-import { codeContext } from '../ingest/code-context.ts';
-import { Inputs } from '../ingest/inputs.ts';
-import { openInput } from './lakes.ts';
-import type { StepControls, StepRequest, StepResult, StepWorld } from './step.ts';
+import { openInput } from '../lake/lakes.ts';
+import type { StepControls, StepRequest, StepResult, StepWorld } from '../protocol/step.ts';
+import { codeContext } from '../sources/code-context.ts';
+import { Inputs } from '../sources/inputs.ts';
+import { Workspace } from '../sql/workspace.ts';
+import { effectStep } from '../tasks/effects/perform-effects.ts';
+import { handoffStep } from '../tasks/handoff/hand-off.ts';
+import { feedsStep } from '../tasks/health/feeds-step.ts';
+import { freshnessStep } from '../tasks/health/freshness-step.ts';
 
 export function runTask(
   task: TaskPlan,

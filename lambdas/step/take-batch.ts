@@ -2,20 +2,20 @@ import { groupBy } from '../../pipeline/group-by.ts';
 import { SOURCE_FILE } from '../../pipeline/names.ts';
 import { isKeyed } from '../../pipeline/plan.ts';
 import { literalList } from '../../pipeline/sql.ts';
-import { findColumn } from '../duckdb/types.ts';
-import type { Batch, Stream } from '../ingest/source.ts';
 import type { DataFile } from '../lake/delta-actions.ts';
 import type { Content, Receipt } from '../lake/table-state.ts';
-import { evidenceIn } from '../transform/evidence.ts';
-import { holdFailedRows, quarantineOf } from '../transform/quarantine.ts';
-import { type Checked, checkRows } from '../transform/rules.ts';
-import { canStream, streamRows } from '../transform/stream-rows.ts';
-import type { Written } from '../transform/write/write-mode.ts';
-import { retractRows, writeRows } from '../transform/write/write-rows.ts';
+import type { Batch, Stream } from '../sources/source.ts';
+import { findColumn } from '../sql/types.ts';
+import { evidenceIn } from '../write/evidence.ts';
+import type { Verdicts } from '../write/guards.ts';
+import { retractRows, writeRows } from '../write/modes/modes.ts';
+import type { Written } from '../write/modes/write-mode.ts';
+import { holdFailedRows, quarantineOf } from '../write/quarantine.ts';
+import { type Checked, checkRows } from '../write/rules.ts';
+import { canStream, streamRows } from '../write/stream-rows.ts';
 import { clearRange, insideRange, outsideRange, withoutOldFailures } from './backfill.ts';
 import { isRanged, type Load, type LoadContext } from './plan-load.ts';
 import { startingContent, targetOf } from './target.ts';
-import type { Verdicts } from './verdicts.ts';
 
 /** A batch that has been through the rules and the write mode. Nothing names its files yet. */
 export interface Taken {

@@ -1,8 +1,8 @@
-import { findColumn } from '../duckdb/types.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import type { Content } from '../lake/table-state.ts';
-import { reconcile, tableColumns } from '../transform/table-schema.ts';
-import type { Target } from '../transform/write/write-mode.ts';
+import { reconcile, tableColumns } from '../sql/table-schema.ts';
+import { findColumn } from '../sql/types.ts';
+import type { Target } from '../write/modes/write-mode.ts';
 import { type Load, type LoadContext, layoutOf } from './plan-load.ts';
 
 export function targetOf(

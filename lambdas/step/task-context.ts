@@ -1,9 +1,9 @@
 import type { CodeContext } from '../../pipeline/definition.ts';
 import type { Log } from '../../pipeline/log.ts';
-import type { Workspace } from '../duckdb/workspace.ts';
-import type { Inputs } from '../ingest/inputs.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import type { StepRequest, StepWorld } from './step.ts';
+import type { StepRequest, StepWorld } from '../protocol/step.ts';
+import type { Inputs } from '../sources/inputs.ts';
+import type { Workspace } from '../sql/workspace.ts';
 
 /** What the step of a task is given. */
 export interface TaskContext

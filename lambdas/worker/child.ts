@@ -11,7 +11,7 @@ import { type ErrorRecord, toErrorRecord } from '../../pipeline/error-record.ts'
 import { USE_AN_ENGINE, WorkerCrashError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
 import { hideSecret, redact } from '../../pipeline/redaction.ts';
-import type { FromChild, ToChild } from './messages.ts';
+import type { FromChild, ToChild } from '../protocol/messages.ts';
 import { spawnWorker } from './spawn.ts';
 
 export interface ChildOptions {

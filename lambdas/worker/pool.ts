@@ -1,7 +1,7 @@
 import { toError } from '../../pipeline/error-record.ts';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
+import type { StepResult } from '../protocol/step.ts';
 import type { StepWorker } from '../run/services.ts';
-import type { StepResult } from '../step/step.ts';
 import { Child, type ChildOptions } from './child.ts';
 
 interface Waiter {

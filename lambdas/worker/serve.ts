@@ -6,8 +6,8 @@ import { toErrorRecord } from '../../pipeline/error-record.ts';
 import { EntityTimeoutError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
 import { redact } from '../../pipeline/redaction.ts';
-import type { StepControls } from '../step/step.ts';
-import type { FromChild, ToChild } from './messages.ts';
+import type { FromChild, ToChild } from '../protocol/messages.ts';
+import type { StepControls } from '../protocol/step.ts';
 
 export interface ChildCall<Setup> extends StepControls {
   readonly setup: Setup;

@@ -15,7 +15,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { LocalDeployment } from '../../dist/local/local-deployment.js';
-import { queryLake } from '../../dist/local/query.js';
+import { queryLake } from '../../dist/ops/query.js';
 
 export const ROUNDS = Number(process.env.ROUNDS ?? 3);
 export const repository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));

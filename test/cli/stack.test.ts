@@ -1,7 +1,7 @@
 // No emulator has RedriveExecution, so a mock takes the call and plays the redrive locally.
 import { DescribeExecutionCommand, RedriveExecutionCommand, SFNClient } from '@aws-sdk/client-sfn';
 import { expect, test } from 'vitest';
-import { StackDeployment } from '../../cli/stack/stack-deployment.ts';
+import { StackDeployment } from '../../ops/stack/stack-deployment.ts';
 import { mockService } from '../support/faults.ts';
 import { fail, Project, pull } from '../support/project.ts';
 

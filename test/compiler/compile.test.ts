@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { adviceFor } from '../../compiler/advice.ts';
 import { compile } from '../../compiler/compile.ts';
-import { Workspace } from '../../lambdas/duckdb/workspace.ts';
+import { Workspace } from '../../lambdas/sql/workspace.ts';
 import { checkPlan } from '../../lambdas/step/check-plan.ts';
 import { selectEntities } from '../../pipeline/selection.ts';
 import { files, sql, temporaryFolder } from '../support/project.ts';

@@ -1,8 +1,8 @@
 // Python's deltalake shares no code with steplake, so what it reads is what other engines will.
 import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
-import { Workspace } from '../../lambdas/duckdb/workspace.ts';
 import { maintainTable } from '../../lambdas/maintenance/maintain.ts';
+import { Workspace } from '../../lambdas/sql/workspace.ts';
 import { files, Project, range, sql } from '../support/project.ts';
 import { PYTHON } from './python.ts';
 

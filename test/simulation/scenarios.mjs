@@ -2,8 +2,8 @@
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { compile } from '../../dist/compiler/compile.js';
-import { Simulation } from '../../dist/local/simulation/simulation.js';
-import { Trial } from '../../dist/local/simulation/trial.js';
+import { Simulation } from '../../dist/simulation/simulation.js';
+import { Trial } from '../../dist/simulation/trial.js';
 
 const columns = { id: 'bigint', v: 'string', at: 'date' };
 const checked = { rules: { known: "v <> 'bad'" }, threshold: 0 };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { FAULT_KINDS, scheduleOf } from '../../local/simulation/faults.ts';
+import { FAULT_KINDS, scheduleOf } from '../../simulation/faults.ts';
 import { Project, range, temporaryFolder } from '../support/project.ts';
 import { prepare, SCENARIOS } from './scenarios.mjs';
 

@@ -1,4 +1,4 @@
-import { readHealth } from '../../local/health-report.ts';
+import { readHealth } from '../../ops/health-report.ts';
 import { files, Project, range } from './project.ts';
 
 const START = Date.parse('2026-03-01T00:00:00Z');

@@ -9,7 +9,7 @@ import { runStep } from '../../lambdas/step/run-step.ts';
 import { readSecret } from '../../local/environment-secrets.ts';
 import { storesIn } from '../../local/folders.ts';
 import { LocalDeployment, type LocalOptions } from '../../local/local-deployment.ts';
-import { queryLake } from '../../local/query.ts';
+import { queryLake } from '../../ops/query.ts';
 import { definePipeline } from '../../pipeline/define-pipeline.ts';
 import type { PipelineDefinition } from '../../pipeline/definition.ts';
 import { formatLogEntry } from '../../pipeline/log.ts';

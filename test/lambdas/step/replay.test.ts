@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { replayQuarantine } from '../../../lambdas/step/replay.ts';
-import { quarantineReport } from '../../../local/quarantine-report.ts';
+import { quarantineReport } from '../../../ops/quarantine-report.ts';
 import { files, Project, sql } from '../../support/project.ts';
 
 async function replay(p: Project, key: string) {

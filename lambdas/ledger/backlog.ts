@@ -1,0 +1,62 @@
+import type { NodeKey } from '../../pipeline/names.ts';
+import type { HandoffRecord } from './inbox.ts';
+import { createOnce, type Ledger, listValues, sortable } from './ledger.ts';
+
+export interface DeliveryFailure {
+  readonly at: string;
+  readonly message: string;
+}
+
+/** What an upstream has published under one handoff, and how far delivery has come. */
+export class Backlog {
+  private readonly partition: string;
+
+  constructor(
+    private readonly ledger: Ledger,
+    handoff: NodeKey,
+  ) {
+    this.partition = handoff.replace(':', '#');
+  }
+
+  /** The latest ones, the oldest first. */
+  async published(limit?: number): Promise<HandoffRecord[]> {
+    return (
+      await listValues<HandoffRecord>(this.ledger, this.partition, 'published#', {
+        descending: true,
+        limit,
+      })
+    ).reverse();
+  }
+
+  /** False when another has taken its number. */
+  publish(handoff: HandoffRecord): Promise<boolean> {
+    return this.create(`published#${sortable(handoff.number, 10)}`, handoff);
+  }
+
+  /** Delivery is in order, so one number says how far it has come. */
+  async admittedUpTo(): Promise<number> {
+    return (await this.latest<{ number: number }>('admitted#'))?.number ?? 0;
+  }
+
+  async markAdmitted({ number }: HandoffRecord): Promise<void> {
+    await this.create(`admitted#${sortable(number, 10)}`, { number, at: new Date().toISOString() });
+  }
+
+  async recordFailure(failure: DeliveryFailure): Promise<void> {
+    await this.create(`failure#${failure.at}`, failure);
+  }
+
+  lastFailure(): Promise<DeliveryFailure | undefined> {
+    return this.latest('failure#');
+  }
+
+  private async latest<Value>(prefix: string): Promise<Value | undefined> {
+    return (
+      await listValues<Value>(this.ledger, this.partition, prefix, { descending: true, limit: 1 })
+    )[0];
+  }
+
+  private async create(id: string, value: object): Promise<boolean> {
+    return (await createOnce(this.ledger, { partition: this.partition, id }, value)).created;
+  }
+}

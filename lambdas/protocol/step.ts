@@ -1,0 +1,77 @@
+// What the Process handler and the process that does its work say to each other.
+
+import type { PipelineDefinition } from '../../pipeline/definition.ts';
+import type { ErrorRecord } from '../../pipeline/error-record.ts';
+import type { Notice } from '../../pipeline/health.ts';
+import type { Log } from '../../pipeline/log.ts';
+import type { NodeKey } from '../../pipeline/names.ts';
+import type { Plan } from '../../pipeline/plan.ts';
+import type { PassOptions } from '../../pipeline/run-options.ts';
+import type { Lakes } from '../lake/lakes.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import type { AttemptFailure, LoadReport, RunRecord } from '../ledger/records.ts';
+import type { DatabaseOptions } from '../sql/database.ts';
+import type { ObjectStore } from '../store/object-store.ts';
+import type { Peers } from './peers.ts';
+import type { SparkLauncher } from './spark-launcher.ts';
+
+export interface StepRequest {
+  readonly entity: NodeKey;
+  readonly run: RunRecord;
+  readonly pass: number;
+  readonly attempt: number;
+  readonly options: PassOptions;
+  /** On an engine, how many others had this attempt before. */
+  readonly turn?: number;
+  /** When the attempt is out of time, in milliseconds. */
+  readonly deadline?: number;
+}
+
+export interface StepFailure {
+  readonly outcome: 'failed';
+  readonly error: ErrorRecord;
+  readonly permanent: boolean;
+  /** Whether a commit of this attempt may yet land. */
+  readonly unconfirmed: boolean;
+  readonly refused?: AttemptFailure['refused'];
+}
+
+export type StepResult =
+  | StepFailure
+  /** A step was committed, and input is left. */
+  | { readonly outcome: 'more' }
+  /** The attempt was given up, and someone else has reported that. */
+  | { readonly outcome: 'abandoned' }
+  | { readonly outcome: 'done' | 'superseded' | 'listed'; readonly report: LoadReport };
+
+/** All that a step touches. Lambda points it at S3, and a local run at a folder. */
+export interface StepWorld extends Lakes {
+  readonly plan: Plan;
+  readonly definition: () => Promise<PipelineDefinition>;
+  readonly landing: ObjectStore;
+  readonly database: DatabaseOptions;
+  readonly readSecret: SecretReader;
+  /** Opened on first use, as most steps need none. */
+  readonly ledger: () => Promise<Ledger>;
+  readonly peers: Peers;
+  readonly spark?: SparkLauncher;
+  /** Sends a notice about health. Without it, the log is all there is. */
+  readonly notify?: (notice: Notice) => Promise<void>;
+  /** Rows that stand in for the sources of some bronze entities. */
+  readonly givenRows?: Readonly<Record<string, readonly object[]>>;
+}
+
+/** The part of a step's world that depends on where the pipeline is deployed. */
+export type Places = Pick<
+  StepWorld,
+  'lake' | 'scratch' | 'landing' | 'ledger' | 'peers' | 'notify' | 'spark'
+>;
+
+export interface StepControls {
+  readonly log: Log;
+  readonly signal: AbortSignal;
+  /** Tells whoever reads this process's output what to keep out of it. */
+  readonly onSecret?: (value: string) => Promise<void>;
+}
+
+export type SecretReader = (name: string) => Promise<string>;

@@ -1,0 +1,143 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../../pipeline/error-record.ts';
+import type { Log } from '../../../pipeline/log.ts';
+import { entityOf } from '../../../pipeline/plan.ts';
+import { RunBook } from '../../ledger/run-book.ts';
+import type { StepRequest } from '../../protocol/step.ts';
+import { cancelJob } from '../../spark/cancel-job.ts';
+import { unconfirmed } from '../attempt-endings.ts';
+import { type Executions, livePass, type WorkerServices } from '../services.ts';
+import { type Assignment, Board } from './board.ts';
+import { barTurn, endingsOf, endTurn, type How } from './endings.ts';
+import { type PlacedEntity, place } from './placement.ts';
+
+export type EngineServices = Omit<WorkerServices, 'maxCallSeconds' | 'executions'> & {
+  readonly executions: Executions;
+};
+
+/** Why an engine stops work that has not ended. */
+export type Interruption = 'handed over' | 'taken away' | 'aborted';
+
+const RETRY_MS = 1000;
+const REPORTING_TRIES = 600;
+// A container is killed two minutes after its SIGTERM, and the machine finds a lost engine by itself.
+const LEAVING_TRIES = 10;
+
+/** An engine's work on one assignment: every step of the attempt, and then its report. */
+export class EngineTurn {
+  readonly ended: Promise<void>;
+  private readonly interrupted = new AbortController();
+  private readonly board: Board;
+  private readonly log: Log;
+
+  constructor(
+    private readonly services: EngineServices,
+    readonly assignment: Assignment,
+  ) {
+    this.board = new Board(services.ledger);
+    this.log = (entry) =>
+      services.log({ ...entry, runId: assignment.runId, entity: assignment.entity });
+    this.ended = this.play().catch((error: unknown) =>
+      this.log({
+        level: 'error',
+        message: `engine ${assignment.engine} could not report: ${messageOf(error)}`,
+      }),
+    );
+  }
+
+  interrupt(why: Interruption): void {
+    this.interrupted.abort(why);
+  }
+
+  async checkRun(): Promise<void> {
+    const { ledger, executions } = this.services;
+    const live = await livePass(new RunBook(ledger, this.assignment.runId), executions);
+    if (live?.number !== this.assignment.pass) this.interrupt('aborted');
+  }
+
+  private async play(): Promise<void> {
+    const { services, assignment, board } = this;
+    const { runId, pass, entity, attempt, turn, deadline } = assignment;
+    const request = await this.persistently(async (): Promise<StepRequest | undefined> => {
+      const book = new RunBook(services.ledger, runId);
+      const endings = await endingsOf(services.ledger, assignment);
+      if (endings.some((ending) => ending.attempt === attempt && ending.turn === turn))
+        return undefined;
+      const { options = {} } = (await book.passes()).find(({ number }) => number === pass) ?? {};
+      return { entity, run: await book.run(), pass, attempt, options, turn, deadline };
+    });
+    if (!request) return board.remove(assignment);
+
+    const how = await this.work(request);
+    if (how === 'taken away')
+      return this.log({
+        level: 'warn',
+        message: `engine ${assignment.engine} stopped: the work is no longer its own`,
+      });
+    if (how === 'aborted') {
+      this.log({ level: 'warn', message: `engine ${assignment.engine} stopped, as the run has` });
+      await cancelJob(services, request, 'its run was stopped', this.log);
+      return this.persistently(() => board.remove(assignment));
+    }
+    await this.persistently(() => this.report(request, how));
+  }
+
+  private async work(request: StepRequest): Promise<How | Interruption> {
+    const { signal } = this.interrupted;
+    try {
+      while (!signal.aborted) {
+        const worker = await this.services.acquireWorker();
+        const result = await worker.run(request, {
+          deadline: request.deadline ?? Infinity,
+          log: this.log,
+          signal,
+        });
+        if (!signal.aborted && (result === 'timed out' || result.outcome !== 'more')) return result;
+      }
+      return signal.reason as Interruption;
+    } catch (error) {
+      return unconfirmed(error);
+    }
+  }
+
+  private async report(request: StepRequest, how: How): Promise<void> {
+    const { services, assignment, board } = this;
+    const ending = await endTurn(services.ledger, assignment, how);
+    await board.remove(assignment);
+    if (ending.how === 'lost')
+      return this.log({
+        level: 'warn',
+        message: `engine ${assignment.engine} was taken for lost, and its report is dropped`,
+      });
+    if (ending.how === 'timed out')
+      return cancelJob(services, request, 'its attempt ran out of time', this.log);
+    if (ending.how !== 'handed over') return;
+
+    // The machine would do this too, but its next look may be minutes away.
+    await barTurn(services, request.run, assignment);
+    const { engine, ...turn } = assignment;
+    const next = await place(
+      board,
+      services.plan,
+      entityOf(services.plan, turn.entity) as PlacedEntity,
+      { ...turn, turn: turn.turn + 1 },
+    );
+    this.log({
+      level: 'info',
+      message: `engine ${engine} is shutting down, and handed over${'engine' in next ? ` to ${next.engine}` : ''}`,
+    });
+  }
+
+  /** The work of an hour must not be lost to a moment in which the ledger is away. */
+  private async persistently<Result>(call: () => Promise<Result>): Promise<Result> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await call();
+      } catch (error) {
+        if (tries >= (this.interrupted.signal.aborted ? LEAVING_TRIES : REPORTING_TRIES))
+          throw error;
+        await sleep(RETRY_MS);
+      }
+    }
+  }
+}

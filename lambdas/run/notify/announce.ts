@@ -1,0 +1,143 @@
+import pMap from 'p-map';
+import { toErrorRecord, truncate } from '../../../pipeline/error-record.ts';
+import { FailoverExhaustedError } from '../../../pipeline/errors.ts';
+import { FEEDS, isEntityKey } from '../../../pipeline/names.ts';
+import type { EntitySummary, RunSummary } from '../../../pipeline/summary.ts';
+import { isComplete } from '../../../pipeline/summary.ts';
+import { listSome } from '../../../pipeline/text.ts';
+import { createOnce } from '../../ledger/ledger.ts';
+import type { PassRecord } from '../../ledger/records.ts';
+import type { RunBook } from '../../ledger/run-book.ts';
+import type { AnnouncingServices } from '../services.ts';
+import { summarize } from '../summarize.ts';
+import type { Outbox } from './outbox.ts';
+
+const PARALLEL_SENDS = 8;
+const FAILURES_NAMED = 20;
+
+/** Tells the world how a pass ended. A crash part-way repeats messages, and loses none. */
+export async function announce(
+  services: AnnouncingServices,
+  book: RunBook,
+  pass: PassRecord,
+): Promise<void> {
+  const { outbox, ledger } = services;
+  const announced = book.key(`announced#${pass.number}`);
+  if (await ledger.get(announced)) return;
+
+  const { entities, ...run } = await summarize(book, services.executions, pass);
+  const { runId, pipeline } = run;
+  const about = (topic: string): { id: string; pipeline: string; runId: string } => ({
+    id: `${runId}/${run.pass}/${topic}`,
+    pipeline,
+    runId,
+  });
+  const recover = `steplake run${outbox.commandFlags} --resume ${runId}`;
+  const failed = entities.filter(({ status }) => status === 'failed');
+
+  const send = ({ entity, error, finishedAt = run.startedAt }: EntitySummary): Promise<void> =>
+    outbox.deadLetter({
+      ...about(entity),
+      pass: run.pass,
+      entity,
+      failedAt: finishedAt,
+      error,
+      recover,
+    });
+  // Each channel gets its turn, though another is down.
+  const sent = await Promise.allSettled([
+    // Validation wrote nothing, so it left nothing to recover.
+    pMap(run.mode === 'validate' ? [] : failed, send, { concurrency: PARALLEL_SENDS }),
+    run.status !== 'succeeded' &&
+      outbox.alert({
+        ...about('failed'),
+        kind: 'run-failed',
+        text: failureText(run, failed),
+        ...(entities.some((one) => one.entity === FEEDS && !isComplete(one)) && { escalate: true }),
+        recover,
+      }),
+    run.breakerOpen &&
+      outbox.alert({
+        ...about('breaker'),
+        kind: 'breaker-open',
+        text: `The breaker of ${pipeline} opened in run ${runId}. Look for a cause that its failures share.`,
+        recover,
+      }),
+    ...failed
+      .filter(({ error }) => error?.name === FailoverExhaustedError.name)
+      .map(({ entity, engine, error }) =>
+        outbox.failoverExhausted({
+          ...about(`${entity}/failover`),
+          pass: run.pass,
+          entity,
+          engine,
+          error,
+          recover,
+        }),
+      ),
+    outbox.runFinished({
+      ...about('finished'),
+      ...run,
+      failedEntities: failed.slice(0, 100).map(({ entity }) => entity),
+    }),
+    run.mode !== 'validate' && register(services, book, pass),
+  ]);
+  for (const result of sent) if (result.status === 'rejected') throw result.reason;
+
+  measure(outbox, run, (await book.run()).trigger?.startsWith('schedule:') ?? false);
+  await createOnce(ledger, announced, { at: new Date().toISOString() });
+}
+
+function failureText(run: Omit<RunSummary, 'entities'>, failed: readonly EntitySummary[]): string {
+  const causes = failed.map(
+    ({ entity, error }) =>
+      `${entity} (${error?.name}: ${truncate(error?.message.split('\n')[0] ?? '', 300)})`,
+  );
+  const ending = run.error
+    ? ` Its execution ended with ${run.error.name}: ${run.error.message}`
+    : '';
+  const late =
+    run.totals.failed === 0 && run.status === 'failed' && !run.error
+      ? ' It reached its deadline.'
+      : '';
+  const entities = causes.length > 0 ? ` Failed: ${listSome(causes, FAILURES_NAMED)}.` : '';
+  return `Run ${run.runId} of ${run.pipeline} ${run.status === 'aborted' ? 'was aborted' : 'failed'}.${late}${entities}${ending}`;
+}
+
+/** The tables are right without the catalog, so its failure is logged and the next run tries again. */
+async function register(
+  { outbox, log }: AnnouncingServices,
+  book: RunBook,
+  pass: PassRecord,
+): Promise<void> {
+  const built = (await book.outcomes(pass.number)).filter(({ dataVersion }) => dataVersion);
+  await outbox
+    .register(built.map(({ entity }) => entity).filter(isEntityKey))
+    .catch((error: unknown) => {
+      log({
+        level: 'error',
+        runId: book.runId,
+        message: 'the tables could not be registered in Glue',
+        error: toErrorRecord(error),
+      });
+    });
+}
+
+function measure(outbox: Outbox, run: Omit<RunSummary, 'entities'>, scheduled: boolean): void {
+  const { status, totals, breakerOpen, durationSeconds } = run;
+  // A run's counts cover all its passes, so they are added once: when it has succeeded.
+  const rows = status === 'succeeded' && run.mode !== 'validate' ? totals : undefined;
+  outbox.measure({
+    RunsSucceeded: Number(status === 'succeeded'),
+    RunsFailed: Number(status !== 'succeeded'),
+    ScheduledRuns: Number(scheduled),
+    BreakerOpened: Number(breakerOpen),
+    EntitiesFailed: totals.failed,
+    RunSeconds: durationSeconds,
+    ...(rows && {
+      RowsRead: rows.rowsRead,
+      RowsWritten: rows.rowsWritten,
+      RowsQuarantined: rows.rowsQuarantined,
+    }),
+  });
+}

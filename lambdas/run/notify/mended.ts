@@ -1,0 +1,47 @@
+import { isBackfill } from '../../../pipeline/run-options.ts';
+import type { Ledger } from '../../ledger/ledger.ts';
+import type { Outcome, RunRecord } from '../../ledger/records.ts';
+import { listRuns, RunBook } from '../../ledger/run-book.ts';
+import type { DeadLetter } from './outbox.ts';
+
+// A queue keeps a letter for 14 days, which is this many hourly runs and some to spare.
+const RUNS_SEARCHED = 500;
+
+/** Makes a test of whether a later pass, or a later run, has done what a letter's run left undone. */
+export async function mendedTest(
+  ledger: Ledger,
+): Promise<(letter: DeadLetter) => Promise<boolean>> {
+  const newestFirst = await listRuns(ledger, RUNS_SEARCHED);
+  const known = new Map<string, Promise<[RunRecord, Outcome[]]>>();
+  const read = (runId: string): Promise<[RunRecord, Outcome[]]> => {
+    const book = new RunBook(ledger, runId);
+    known.set(runId, known.get(runId) ?? Promise.all([book.run(), book.outcomes()]));
+    return known.get(runId) as Promise<[RunRecord, Outcome[]]>;
+  };
+
+  return async ({ runId, pass, entity, failedAt }) => {
+    const [failedRun] = await read(runId);
+    for (const candidate of [runId, ...newestFirst]) {
+      const [run, outcomes] = await read(candidate);
+      if (run.startedAt < failedRun.startedAt) return false;
+      const succeeded = outcomes.some(
+        (o) => o.entity === entity && o.status === 'succeeded' && o.finishedAt > failedAt,
+      );
+      // A later pass may have done without it, or done it under another name.
+      if (run.runId === runId && (await new RunBook(ledger, runId).hasSucceededSince(pass)))
+        return true;
+      if (succeeded && doesTheWorkOf(run, failedRun)) return true;
+    }
+    return false;
+  };
+}
+
+/** An ordinary run does not stand in for a refresh or a backfill, and a validation for nothing. */
+function doesTheWorkOf(run: RunRecord, failed: RunRecord): boolean {
+  if (run.mode === 'validate') return false;
+  if (run.mode === 'full-refresh') return true;
+  return (
+    failed.mode !== 'full-refresh' &&
+    (!isBackfill(failed) || (run.from === failed.from && run.to === failed.to))
+  );
+}

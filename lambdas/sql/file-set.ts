@@ -1,0 +1,139 @@
+import pMap from 'p-map';
+import { columnList, identifier, jsonPointer, literal, literalList } from '../../pipeline/sql.ts';
+import { type Column, type DataFile, keyOfFile, rowCountOf } from '../lake/delta-actions.ts';
+import type { DeltaContent } from '../lake/table-state.ts';
+import { type ObjectStore, PARALLEL_TRANSFERS } from '../store/object-store.ts';
+import { castTo, emptyRelation, findColumn, toSqlType } from './types.ts';
+import type { Workspace } from './workspace.ts';
+import { type FileLayout, writeFiles } from './write-files.ts';
+
+export interface Edit {
+  /** True of the rows to remove, which it knows as `stored`. */
+  readonly removeWhere: string;
+  /** The only files that can hold such rows. @default all */
+  readonly among?: FileSet;
+  /** A query for the rows to add. */
+  readonly add?: string;
+  readonly sortBy?: readonly string[];
+}
+
+// Other tools write the bounds of decimals and floats inexactly, so those rule nothing out.
+const PRUNABLE_TYPES: readonly unknown[] = [
+  'byte',
+  'short',
+  'integer',
+  'long',
+  'string',
+  'date',
+  'timestamp',
+];
+
+/** Immutable Parquet files seen as one relation. A change gives a new set, and leaves these be. */
+export class FileSet {
+  constructor(
+    private readonly workspace: Workspace,
+    readonly layout: FileLayout,
+    readonly files: readonly DataFile[],
+  ) {}
+
+  /** The rows that a table's readers see. */
+  static ofRows(workspace: Workspace, store: ObjectStore, content: DeltaContent): FileSet {
+    const { columns, partitionBy, files } = content;
+    return new FileSet(workspace, { store, folder: '', columns, partitionBy }, files);
+  }
+
+  where(keep: (file: DataFile) => boolean): FileSet {
+    return new FileSet(this.workspace, this.layout, this.files.filter(keep));
+  }
+
+  /** Fetches the files, and gives a relation of their rows. `withPath` adds each row's `__path`. */
+  async scan({ withPath = false } = {}): Promise<string> {
+    const { store, partitionBy } = this.layout;
+    const columns = [
+      ...this.layout.columns,
+      ...(withPath ? [{ name: '__path', type: 'string' }] : []),
+    ];
+    if (this.files.length === 0) return emptyRelation(columns);
+
+    const paths = await pMap(this.files, (file) => this.workspace.fetch(store, keyOfFile(file)), {
+      concurrency: PARALLEL_TRANSFERS,
+    });
+    const needsLog = withPath || partitionBy.length > 0;
+    // Files from before a column was added lack it; the empty relation supplies it.
+    const stored = `(from ${emptyRelation(this.layout.columns)} union all by name
+      from read_parquet(${literalList(paths)}, union_by_name = true, hive_partitioning = false
+        ${needsLog ? ", filename = '__local'" : ''}))`;
+    const selected = columns.map((column) => {
+      const partition = partitionBy.indexOf(column.name);
+      return castTo(
+        column,
+        partition < 0 ? undefined : `nullif(__partition[${partition + 1}], '')`,
+      );
+    });
+    const log = needsLog ? `join ${this.logEntries(paths)} using (__local)` : '';
+    return `(select ${selected.join(', ')} from ${stored} ${log})`;
+  }
+
+  async count(): Promise<number> {
+    const counts = this.files.map(rowCountOf);
+    if (counts.includes(undefined)) return this.workspace.db.count(await this.scan());
+    return (counts as number[]).reduce((sum, rows) => sum + rows, 0);
+  }
+
+  /** The files whose statistics do not rule out every key in a table. */
+  async mayHold(keys: string, key: readonly string[]): Promise<FileSet> {
+    const prunable = key
+      .flatMap((name) => findColumn(this.layout.columns, name) ?? [])
+      .filter(({ type }) => PRUNABLE_TYPES.includes(type));
+    if (prunable.length === 0 || this.files.length === 0) return this;
+
+    const stats = this.files.map((file, index) => `(${index}, ${literal(file.stats)}::json)`);
+    const bounds = prunable.map((column, index) => boundsOf(column, index));
+    const within = prunable.map(({ name }, index) => {
+      const value = `k.${identifier(name)}`;
+      return `(${value} >= min_${index}) is not false and (${value} <= max_${index}) is not false`;
+    });
+    const hits = await this.workspace.db.rows<{ file: number }>(`
+      select file from (select file, ${bounds} from (values ${stats}) as files(file, stats))
+      where exists (from ${keys} as k where ${within.join(' and ')})`);
+    const kept = new Set(hits.map(({ file }) => this.files[file]));
+    return this.where((file) => kept.has(file));
+  }
+
+  async append(query: string): Promise<FileSet> {
+    const added = await writeFiles(this.workspace, this.layout, query);
+    return new FileSet(this.workspace, this.layout, [...this.files, ...added]);
+  }
+
+  /** Rewrites only the files that hold a row to remove. */
+  async edit({ removeWhere, among = this, add, sortBy }: Edit): Promise<FileSet> {
+    const doomed = `coalesce(${removeWhere}, false)`;
+    const hits = await this.workspace.db.rows<{ __path: string }>(
+      `select distinct __path from ${await among.scan({ withPath: true })} as stored where ${doomed}`,
+    );
+    const touched = new Set(hits.map(({ __path }) => __path));
+    const names = columnList(this.layout.columns);
+    const survivors = await this.where(({ path }) => touched.has(path)).scan();
+    return this.where(({ path }) => !touched.has(path)).append(`
+      select ${names} from ${survivors} as stored where not ${doomed}
+      ${add ? `union all select ${names} from (${add})` : ''}
+      ${sortBy ? `order by ${columnList(sortBy)}` : ''}`);
+  }
+
+  /** What the log, and not the files, knows: their paths and partition values. */
+  private logEntries(localPaths: readonly string[]): string {
+    const entries = this.files.map(({ path, partitionValues }, index) => {
+      const values = this.layout.partitionBy.map((name) => literal(partitionValues[name]));
+      return `(${literal(localPaths[index])}, ${literal(path)}, [${values}]::varchar[])`;
+    });
+    return `(values ${entries}) as log(__local, __path, __partition)`;
+  }
+}
+
+function boundsOf({ name, type }: Column, index: number): string {
+  const bound = (section: string): string =>
+    `try_cast(stats ->> ${jsonPointer([section, name])} as ${toSqlType(type)})`;
+  // Other tools cut timestamps down to the millisecond.
+  const slack = type === 'timestamp' ? ' + interval 1 millisecond' : '';
+  return `${bound('minValues')} as min_${index}, ${bound('maxValues')}${slack} as max_${index}`;
+}

@@ -1,0 +1,50 @@
+import { SchemaMismatchError, SqlError } from '../../pipeline/errors.ts';
+import { CARRIED_LINEAGE, LINEAGE_COLUMNS } from '../../pipeline/names.ts';
+import type { SqlSourcePlan } from '../../pipeline/plan.ts';
+import type { Column } from '../lake/delta-actions.ts';
+import { alreadyTyped, type Incoming } from './batch.ts';
+import { castTo, findColumn, toColumn } from './types.ts';
+import type { Workspace } from './workspace.ts';
+
+// In a subquery, DuckDB tells the second `_source_file` of a join from the first by a suffix.
+const RENAMED_LINEAGE = /^(_seq|_run_id|_source_file|_backfill)_\d+$/;
+
+/** Runs an entity's query, or only binds it, and gives its rows in types that Delta can store. */
+export async function runQuery(
+  workspace: Workspace,
+  { sql, file }: Pick<SqlSourcePlan, 'sql' | 'file'>,
+  { bindOnly = false } = {},
+): Promise<Incoming> {
+  const inFile = (error: unknown): never => {
+    if (!file || !(error instanceof SqlError)) throw error;
+    const line = /^LINE (\d+):/m.exec(error.message)?.[1];
+    throw new SqlError(`${file}${line ? `:${line}` : ''}: ${error.message}`);
+  };
+  const results = await workspace.db.columnsOf(sql).catch(inFile);
+  const columns: Column[] = [];
+  const selected: string[] = [];
+  for (const [index, { name, type }] of results.entries()) {
+    const repeated = findColumn(columns, name) !== undefined;
+    const restamped =
+      LINEAGE_COLUMNS.includes(name) && (!CARRIED_LINEAGE.includes(name) || repeated);
+    if (restamped || RENAMED_LINEAGE.test(name)) continue;
+    if (repeated || name.startsWith('__')) {
+      const problem = repeated
+        ? `two columns named ${name}`
+        : `${name}, and names that begin with __ are reserved`;
+      throw new SchemaMismatchError(`The query gives ${problem}.`, {
+        suggestion: 'Rename it with as, or leave it out with * exclude (…).',
+      });
+    }
+    const column = toColumn(name, type);
+    columns.push(column);
+    selected.push(castTo(column, `c${index}`));
+  }
+
+  const result = workspace.newName('result');
+  const positions = results.map((_, index) => `c${index}`);
+  await workspace.db
+    .run(`create ${bindOnly ? 'view' : 'table'} ${result} (${positions}) as ${sql}`)
+    .catch(inFile);
+  return alreadyTyped(`(select ${selected} from ${result} ${bindOnly ? 'limit 0' : ''})`, columns);
+}

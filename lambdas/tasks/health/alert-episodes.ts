@@ -1,0 +1,63 @@
+import type { Notice } from '../../../pipeline/health.ts';
+import type { Database } from '../../sql/database.ts';
+import { type RulePlan, verdictsOf } from './fusion.ts';
+import { bandAt } from './standing.ts';
+import { iso, type RuleState } from './state.ts';
+
+export const HOUR_MS = 3_600_000;
+
+interface Verdict {
+  readonly start: number;
+  readonly value: number;
+  readonly rank: number;
+  readonly suspended: boolean;
+  readonly holds: boolean;
+}
+
+/** Takes a rule through the windows from a time on. It fires when an episode begins, and not again in it. */
+export async function followRule(
+  db: Database,
+  rule: RulePlan,
+  fused: string,
+  before: RuleState | undefined,
+  span: { from: number; now: number },
+): Promise<{ state: RuleState; notices: Notice[] }> {
+  const verdicts = await db.rows<Verdict>(`
+    from (${verdictsOf(rule, fused)}) where start >= ${span.from}
+    qualify holds or lag(holds, 1, true) over (order by start) order by start`);
+
+  const { name, severity } = rule;
+  const notices: Notice[] = [];
+  const held = [...(before?.held ?? [])];
+  let open = before?.open;
+  for (const { start, value, rank, suspended, holds } of verdicts) {
+    const confidence = bandAt(rank);
+    const fired = holds && !open && !suspended;
+    if (holds) held.push({ at: start, fired });
+    if (fired) notices.push({ ...ruleNotice(rule, start, value), confidence });
+    open =
+      holds && (open || fired)
+        ? { rule: name, severity, since: open?.since ?? iso(start), confidence }
+        : undefined;
+  }
+  return {
+    state: { rule: name, open, held: held.filter(({ at }) => at >= span.now - HOUR_MS) },
+    notices,
+  };
+}
+
+export function ruleNotice(
+  { name, type, when, severity }: RulePlan,
+  start: number,
+  value: number,
+): Notice {
+  const at = iso(start);
+  return {
+    id: `rule/${name}/${at}`,
+    kind: 'rule',
+    subject: name,
+    severity,
+    at,
+    text: `${name}: ${type} was ${Number(value.toPrecision(6))} in the window from ${at} (${when}).`,
+  };
+}

@@ -1,0 +1,11 @@
+import type { FeedsPlan } from '../../../pipeline/plan.ts';
+import type { TaskContext } from '../../step/task-context.ts';
+import type { Author, Journal } from './journal.ts';
+
+export interface FeedsContext extends TaskContext {
+  readonly feeds: FeedsPlan;
+  readonly journal: Journal;
+  readonly author: Author;
+  /** Also reaches the run's summary. */
+  readonly warn: (message: string) => void;
+}

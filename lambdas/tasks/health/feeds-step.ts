@@ -1,0 +1,126 @@
+import { fingerprint } from '../../../pipeline/fingerprint.ts';
+import type { NodeKey } from '../../../pipeline/names.ts';
+import { entityOf, type FeedsPlan, type Plan } from '../../../pipeline/plan.ts';
+import { isComplete, NO_ROWS } from '../../../pipeline/summary.ts';
+import { loadReport } from '../../lake/receipts.ts';
+import type { Table } from '../../lake/table.ts';
+import { RunBook } from '../../ledger/run-book.ts';
+import type { StepResult } from '../../protocol/step.ts';
+import type { TaskContext } from '../../step/task-context.ts';
+import { completeEntered } from './backfill/complete.ts';
+import { enterAdmitted } from './backfill/enter.ts';
+import { fetchQueued } from './backfill/fetch.ts';
+import type { FeedsContext } from './feeds-context.ts';
+import { type Amendment, Journal } from './journal.ts';
+import { type Case, judgeFeeds } from './judge-feeds.ts';
+import { describeLights } from './lights.ts';
+import { describeBackfill } from './provenance.ts';
+import { sendNotices } from './send-notices.ts';
+import type { HealthState } from './state.ts';
+
+/** Judges the feeds, tells whom it concerns, and then works off the backfills. */
+export async function feedsStep(task: TaskContext, feeds: FeedsPlan): Promise<StepResult> {
+  const { run } = task.request;
+  if (run.mode === 'validate')
+    return {
+      outcome: 'done',
+      report: { counts: NO_ROWS, warnings: [], health: 'not judged in validate mode' },
+    };
+
+  const warnings = new Set<string>();
+  const warn = (message: string): void => {
+    if (!warnings.has(message)) task.log({ level: 'warn', message });
+    warnings.add(message);
+  };
+  const journal = new Journal(task);
+  const author = { at: run.asOf, runId: run.runId };
+  const context = { ...task, feeds, journal, author, warn };
+
+  let table = await task.inputs.table(feeds.from);
+  const facts = await caseOf(context, table);
+  const judged = await journal.amend(author, (state) => judge(context, facts, state));
+  await sendNotices(task, journal, author);
+
+  if (!facts.failing && !judged.replay) {
+    const moreToFetch = await fetchQueued(context);
+    const entered = await enterAdmitted(context, table);
+    if (moreToFetch || entered.more) return { outcome: 'more' };
+    table = entered.table;
+    await completeEntered(context, table);
+    await sendNotices(task, journal, author);
+  }
+
+  const state = await journal.read();
+  const watchdog =
+    (state.replay ?? state.feeds)?.watchdog.map(
+      ({ level, text }) => `Watchdog, ${level}: ${text}`,
+    ) ?? [];
+  // What reads the table builds again when this changes.
+  const { dataVersion, warnings: shown } = loadReport(table, undefined, [...warnings, ...watchdog]);
+  return {
+    outcome: 'done',
+    report: { counts: NO_ROWS, dataVersion, warnings: shown, health: describeLights(feeds, state) },
+  };
+}
+
+async function caseOf(
+  { plan, feeds, ledger, request, workspace }: FeedsContext,
+  table: Table,
+): Promise<Case> {
+  const { runId, asOf } = request.run;
+  const book = new RunBook(ledger, runId);
+  const outcomes = await Promise.all(
+    [...lineageOf(plan, feeds.from)].map((key) => book.outcome(request.pass, key)),
+  );
+  const loads = outcomes.filter((outcome) => outcome !== undefined);
+  const failing = !loads.every(isComplete);
+  const basis = fingerprint([runId, failing, loads.map(({ dataVersion }) => dataVersion)]);
+  return {
+    workspace,
+    feeds,
+    table,
+    loads,
+    failing,
+    stamp: { asOf, runId, basis, recordedAt: new Date().toISOString() },
+  };
+}
+
+function lineageOf(plan: Plan, table: NodeKey): Set<NodeKey> {
+  const keys = new Set([table]);
+  for (const key of keys) for (const upstream of entityOf(plan, key).upstream) keys.add(upstream);
+  return keys;
+}
+
+async function judge(
+  { log, warn }: FeedsContext,
+  facts: Case,
+  state: HealthState,
+): Promise<Amendment | undefined> {
+  const { asOf, basis } = facts.stamp;
+  if ((state.replay ?? state.feeds)?.basis === basis) return undefined;
+
+  if (state.feeds && asOf < state.feeds.asOf) {
+    warn(
+      `The feeds were judged up to ${state.feeds.asOf} already, so this run only looks back: it flags, sends and backfills nothing.`,
+    );
+    const { state: replay, notices } = await judgeFeeds(facts, undefined, []);
+    for (const { severity, text } of notices)
+      log({ level: 'info', message: `would have been an alert (${severity}): ${text}` });
+    return { state: { ...state, replay } };
+  }
+
+  const {
+    state: feeds,
+    backfills,
+    notices,
+    occurrences,
+  } = await judgeFeeds(facts, state.feeds, state.backfills);
+  for (const { detail } of occurrences) warn(`${detail}.`);
+  const known = new Set(state.backfills.map(({ id }) => id));
+  for (const backfill of backfills.filter(({ id }) => !known.has(id)))
+    log({
+      level: 'info',
+      message: `backfill ${backfill.id} ${backfill.status === 'queued' ? 'queued' : 'awaits approval'}: ${describeBackfill(backfill)}`,
+    });
+  return { state: { ...state, feeds, replay: undefined, backfills }, notices, occurrences };
+}

@@ -1,0 +1,120 @@
+import { StaleDataError } from '../../../pipeline/errors.ts';
+import type { Notice, TableFreshness } from '../../../pipeline/health.ts';
+import { tableName } from '../../../pipeline/names.ts';
+import { type EntityPlan, entityOf, type FreshnessPlan } from '../../../pipeline/plan.ts';
+import { identifier } from '../../../pipeline/sql.ts';
+import { NO_ROWS } from '../../../pipeline/summary.ts';
+import { count, listSome } from '../../../pipeline/text.ts';
+import { timeBounds } from '../../lake/delta-actions.ts';
+import { withWarnings } from '../../lake/receipts.ts';
+import type { StepResult } from '../../protocol/step.ts';
+import { FileSet } from '../../sql/file-set.ts';
+import { findColumn } from '../../sql/types.ts';
+import type { TaskContext } from '../../step/task-context.ts';
+import { Journal } from './journal.ts';
+import { sendNotices } from './send-notices.ts';
+import { iso } from './state.ts';
+
+/** Measures the age of each table that declares `freshness`, and fails the run past an error age. */
+export async function freshnessStep(
+  context: TaskContext,
+  { upstream }: FreshnessPlan,
+): Promise<StepResult> {
+  const { asOf, runId, mode } = context.request.run;
+  const tables: TableFreshness[] = [];
+  for (const key of upstream) tables.push(await measure(context, entityOf(context.plan, key)));
+
+  if (mode !== 'validate') {
+    const [journal, author] = [new Journal(context), { at: asOf, runId }];
+    await journal.amend(author, (state) => {
+      if (asOf < (state.freshness?.asOf ?? asOf)) return undefined;
+      const before = new Map(state.freshness?.tables.map(({ entity, status }) => [entity, status]));
+      const worsened = tables.filter(
+        ({ entity, status }) =>
+          status !== 'fresh' && status !== before.get(entity) && before.get(entity) !== 'error',
+      );
+      return {
+        state: { ...state, freshness: { asOf, runId, tables } },
+        notices: worsened.map((table) => toNotice(table, asOf)),
+      };
+    });
+    await sendNotices(context, journal, author);
+  }
+
+  const having = (wanted: TableFreshness['status']): string[] =>
+    tables.filter(({ status }) => status === wanted).map(describeAge);
+  if (having('error').length > 0)
+    throw new StaleDataError(`Past the error age: ${listSome(having('error'), 20)}.`, {
+      suggestion:
+        'Find out why the source has stopped delivering, or raise freshness.errorAfterMinutes.',
+    });
+  const warnings = withWarnings(
+    undefined,
+    having('warning').map((age) => `Past its warning age: ${age}.`),
+  );
+  return {
+    outcome: 'done',
+    report: {
+      counts: NO_ROWS,
+      warnings,
+      health: `${having('fresh').length} of ${count(tables.length, 'table')} fresh`,
+    },
+  };
+}
+
+async function measure(context: TaskContext, entity: EntityPlan): Promise<TableFreshness> {
+  const { warnAfterMinutes = Infinity, errorAfterMinutes } = entity.freshness ?? {};
+  const asOf = Date.parse(context.request.run.asOf);
+  const latest = await latestData(context, entity, asOf);
+  if (latest === undefined)
+    return { entity: entity.key, status: errorAfterMinutes ? 'error' : 'warning' };
+  const age = Math.max(0, asOf - latest) / 60_000;
+  const beforeError = age > warnAfterMinutes ? 'warning' : 'fresh';
+  return {
+    entity: entity.key,
+    status: age > (errorAfterMinutes ?? Infinity) ? 'error' : beforeError,
+    latestAt: iso(latest),
+    ageMinutes: Math.round(age * 10) / 10,
+  };
+}
+
+/** Rows from the future are left out, as one wrong clock would keep a table fresh for ever. */
+async function latestData(
+  { inputs, workspace }: TaskContext,
+  entity: EntityPlan,
+  asOf: number,
+): Promise<number | undefined> {
+  const { store, content } = await inputs.table(entity.key);
+  if (!content?.files.length) return undefined;
+  const declared = entity.freshness?.column ?? entity.timeColumn;
+  if (!declared) return Date.parse(content.changedAsOf ?? content.asOf);
+
+  const name = findColumn(content.columns, declared)?.name ?? declared;
+  const surely = content.files.reduce((latest, file) => {
+    const { min, max } = timeBounds(file, name);
+    // A bound is rounded, by a millisecond at most.
+    return Math.max(latest, max <= asOf ? max - 2 : min <= asOf ? min : -Infinity);
+  }, -Infinity);
+  const files = FileSet.ofRows(workspace, store, content).where(
+    (file) => timeBounds(file, name).max >= surely && timeBounds(file, name).min <= asOf,
+  );
+  const { latest } = await workspace.db.row<{ latest: number | null }>(`
+    select max(at_ms) as latest from (select epoch_ms(${identifier(name)}::timestamptz) as at_ms from ${await files.scan()}) where at_ms <= ${asOf}`);
+  return latest ?? undefined;
+}
+
+function describeAge({ entity, latestAt, ageMinutes = 0 }: TableFreshness): string {
+  return `${tableName(entity)} has ${latestAt ? `no data after ${latestAt}, ${count(ageMinutes, 'minute')} earlier` : 'no data'}`;
+}
+
+function toNotice(table: TableFreshness, at: string): Notice {
+  const { entity, status } = table;
+  return {
+    id: `freshness-${status}/${entity}/${at}`,
+    kind: `freshness-${status}`,
+    subject: entity,
+    severity: status === 'error' ? 'high' : 'medium',
+    at,
+    text: `${describeAge(table)}.`,
+  };
+}

@@ -1,0 +1,29 @@
+import type { Notice } from '../../../pipeline/health.ts';
+import type { LogEntry } from '../../../pipeline/log.ts';
+import type { TaskContext } from '../../step/task-context.ts';
+import type { Author, Journal } from './journal.ts';
+
+/** Every notice reaches the log, and where there is a topic, that too. */
+export function sendNotices(
+  { log, notify }: TaskContext,
+  journal: Journal,
+  author: Author,
+): Promise<void> {
+  return journal.deliver(author, async (notice) => {
+    await notify?.(notice);
+    log(toLogEntry(notice));
+  });
+}
+
+function toLogEntry({ severity, retroactive, escalate, owner, text }: Notice): LogEntry {
+  const marks = [
+    severity,
+    retroactive && 'retroactive',
+    escalate && 'escalated',
+    owner && `for ${owner}`,
+  ];
+  return {
+    level: severity === 'informational' ? 'info' : 'warn',
+    message: `alert (${marks.filter(Boolean).join(', ')}): ${text}`,
+  };
+}

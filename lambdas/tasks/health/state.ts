@@ -1,0 +1,84 @@
+// What one judgement of health hands on to the next.
+import type { Band } from '../../../pipeline/feed-definition.ts';
+import type {
+  Backfill,
+  Crossing,
+  Decision,
+  FeedMode,
+  Flag,
+  Notice,
+  OpenAlert,
+  TableFreshness,
+  TypeHealth,
+} from '../../../pipeline/health.ts';
+import type { Position } from '../../lake/table-state.ts';
+
+export interface SourceState {
+  readonly id: string;
+  readonly online: boolean;
+  readonly band: Band;
+  readonly flags: readonly Flag[];
+  readonly lastReadingAt?: string;
+  /** While it is offline, the band that it had before. */
+  readonly bandBeforeOutage?: Band;
+  /** Validation answers for the readings up to here. */
+  readonly trustedAfter?: string;
+  readonly validated?: Decision;
+}
+
+export interface TypeState extends TypeHealth {
+  readonly type: string;
+}
+
+export interface RuleState {
+  readonly rule: string;
+  readonly open?: OpenAlert;
+  /** The windows of the last hour in which it held, by their start in milliseconds. */
+  readonly held: readonly { readonly at: number; readonly fired: boolean }[];
+}
+
+export interface FeedsState {
+  readonly asOf: string;
+  readonly runId: string;
+  /** By the wall clock. */
+  readonly recordedAt: string;
+  /** The run and the data that were judged. A step that meets the same has been done. */
+  readonly basis: string;
+  /** The readings up to this time, and up to this commit, have been judged. */
+  readonly judged?: { readonly to: string; readonly position?: Position };
+  readonly mode: FeedMode;
+  readonly staleSince?: string;
+  /** How many judgements in a row have found no connectivity. */
+  readonly polls: number;
+  readonly nextPollAt?: string;
+  readonly sources: readonly SourceState[];
+  readonly types: readonly TypeState[];
+  readonly rules: readonly RuleState[];
+  readonly watchdog: readonly Crossing[];
+  /** The conditions that have been announced, and still hold. */
+  readonly announced: readonly string[];
+}
+
+export interface HealthState {
+  readonly feeds?: FeedsState;
+  /** What the last run found, if it looked at an earlier time than `feeds` has reached. */
+  readonly replay?: FeedsState;
+  readonly freshness?: {
+    readonly asOf: string;
+    readonly runId: string;
+    readonly tables: readonly TableFreshness[];
+  };
+  readonly backfills: readonly Backfill[];
+  /** How many backfills have been admitted, ever. */
+  readonly batches: number;
+  /** The ids of the latest retroactive alerts, which another backfill may find again. */
+  readonly retroactive: readonly string[];
+  /** A notice is stored with its cause, and leaves this list once it has been sent. */
+  readonly unsent: readonly Notice[];
+}
+
+export const NO_HEALTH: HealthState = { backfills: [], batches: 0, retroactive: [], unsent: [] };
+
+export function iso(milliseconds: number): string {
+  return new Date(milliseconds).toISOString();
+}

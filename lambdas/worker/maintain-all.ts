@@ -1,0 +1,70 @@
+import { PipelineExecutionError } from '../../pipeline/errors.ts';
+import type { EntityKey } from '../../pipeline/names.ts';
+import { listSome } from '../../pipeline/text.ts';
+import { PIPELINE_PARTITION, update } from '../ledger/ledger.ts';
+import type { Maintained } from '../maintenance/maintain.ts';
+import type { Services } from '../run/services.ts';
+import { Journal } from '../tasks/health/journal.ts';
+import type { WorkerPool } from './pool.ts';
+
+export interface MaintainRequest {
+  readonly entity: EntityKey;
+  readonly retentionHours: number;
+}
+
+const BOOKMARK = { partition: PIPELINE_PARTITION, id: 'maintenance' };
+const REPORTING_MS = 20_000;
+
+/** Maintains tables until time is up. The next call goes on after the last one that this began. */
+export async function maintainAll(
+  { plan, ledger, lake, log }: Services,
+  pool: WorkerPool,
+  retentionHours: number,
+  callEndsAt: number,
+): Promise<void> {
+  await new Journal({ ledger, lake }).tidy(retentionHours);
+
+  const keys = plan.entities.map(({ key }) => key);
+  const last = (await ledger.get<{ last: EntityKey }>(BOOKMARK))?.value.last;
+  const first = keys.indexOf(last as EntityKey) + 1;
+  const failed: EntityKey[] = [];
+
+  for (const entity of [...keys.slice(first), ...keys.slice(0, first)]) {
+    await update(ledger, BOOKMARK, () => ({ last: entity }));
+    const child = await pool.acquire();
+    const request: MaintainRequest = { entity, retentionHours };
+    const answer = await child.call<Maintained>(
+      'maintain',
+      request,
+      log,
+      callEndsAt - REPORTING_MS,
+    );
+    pool.release(child);
+    if (answer === 'timed out') {
+      log({
+        level: 'warn',
+        entity,
+        message: 'maintenance ran out of time here, and goes on with the next table next time',
+      });
+      break;
+    }
+    if ('error' in answer) {
+      failed.push(entity);
+      log({
+        level: 'error',
+        entity,
+        message: `maintenance failed: ${answer.error.message}`,
+        error: answer.error,
+      });
+    } else {
+      const { filesCompacted, filesRemoved } = answer.value;
+      log({
+        level: 'info',
+        entity,
+        message: `compacted away ${filesCompacted} files, and removed ${filesRemoved}`,
+      });
+    }
+  }
+  if (failed.length > 0)
+    throw new PipelineExecutionError(`Maintenance failed for ${listSome(failed)}.`);
+}

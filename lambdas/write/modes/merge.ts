@@ -1,0 +1,136 @@
+import { SEQ, SNAPSHOT_DATE } from '../../../pipeline/names.ts';
+import { isDated, type KeyedWritePlan } from '../../../pipeline/plan.ts';
+import { columnList, literal, matchedIn } from '../../../pipeline/sql.ts';
+import { rowFiles, sideFiles } from '../stored-files.ts';
+import { decide } from './latest-per-key.ts';
+import { snapshotDatesAfter } from './snapshot-dates.ts';
+import type { Arrival, Target, TieWinner, WriteMode, Written } from './write-mode.ts';
+
+/**
+ * One row per key: the latest. A deleted key keeps its last row as a tombstone, so that an older
+ * row arriving afterwards cannot bring it back.
+ */
+export const merge: WriteMode<KeyedWritePlan> = {
+  async write(target, arrival) {
+    const merged = await upsert(target, arrival);
+    if (target.write.whenMissing === 'keep') return merged;
+
+    const swept = await removeMissing({ ...target, content: merged.content }, arrival);
+    const rowsDeleted = (merged.counts.rowsDeleted ?? 0) + swept.rows;
+    return {
+      content: swept.content,
+      counts: { ...merged.counts, rowsDeleted },
+      removedRows: rowsDeleted > 0,
+    };
+  },
+
+  async retract(target, removeWhere) {
+    const rows = await rowFiles(target).edit({ removeWhere });
+    const tombstones = await sideFiles(target).edit({ removeWhere });
+    return { ...target.content, files: rows.files, sideFiles: tombstones.files };
+  },
+
+  liveRows: (target) => rowFiles(target).count(),
+};
+
+async function upsert(target: Target<KeyedWritePlan>, arrival: Arrival): Promise<Written> {
+  const { workspace, content, write } = target;
+  const { key, orderBy } = write;
+  const [rows, tombstones] = [rowFiles(target), sideFiles(target)];
+  const keys = await workspace.table(
+    'keys',
+    `select distinct ${columnList(key)} from ${arrival.rows}`,
+  );
+  const [nearRows, nearTombstones] = [
+    await rows.mayHold(keys, key),
+    await tombstones.mayHold(keys, key),
+  ];
+  const stored = await workspace.table(
+    'stored',
+    `from (
+      select *, false as __deleted from ${await nearRows.scan()}
+      union all select *, true from ${await nearTombstones.scan()}
+    ) as stored where ${matchedIn(keys, key, 'stored')}`,
+  );
+
+  const { changed, winners } = await decide(target, {
+    arriving: arrival.rows,
+    stored,
+    slot: key,
+    orderBy,
+    ties: tieWinner(arrival.ties, orderBy),
+    inferred: isDated(write) ? '__deleted' : undefined,
+  });
+
+  const replace = { removeWhere: matchedIn(changed, key, 'stored'), sortBy: key };
+  const nextRows = await rows.edit({
+    ...replace,
+    among: nearRows,
+    add: `from ${changed} where not __deleted`,
+  });
+  const buries = write.deleteWhen !== undefined || nearTombstones.files.length > 0;
+  const nextTombstones = !buries
+    ? tombstones
+    : await tombstones.edit({
+        ...replace,
+        among: nearTombstones,
+        add: `from ${changed} where __deleted`,
+      });
+
+  const rowsWritten = await workspace.db.count(changed);
+  const rowsDeleted = !buries
+    ? 0
+    : await workspace.db.count(`${stored} as stored
+    where not __deleted and ${matchedIn(`(from ${changed} where __deleted)`, key, 'stored')}`);
+  return {
+    content: { ...content, files: nextRows.files, sideFiles: nextTombstones.files },
+    counts: {
+      rowsWritten,
+      rowsUnchanged: winners - rowsWritten,
+      rowsSuperseded: arrival.count - winners,
+      rowsDeleted,
+    },
+    removedRows: rowsDeleted > 0,
+  };
+}
+
+/** With nothing to order by, arrival is the only order there is. */
+export function tieWinner(ties: TieWinner, orderBy: readonly string[]): TieWinner {
+  return orderBy.length === 0 && (ties === 'neither' || ties === 'same-file') ? 'arriving' : ties;
+}
+
+/** Deletes the keys that the latest snapshot, or an input that was read whole, does not hold. */
+async function removeMissing(
+  target: Target<KeyedWritePlan>,
+  arrival: Arrival,
+): Promise<{ content: Written['content']; rows: number }> {
+  const { workspace, content, write } = target;
+  const snapshotDates = isDated(write) ? await snapshotDatesAfter(target, arrival) : undefined;
+  const latest = `${literal(snapshotDates?.at(-1))}::date`;
+  if (!snapshotDates && !arrival.whole) return { content, rows: 0 };
+
+  // Rows from before this snapshot were swept when it came, and any that were spared stay spared.
+  const sweptBefore = snapshotDates?.at(-1) === content.snapshotDates?.at(-1);
+  const absent = snapshotDates
+    ? `${SNAPSHOT_DATE} < ${latest} ${sweptBefore ? `and ${SEQ} = ${target.seq}` : ''}`
+    : `not ${matchedIn(arrival.rows, write.key, 'stored')}`;
+  const heldBack = snapshotDates
+    ? `(from ${arrival.heldBack} where ${SNAPSHOT_DATE} = ${latest})`
+    : arrival.heldBack;
+  const removeWhere = `${absent} and not ${matchedIn(heldBack, write.key, 'stored')}`;
+
+  const rows = rowFiles(target);
+  const missing = await workspace.table(
+    'missing',
+    `from ${await rows.scan()} as stored where ${removeWhere}`,
+  );
+  const remaining = await rows.edit({ removeWhere, sortBy: write.key });
+  // An input that is read whole is never late, so what it drops needs no tombstone.
+  const tombstones = snapshotDates
+    ? await sideFiles(target).append(`from ${missing}`)
+    : sideFiles(target);
+  return {
+    content: { ...content, files: remaining.files, sideFiles: tombstones.files, snapshotDates },
+    rows: await workspace.db.count(missing),
+  };
+}

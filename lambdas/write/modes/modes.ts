@@ -1,0 +1,58 @@
+import { BACKFILL, BACKFILL_ORIGIN, RUN_ID, SEQ, SOURCE_FILE } from '../../../pipeline/names.ts';
+import type { WritePlan } from '../../../pipeline/plan.ts';
+import { literal } from '../../../pipeline/sql.ts';
+import type { Content } from '../../lake/table-state.ts';
+import { castTo, findColumn } from '../../sql/types.ts';
+import type { Checked } from '../rules.ts';
+import { append } from './append.ts';
+import { merge } from './merge.ts';
+import { scd2 } from './scd2.ts';
+import type { Arrival, Target, WriteMode, Written } from './write-mode.ts';
+
+const MODES: Record<WritePlan['mode'], WriteMode<WritePlan>> = {
+  append,
+  overwrite: append,
+  merge,
+  scd2,
+};
+
+/** Writes the rows that passed, in the entity's mode. */
+export function writeRows(
+  target: Target,
+  checked: Checked,
+  traits: Pick<Arrival, 'ties' | 'whole' | 'snapshotDates'>,
+): Promise<Written> {
+  const stamps = new Map([
+    [RUN_ID, literal(target.runId)],
+    [SEQ, String(target.seq)],
+  ]);
+  // Taken from the origin, which a row keeps through the quarantine.
+  if (findColumn(checked.columns, SOURCE_FILE) && !findColumn(checked.columns, BACKFILL))
+    stamps.set(
+      BACKFILL,
+      `if(${SOURCE_FILE} ^@ ${literal(BACKFILL_ORIGIN)}, ${SOURCE_FILE}[${BACKFILL_ORIGIN.length + 1}:], null)`,
+    );
+  const conformed = target.content.columns.map((column) =>
+    castTo(
+      column,
+      stamps.get(column.name) ?? (findColumn(checked.columns, column.name) ? undefined : 'null'),
+    ),
+  );
+  const cameAt = findColumn(checked.columns, SEQ) ? `${checked.table}.${SEQ}` : target.seq;
+  const rowsWhere = (condition: string): string =>
+    `(select ${conformed}, __deleted, ${cameAt} as __came_at from ${checked.table} where ${condition})`;
+  return MODES[target.write.mode].write(target, {
+    ...traits,
+    rows: rowsWhere('__reasons is null'),
+    heldBack: rowsWhere('__reasons is not null'),
+    count: checked.rowsRead - checked.rowsFailed,
+  });
+}
+
+export function retractRows(target: Target, where: string): Promise<Content> {
+  return MODES[target.write.mode].retract(target, where);
+}
+
+export function liveRows(target: Target): Promise<number> {
+  return MODES[target.content.layout.mode].liveRows(target);
+}

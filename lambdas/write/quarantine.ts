@@ -1,0 +1,66 @@
+import { RUN_ID, SEQ, SOURCE_FILE } from '../../pipeline/names.ts';
+import type { EntityPlan } from '../../pipeline/plan.ts';
+import { identifier, literal } from '../../pipeline/sql.ts';
+import type { Column } from '../lake/delta-actions.ts';
+import { type Content, PRIVATE_FOLDER } from '../lake/table-state.ts';
+import { FileSet } from '../sql/file-set.ts';
+import { dataColumns } from '../sql/table-schema.ts';
+import { emptyRelation } from '../sql/types.ts';
+import type { Workspace } from '../sql/workspace.ts';
+import type { ObjectStore } from '../store/object-store.ts';
+import type { Checked } from './rules.ts';
+
+const ABOUT_THE_ROW: readonly Column[] = [
+  { name: '_reasons', type: { type: 'array', elementType: 'string', containsNull: true } },
+  { name: '_origin', type: 'string' },
+  { name: SOURCE_FILE, type: 'string' },
+  { name: '_line', type: 'long' },
+  { name: '_raw', type: 'string' },
+  { name: RUN_ID, type: 'string' },
+  { name: SEQ, type: 'long' },
+  // Kept for replay and backfill, and hidden from queries.
+  { name: '__unread', type: 'boolean' },
+  { name: '__dot_in_doubt', type: 'boolean' },
+  { name: '__time', type: 'timestamp' },
+];
+
+/** The rows that an entity holds back: each value as the text it came as, and why. */
+export function quarantineOf(workspace: Workspace, store: ObjectStore, content: Content): FileSet {
+  const values = dataColumns(content.columns, content.layout).map(({ name }) => ({
+    name,
+    type: 'string',
+  }));
+  const columns = [...values, ...ABOUT_THE_ROW];
+  const folder = `${PRIVATE_FOLDER}quarantine/`;
+  return new FileSet(workspace, { store, folder, columns, partitionBy: [] }, content.quarantine);
+}
+
+export function visibleColumns(columns: readonly Column[]): Column[] {
+  return columns.filter(({ name }) => !name.startsWith('__'));
+}
+
+export interface Stamp {
+  readonly runId: string;
+  readonly seq: number;
+  /** Where rows came from that have no file, such as an extractor's cursor. */
+  readonly origin: string;
+}
+
+export async function holdFailedRows(
+  quarantine: FileSet,
+  entity: EntityPlan,
+  checked: Checked,
+  { runId, seq, origin }: Stamp,
+): Promise<FileSet> {
+  if (checked.rowsFailed === 0) return quarantine;
+  const time = entity.timeColumn ? identifier(entity.timeColumn) : 'null';
+  const failed = `select unnest(__raw), __reasons as _reasons, __unread, ${time} as __time
+    from ${checked.table} where __reasons is not null`;
+  // A row that replay holds again keeps the run, commit and origin that it first came with.
+  return quarantine.append(`
+    select * replace (
+      coalesce(_origin, ${SOURCE_FILE}, ${literal(origin)}) as _origin,
+      coalesce(${RUN_ID}, ${literal(runId)}) as ${RUN_ID},
+      coalesce(${SEQ}, ${seq}) as ${SEQ})
+    from (from ${emptyRelation(quarantine.layout.columns)} union all by name ${failed})`);
+}

@@ -1,0 +1,157 @@
+import { DuckDBTypeId } from '@duckdb/node-api';
+import { messageOf } from '../../pipeline/error-record.ts';
+import { SqlError } from '../../pipeline/errors.ts';
+import { type EntityPlan, isKeyed, type RulePlan } from '../../pipeline/plan.ts';
+import { columnList, enclosed, identifier, literal } from '../../pipeline/sql.ts';
+import type { Column } from '../lake/delta-actions.ts';
+import type { Incoming } from '../sql/batch.ts';
+import type { Database } from '../sql/database.ts';
+import { asGiven, emptyRelation, findColumn } from '../sql/types.ts';
+import type { Workspace } from '../sql/workspace.ts';
+
+/**
+ * Rows with their verdicts. Beside the columns, the table has `__reasons` (null if the row passed),
+ * `__raw` and `__unread` for those that did not, and `__deleted` from `deleteWhen`.
+ */
+export interface Checked {
+  readonly table: string;
+  readonly columns: readonly Column[];
+  readonly rowsRead: number;
+  readonly rowsFailed: number;
+  /** The warning rules that passing rows broke, with how many. */
+  readonly breaches: readonly { readonly rule: string; readonly rows: number }[];
+}
+
+export async function checkRows(
+  workspace: Workspace,
+  entity: EntityPlan,
+  incoming: Incoming,
+): Promise<Checked> {
+  const table = await workspace.table('checked', await verdictsOn(workspace.db, entity, incoming));
+  return { table, columns: incoming.columns, ...(await tally(workspace.db, entity, table)) };
+}
+
+/** A query for the rows of `Checked`. */
+export async function verdictsOn(
+  db: Database,
+  entity: EntityPlan,
+  incoming: Incoming,
+): Promise<string> {
+  const rules = [...entity.rules, ...rulesOfWrite(entity, incoming.columns)];
+  const deleteWhen = (isKeyed(entity.write) && entity.write.deleteWhen) || 'false';
+  const judged = rules.map((rule, index) => ({ ...rule, verdict: verdictName(index) }));
+  const errors = judged.filter(({ severity }) => severity === 'error');
+  const warnings = judged.filter(({ severity }) => severity === 'warn');
+
+  const retyped = incoming.columns.filter(({ sqlType }) => sqlType).map(asGiven);
+  const rows =
+    retyped.length > 0
+      ? `(select * replace (${retyped}) from ${incoming.relation})`
+      : incoming.relation;
+  await bindConditions(
+    db,
+    `(select ${incoming.columns.map(asGiven)} from ${emptyRelation(incoming.columns)})`,
+    [
+      ...rules.map((rule) => ({ label: `Rule ${rule.name}`, sql: rule.sql })),
+      ...(deleteWhen === 'false' ? [] : [{ label: 'deleteWhen', sql: deleteWhen }]),
+    ],
+  );
+
+  const verdicts = rules.map(verdictSql);
+  const passes = ['__problems is null', ...errors.map(({ verdict }) => verdict)].join(' and ');
+  const broken = errors.map(({ name, verdict }) => `if(${verdict}, null, ${literal(name)})`);
+  return `select ${columnList(incoming.columns)}, __unread, __deleted,
+      case when ${passes} then null
+        when __unread then __problems
+        else list_concat(__problems, list_filter([${broken}]::varchar[], lambda r: r is not null))
+      end as __reasons,
+      case when not (${passes}) then __raw end as __raw,
+      ${warnings.map(({ verdict }) => verdict)}
+    from (
+      select *, coalesce(${enclosed(deleteWhen)}, false) as __deleted, ${verdicts}
+      from ${rows}
+    )`;
+}
+
+/** Counts a relation that has `__reasons`, and the verdict of each warning rule. */
+export async function tally(
+  db: Database,
+  { rules }: EntityPlan,
+  relation: string,
+): Promise<Pick<Checked, 'rowsRead' | 'rowsFailed' | 'breaches'>> {
+  const warnings = rules
+    .map((rule, index) => ({ ...rule, index }))
+    .filter(({ severity }) => severity === 'warn');
+  const breached = warnings.map(
+    ({ index }) => `count(*) filter (__reasons is null and not ${verdictName(index)})`,
+  );
+  const { breaches, ...counts } = await db.row<{
+    rowsRead: number;
+    rowsFailed: number;
+    breaches: number[];
+  }>(
+    `select count(*) as "rowsRead", count(__reasons) as "rowsFailed", [${breached}]::bigint[] as breaches from ${relation}`,
+  );
+  return {
+    ...counts,
+    breaches: warnings
+      .map(({ name }, index) => ({ rule: name, rows: breaches[index] ?? 0 }))
+      .filter(({ rows }) => rows > 0),
+  };
+}
+
+function verdictName(index: number): string {
+  return `__holds_${index}`;
+}
+
+/** A select-list item. A rule that throws on one row, or gives null, fails that row and nothing else. */
+export function verdictSql({ sql, guarded }: RulePlan, index: number): string {
+  return `coalesce(${guarded ? 'try' : ''}${enclosed(sql)}, false) as ${verdictName(index)}`;
+}
+
+/** What a row needs for the write mode to store it faithfully. */
+function rulesOfWrite({ write }: EntityPlan, columns: readonly Column[]): RulePlan[] {
+  const rule = (name: string, sql: string): RulePlan => ({
+    name,
+    sql,
+    severity: 'error',
+    guarded: false,
+  });
+  const required = (role: string, name: string): RulePlan =>
+    rule(`${name}: the ${role} is null`, `${identifier(name)} is not null`);
+  return [
+    ...(isKeyed(write) ? write.key.map((name) => required('key', name)) : []),
+    ...(write.mode === 'scd2' ? write.orderBy.map((name) => required('orderBy value', name)) : []),
+    ...write.partitionBy
+      .filter((name) => findColumn(columns, name)?.type === 'string')
+      .map((name) =>
+        rule(
+          `${name}: Delta reads an empty partition value as null; use nullif`,
+          `${identifier(name)} is distinct from ''`,
+        ),
+      ),
+  ];
+}
+
+/** Binds each condition alone, so that an error can say which one is wrong. */
+async function bindConditions(
+  db: Database,
+  relation: string,
+  conditions: readonly { label: string; sql: string }[],
+): Promise<void> {
+  for (const { label, sql } of conditions) {
+    const [column] = await db
+      .columnsOf(`select ${enclosed(sql)} from ${relation}`)
+      .catch((error: unknown) => {
+        throw new SqlError(`${label}: ${messageOf(error)}`);
+      });
+    if (
+      column?.type.typeId !== DuckDBTypeId.BOOLEAN &&
+      column?.type.typeId !== DuckDBTypeId.SQLNULL
+    ) {
+      throw new SqlError(`${label} gives ${column?.type}, not true or false.`, {
+        suggestion: 'Make it a comparison, such as amount > 0 or id is not null.',
+      });
+    }
+  }
+}

@@ -1,0 +1,81 @@
+import { randomBytes } from 'node:crypto';
+import type { Lakes } from '../lambdas/lake/lakes.ts';
+import type { Ledger } from '../lambdas/ledger/ledger.ts';
+import type { PassOwner } from '../lambdas/ledger/records.ts';
+import { RunBook } from '../lambdas/ledger/run-book.ts';
+import type { EngineServices } from '../lambdas/run/engines/engine-turn.ts';
+import type { DeadLetters } from '../lambdas/run/notify/outbox.ts';
+import type { Executions } from '../lambdas/run/services.ts';
+import { summarize } from '../lambdas/run/summarize.ts';
+import type { ObjectStore } from '../lambdas/store/object-store.ts';
+import type { EngineSetup } from '../local/local-engine.ts';
+import { type ErrorRecord, toError } from '../pipeline/error-record.ts';
+import {
+  PipelineConfigurationError,
+  PipelineExecutionError,
+  RunInProgressError,
+} from '../pipeline/errors.ts';
+import type { Log, TimedLogEntry } from '../pipeline/log.ts';
+import type { EntityKey } from '../pipeline/names.ts';
+import type { Plan } from '../pipeline/plan.ts';
+import type { RunOptions } from '../pipeline/run-options.ts';
+import type { RunSummary } from '../pipeline/summary.ts';
+
+export interface Watcher {
+  readonly log: Log;
+  /** Stops the run, and leaves it ready to resume. */
+  readonly signal?: AbortSignal;
+  /** Called once the run's id is known. */
+  readonly onRun?: (runId: string) => void;
+}
+
+/** A pipeline and its stored state, in a folder or in a stack. The commands work on either. */
+export interface Deployment extends Lakes {
+  readonly landing: ObjectStore;
+  readonly ledger: Ledger;
+  readonly executions: Executions;
+  readonly deadLetters: DeadLetters;
+  /** Where this process may keep scratch files. */
+  readonly temporaryFolder: string;
+  /** How often to ask for a run's progress. */
+  readonly pollMs: number;
+  plan(): Promise<Plan>;
+  run(options: RunOptions, watcher: Watcher): Promise<RunSummary>;
+  redrive(runId: string, watcher: Watcher): Promise<RunSummary>;
+  /** Asks an execution to stop. It may go on for a moment. */
+  stop(executionId: string): Promise<void>;
+  logs(run: RunBook): Promise<TimedLogEntry[]>;
+  /** Gives what an engine of this pipeline needs, for as long as the work lasts. */
+  withEngine(
+    setup: EngineSetup,
+    log: Log,
+    work: (services: EngineServices) => Promise<void>,
+  ): Promise<void>;
+  /** Takes a table out of the catalog, where there is one. */
+  unregister(entity: EntityKey): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Sorts by time, reads well, and is a legal name for an execution. */
+export function newExecutionName(): string {
+  const time = new Date()
+    .toISOString()
+    .replace(/[-:]|\..*/g, '')
+    .replace('T', '-');
+  return `${time}-${randomBytes(3).toString('hex')}`;
+}
+
+const REFUSALS = [PipelineConfigurationError.name, RunInProgressError.name];
+
+/** The summary of an execution that has ended, or the error with which it was refused. */
+export async function summaryOfPass(
+  { ledger, executions }: Deployment,
+  runId: string,
+  owner: PassOwner,
+  error: ErrorRecord | undefined,
+): Promise<RunSummary> {
+  const book = new RunBook(ledger, runId);
+  const pass = await book.passOf(owner);
+  if (pass && !REFUSALS.includes(error?.name ?? '')) return summarize(book, executions, pass);
+  throw error ? toError(error) : new PipelineExecutionError('The run was stopped before it began.');
+}

@@ -1,0 +1,52 @@
+import { openCurrent } from '../lambdas/lake/rename.ts';
+import { Workspace } from '../lambdas/sql/workspace.ts';
+import { quarantineOf } from '../lambdas/write/quarantine.ts';
+import type { Row } from '../pipeline/definition.ts';
+import type { EntityKey } from '../pipeline/names.ts';
+import type { EntityPlan } from '../pipeline/plan.ts';
+import type { Deployment } from './deployment.ts';
+
+export interface HeldRows {
+  readonly entity: EntityKey;
+  readonly reason: string;
+  /** A row with several reasons counts under each. */
+  readonly rows: number;
+  readonly samples: readonly Row[];
+}
+
+const SAMPLES = 3;
+
+/** Each reason for which the entities hold rows back, the commonest first. */
+export function quarantineReport(
+  { lake, temporaryFolder }: Deployment,
+  entities: readonly EntityPlan[],
+): Promise<HeldRows[]> {
+  return Workspace.use({ folder: temporaryFolder }, async (workspace) => {
+    const report: HeldRows[] = [];
+    for (const { key: entity, renamedFrom } of entities) {
+      const { store, content } = await openCurrent(lake, { key: entity, renamedFrom });
+      if (!content?.quarantine.length) continue;
+      const reasons = await workspace.db.rows<Omit<HeldRows, 'entity'>>(`
+        select __reason as reason, count(*) as "rows", max_by(__held, __held._seq, ${SAMPLES}) as samples
+        from (select __held, unnest(_reasons) as __reason from ${await quarantineOf(workspace, store, content).scan()} as __held)
+        group by 1 order by 2 desc, 1`);
+      report.push(
+        ...reasons.map(({ reason, rows, samples }) => ({
+          entity,
+          reason,
+          rows,
+          samples: samples.map(brief),
+        })),
+      );
+    }
+    return report;
+  });
+}
+
+function brief(row: Row): Row {
+  const shown = ([name, value]: [string, unknown]): boolean =>
+    name.startsWith('_')
+      ? ['_origin', '_line', '_raw'].includes(name) && value !== null
+      : !row.__unread;
+  return Object.fromEntries(Object.entries(row).filter(shown));
+}

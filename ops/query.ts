@@ -1,0 +1,135 @@
+import { tablesOf } from '../compiler/sql-facts.ts';
+import { SqlParser } from '../compiler/sql-parser.ts';
+import { DeltaLog } from '../lambdas/lake/delta-log.ts';
+import { Table } from '../lambdas/lake/table.ts';
+import { listRuns, RunBook } from '../lambdas/ledger/run-book.ts';
+import { FileSet } from '../lambdas/sql/file-set.ts';
+import { emptyRelation } from '../lambdas/sql/types.ts';
+import { defineView } from '../lambdas/sql/views.ts';
+import { Workspace } from '../lambdas/sql/workspace.ts';
+import { quarantineOf, visibleColumns } from '../lambdas/write/quarantine.ts';
+import type { Row } from '../pipeline/definition.ts';
+import { PipelineConfigurationError, SqlError } from '../pipeline/errors.ts';
+import { type EntityKey, isEntityKey, quarantineName, tableName } from '../pipeline/names.ts';
+import { columnList, identifier } from '../pipeline/sql.ts';
+import { didYouMean } from '../pipeline/text.ts';
+import type { Deployment } from './deployment.ts';
+import { defineProvenanceTable } from './provenance-table.ts';
+import { defineRunsTable } from './run-history.ts';
+
+export interface QueryOptions {
+  /** A Delta version of the one table that the query reads. */
+  readonly version?: number;
+  /** Reads every table as it stood at this time. */
+  readonly at?: Date;
+}
+
+export interface QueryResult {
+  readonly columns: readonly string[];
+  readonly rows: Row[];
+}
+
+interface Wanted {
+  readonly key: EntityKey;
+  readonly quarantine: boolean;
+}
+
+const TABLE_NAME = /^(quarantine\.)?(bronze|silver|gold)[._]([a-z][a-z0-9_]*)$/;
+
+const OPS_TABLES = new Map([
+  ['ops.runs', defineRunsTable],
+  ['ops.provenance', defineProvenanceTable],
+]);
+
+/** Runs one query over the tables, their quarantines and those of `ops`. It needs no pipeline file. */
+export async function queryLake(
+  deployment: Deployment,
+  sql: string,
+  options: QueryOptions = {},
+): Promise<QueryResult> {
+  const parsed = await SqlParser.use((parser) => parser.parse(sql));
+  if ('problem' in parsed) throw new SqlError(`The SQL ${parsed.problem}.`);
+  const names = [...new Set(tablesOf(parsed.tree).map(({ name }) => name))];
+  const stored = names.filter(
+    (name) => !OPS_TABLES.has(name) && !name.startsWith('information_schema.'),
+  );
+  const wanted = await Promise.all(stored.map((name) => identify(deployment, name)));
+  if (options.version !== undefined && new Set(wanted.map(({ key }) => key)).size !== 1) {
+    throw new PipelineConfigurationError(
+      'Each table has versions of its own, so --version needs a query of one table.',
+      {
+        suggestion: 'Use --at to read several at one time.',
+      },
+    );
+  }
+
+  return Workspace.use({ folder: deployment.temporaryFolder }, async (workspace) => {
+    for (const name of names) await OPS_TABLES.get(name)?.(workspace, deployment);
+    if (wanted.length === 0 && !names.some((name) => OPS_TABLES.has(name)))
+      await defineCatalog(workspace, deployment);
+    for (const { key, quarantine } of wanted) {
+      const { store, content } = await versionOf(await Table.open(deployment.lake, key), options);
+      if (!content) throw await unknownTable(deployment, tableName(key));
+      const files = quarantine
+        ? quarantineOf(workspace, store, content)
+        : FileSet.ofRows(workspace, store, content);
+      const [relation, columns] = [await files.scan(), visibleColumns(files.layout.columns)];
+      if (quarantine) {
+        await workspace.db.run(
+          `create view quarantine.${identifier(quarantineName(key))} as select ${columnList(columns)} from ${relation}`,
+        );
+      } else await defineView(workspace.db, key, { relation, columns });
+    }
+    return workspace.db.result(sql);
+  });
+}
+
+async function identify(deployment: Deployment, name: string): Promise<Wanted> {
+  const [, quarantine, layer, entity] = TABLE_NAME.exec(name) ?? [];
+  if (!layer || !name.includes('.')) throw await unknownTable(deployment, name);
+  return { key: `${layer}:${entity}` as EntityKey, quarantine: quarantine !== undefined };
+}
+
+async function versionOf(latest: Table, { version, at }: QueryOptions): Promise<Table> {
+  const newest = latest.snapshot.version;
+  const { movedTo } = latest.state;
+  if (movedTo && version === undefined && !at) {
+    throw new SqlError(`${tableName(latest.key)} was renamed to ${tableName(movedTo)}.`, {
+      suggestion: 'Use that name, or --at for the time before.',
+    });
+  }
+  if (!latest.content || (version === undefined && !at)) return latest;
+  const wanted = version ?? (await new DeltaLog(latest.store).versionAt(at as Date, newest));
+  const table = wanted <= newest ? await latest.at(wanted) : undefined;
+  if (table?.content) return table;
+  const when = at ? `at ${at.toISOString()}` : `at version ${version}`;
+  throw new SqlError(`${tableName(latest.key)} did not exist ${when}.`, {
+    suggestion: `Its latest version is ${newest}.`,
+  });
+}
+
+/** The entities of recent runs. Listing the lake for its tables would mean listing every file. */
+async function recentEntities({ ledger }: Deployment): Promise<EntityKey[]> {
+  const rosters = await Promise.all(
+    (await listRuns(ledger, 20)).map((id) => new RunBook(ledger, id).roster(1)),
+  );
+  return [...new Set(rosters.flat().map(({ entity }) => entity))].filter(isEntityKey);
+}
+
+/** For `show all tables` and information_schema, which need names and columns but no rows. */
+async function defineCatalog(workspace: Workspace, deployment: Deployment): Promise<void> {
+  for (const key of await recentEntities(deployment)) {
+    const { content, state } = await Table.open(deployment.lake, key);
+    const columns = state.movedTo ? undefined : content?.columns;
+    if (columns) await defineView(workspace.db, key, { relation: emptyRelation(columns), columns });
+  }
+}
+
+async function unknownTable(deployment: Deployment, name: string): Promise<SqlError> {
+  const known = (await recentEntities(deployment)).map(tableName);
+  const suggestion =
+    known.length === 0 || known.includes(name)
+      ? 'No run has built it yet.'
+      : didYouMean(name, known);
+  return new SqlError(`There is no table ${name}.`, { suggestion });
+}

@@ -1,0 +1,73 @@
+import pMap from 'p-map';
+import { listRuns, RunBook } from '../lambdas/ledger/run-book.ts';
+import { summarize } from '../lambdas/run/summarize.ts';
+import type { Workspace } from '../lambdas/sql/workspace.ts';
+import { NO_ROWS, type RunSummary } from '../pipeline/summary.ts';
+import type { Deployment } from './deployment.ts';
+import { defineOpsTable } from './ops-table.ts';
+
+type History = Pick<Deployment, 'ledger' | 'executions'>;
+
+const PARALLEL_READS = 8;
+
+/** The latest pass of each run, the latest run first. */
+export async function recentRuns(
+  { ledger, executions }: History,
+  limit: number,
+): Promise<RunSummary[]> {
+  const ids = await listRuns(ledger, limit);
+  return pMap(ids, (id) => summarize(new RunBook(ledger, id), executions), {
+    concurrency: PARALLEL_READS,
+  });
+}
+
+const COLUMNS = {
+  run_id: 'varchar',
+  pass: 'integer',
+  mode: 'varchar',
+  as_of: 'timestamptz',
+  run_status: 'varchar',
+  entity: 'varchar',
+  status: 'varchar',
+  reason: 'varchar',
+  attempts: 'integer',
+  started_at: 'timestamptz',
+  finished_at: 'timestamptz',
+  duration_seconds: 'double',
+  rows_read: 'bigint',
+  rows_written: 'bigint',
+  rows_quarantined: 'bigint',
+  rows_superseded: 'bigint',
+  rows_unchanged: 'bigint',
+  rows_deleted: 'bigint',
+  pass_rate: 'double',
+  quality: 'varchar',
+  write_mode: 'varchar',
+  accepted_below_threshold: 'boolean',
+  error_name: 'varchar',
+  error_message: 'varchar',
+};
+
+/** Creates `ops.runs`: one row per entity per pass. */
+export async function defineRunsTable(
+  workspace: Workspace,
+  { ledger, executions }: History,
+): Promise<void> {
+  const passesOf = async (runId: string): Promise<RunSummary[]> => {
+    const book = new RunBook(ledger, runId);
+    return Promise.all((await book.passes()).map((pass) => summarize(book, executions, pass)));
+  };
+  const passes = await pMap((await listRuns(ledger)).reverse(), passesOf, {
+    concurrency: PARALLEL_READS,
+  });
+  await defineOpsTable(workspace, 'runs', COLUMNS, passes.flat().flatMap(toRows));
+}
+
+function toRows({ runId, pass, mode, asOf, status: runStatus, entities }: RunSummary): object[] {
+  return entities.map(({ error, ...entity }) => ({
+    ...{ runId, pass, mode, asOf, runStatus, errorName: error?.name, errorMessage: error?.message },
+    ...entity,
+    // A skipped entity's summary repeats an earlier pass's rows, which a sum must count once.
+    ...(entity.status === 'skipped' && NO_ROWS),
+  }));
+}

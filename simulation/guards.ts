@@ -1,0 +1,49 @@
+import type { Ledger } from '../lambdas/ledger/ledger.ts';
+import type { ObjectStore } from '../lambdas/store/object-store.ts';
+
+/** Stands between one process and all that outlives it. */
+export interface Guard {
+  read<Result>(call: () => Promise<Result>): Promise<Result>;
+  /** `resent` says whether the caller would see the answer to a second sending. */
+  write<Result>(label: string, call: () => Promise<Result>, resent?: boolean): Promise<Result>;
+}
+
+export function guardStore(store: ObjectStore, guard: Guard): ObjectStore {
+  const write = <Result>(
+    key: string,
+    call: () => Promise<Result>,
+    resent = false,
+  ): Promise<Result> => guard.write(`lake ${withoutRandomPart(key)}`, call, resent);
+  return {
+    locate: (key) => store.locate(key),
+    list: (prefix, startAfter) => guard.read(() => store.list(prefix, startAfter)),
+    folders: (prefix) => guard.read(() => store.folders(prefix)),
+    get: (key) => guard.read(() => store.get(key)),
+    open: (object) => guard.read(() => store.open(object)),
+    download: (key, path) => guard.read(() => store.download(key, path)),
+    create: (key, body) => write(key, () => store.create(key, body), true),
+    put: (key, body) => write(key, () => store.put(key, body), true),
+    upload: (key, path) => write(key, () => store.upload(key, path)),
+    copy: (from, to) => write(to, () => store.copy(from, to)),
+    delete: (keys) => write('(delete)', () => store.delete(keys)),
+    deleteFolder: (prefix) => write(prefix, () => store.deleteFolder(prefix)),
+  };
+}
+
+/** The DynamoDB ledger knows its own resent writes, so here a resend shows nothing. */
+export function guardLedger(ledger: Ledger, guard: Guard): Ledger {
+  return {
+    get: (key) => guard.read(() => ledger.get(key)),
+    list: (partition, prefix, options) => guard.read(() => ledger.list(partition, prefix, options)),
+    compareAndSet: (key, revision, value) => {
+      const label = key.partition.startsWith('run#')
+        ? key.id
+        : `${key.partition} ${key.id.split('#')[0]}`;
+      return guard.write(`ledger ${label}`, () => ledger.compareAndSet(key, revision, value));
+    },
+  };
+}
+
+function withoutRandomPart(key: string): string {
+  return /_delta_log/.test(key) ? key : key.replace(/[^/]*(\.\w+)$/, '*$1');
+}

@@ -1,0 +1,128 @@
+import { join } from 'node:path';
+import { Table } from '../lambdas/lake/table.ts';
+import type { Content } from '../lambdas/lake/table-state.ts';
+import { Backlog } from '../lambdas/ledger/backlog.ts';
+import { Inbox } from '../lambdas/ledger/inbox.ts';
+import { LmdbLedger } from '../lambdas/ledger/lmdb-ledger.ts';
+import type { Peers } from '../lambdas/protocol/peers.ts';
+import { FileSet } from '../lambdas/sql/file-set.ts';
+import { Workspace } from '../lambdas/sql/workspace.ts';
+import { FolderStore } from '../lambdas/store/folder-store.ts';
+import type { Deployment } from '../ops/deployment.ts';
+import { EffectDesk } from '../ops/effect-operations.ts';
+import type { PipelineDefinition } from '../pipeline/definition.ts';
+import { fingerprint } from '../pipeline/fingerprint.ts';
+import { type NodeKey, nameOf } from '../pipeline/names.ts';
+import { type HandoffPlan, type Plan, tasksOf } from '../pipeline/plan.ts';
+import type { Effect } from '../pipeline/task-definition.ts';
+import { type Guard, guardLedger, guardStore } from './guards.ts';
+import { digest, type Fact } from './observe.ts';
+
+const OPERATOR = { by: 'the simulation', at: new Date(0).toISOString() };
+
+/** Stands in for all that is outside a pipeline: the services of its effects, and its subscribers. */
+export class Outside {
+  private readonly performed: { effect: NodeKey; effectId: string }[] = [];
+  private subscriber: LmdbLedger | undefined;
+
+  constructor(
+    private readonly plan: Plan,
+    private readonly stateDir: string,
+  ) {}
+
+  /** The definition, with each effect only noted. Faults strike around that as around any write. */
+  definition(declared: PipelineDefinition, guard: Guard): PipelineDefinition {
+    const effects = Object.entries(declared.effects ?? {}).map(
+      ([name, effect]): [string, Effect] => [
+        name,
+        {
+          ...effect,
+          perform: (_row, { effectId }) =>
+            guard.write(
+              `effect ${name}`,
+              async () => void this.performed.push({ effect: `effect:${name}`, effectId }),
+            ),
+        },
+      ],
+    );
+    return { ...declared, effects: Object.fromEntries(effects) };
+  }
+
+  peers(guard: Guard): Peers {
+    return {
+      lakeAt: (location) => guardStore(new FolderStore(location), guard),
+      withSubscriber: (_handoff, work) =>
+        work({ ledger: guardLedger(this.subscriberLedger(), guard) }),
+    };
+  }
+
+  /** Does what a person would: looks up each waiting effect, says what happened, and allows a retry. */
+  async settleEffects(deployment: Deployment): Promise<void> {
+    const desk = await EffectDesk.open(deployment);
+    for (const { effectId, status, due } of desk.views) {
+      const tookPlace = this.performed.some((one) => one.effectId === effectId);
+      if (status === 'ambiguous' && !due)
+        await desk.resolve(effectId, tookPlace ? 'succeeded' : 'not-performed', OPERATOR);
+    }
+    const resolved = await EffectDesk.open(deployment);
+    for (const { effectId, status, due, rowChanged } of resolved.views)
+      if (status === 'failed-retryable' && !due && !rowChanged)
+        await resolved.retry(effectId, OPERATOR);
+  }
+
+  async facts(deployment: Deployment): Promise<Fact[]> {
+    const facts = tasksOf(this.plan, 'effect').flatMap(({ key: entity, idempotent }): Fact[] => {
+      const calls = this.performed
+        .filter(({ effect }) => effect === entity)
+        .map(({ effectId }) => effectId);
+      const ids = [...new Set(calls)].sort();
+      return [
+        { entity, about: 'keys performed', value: `${ids.length} (${fingerprint(ids, 12)})` },
+        { entity, about: 'calls', value: String(idempotent ? ids.length : calls.length) },
+      ];
+    });
+    for (const handoff of tasksOf(this.plan, 'handoff'))
+      facts.push(...(await this.handoffFacts(deployment, handoff)));
+    return facts;
+  }
+
+  async close(): Promise<void> {
+    await this.subscriber?.close();
+  }
+
+  /** Every version that was published is admitted once, and can still be read. */
+  private async handoffFacts(
+    { ledger, lake, temporaryFolder: folder }: Deployment,
+    { key: entity }: HandoffPlan,
+  ): Promise<Fact[]> {
+    const published = await new Backlog(ledger, entity).published();
+    const admitted = await new Inbox(
+      this.subscriberLedger(),
+      `${this.plan.name}.${nameOf(entity)}`,
+    ).all();
+    const rows = await Workspace.use({ folder }, async (workspace) => {
+      const digests: string[] = [];
+      for (const { table, version } of admitted) {
+        const latest = await Table.open(lake, table);
+        const content = latest.retains(version)
+          ? ((await latest.at(version)).content as Content)
+          : undefined;
+        digests.push(
+          content
+            ? await digest(workspace, FileSet.ofRows(workspace, latest.store, content))
+            : 'gone',
+        );
+      }
+      return digests;
+    });
+    return [
+      { entity, about: 'handoffs not admitted', value: String(published.length - admitted.length) },
+      { entity, about: 'versions admitted', value: rows.join(', ') },
+    ];
+  }
+
+  private subscriberLedger(): LmdbLedger {
+    this.subscriber ??= new LmdbLedger(join(this.stateDir, 'subscriber'));
+    return this.subscriber;
+  }
+}

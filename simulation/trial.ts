@@ -1,0 +1,244 @@
+import { cp, mkdtemp, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { listRuns, RunBook } from '../lambdas/ledger/run-book.ts';
+import { maintainTable } from '../lambdas/maintenance/maintain.ts';
+import { summarize } from '../lambdas/run/summarize.ts';
+import { SparkSubmit } from '../lambdas/spark/spark-submit.ts';
+import { runStep } from '../lambdas/step/run-step.ts';
+import type { ObjectStore } from '../lambdas/store/object-store.ts';
+import { readSecret } from '../local/environment-secrets.ts';
+import type { AllServices } from '../local/handlers.ts';
+import { LocalDeployment } from '../local/local-deployment.ts';
+import type { PipelineDefinition } from '../pipeline/definition.ts';
+import type { Log } from '../pipeline/log.ts';
+import { packageFile } from '../pipeline/package-file.ts';
+import type { Plan } from '../pipeline/plan.ts';
+import { type NodePlan, tasksOf } from '../pipeline/plan.ts';
+import { DEFAULT_RETENTION_HOURS, type RunOptions } from '../pipeline/run-options.ts';
+import { reselectNodes } from '../pipeline/selection.ts';
+import type { RunSummary } from '../pipeline/summary.ts';
+import type { Schedule } from './faults.ts';
+import { faultyHandlers, type GuardedStep } from './faulty-lambda.ts';
+import { guardLedger, guardStore } from './guards.ts';
+import { countFacts, type Fact, tableFacts } from './observe.ts';
+import { healthFacts } from './observe-health.ts';
+import { Outside } from './outside.ts';
+import { Saboteur } from './saboteur.ts';
+
+/** A pipeline with fixed inputs, and the run to make of it. */
+export interface Scenario {
+  /** The pipeline file. It must exist, and is not read. */
+  readonly entry: string;
+  readonly plan: Plan;
+  readonly definition: PipelineDefinition;
+  readonly landing: string;
+  /** The state folder that each trial starts from a copy of. */
+  readonly base: string;
+  readonly scratch: string;
+  readonly options: RunOptions;
+  /** Selectors of what a second run would rightly load again, which an overlapping run leaves out. */
+  readonly repeating?: readonly string[];
+  /** Lets a test break the lake, to see that the simulation notices. */
+  readonly wrapLake?: (lake: ObjectStore) => ObjectStore;
+  readonly historyLimit?: number;
+  readonly log?: Log;
+}
+
+export interface TrialResult {
+  readonly summary: RunSummary;
+  readonly facts: readonly Fact[];
+  readonly writes: readonly string[];
+  readonly struck: readonly string[];
+}
+
+/** One run of a scenario under a schedule's faults, and its recovery once they are lifted. */
+export class Trial {
+  private readonly deployment: LocalDeployment;
+  private readonly saboteur: Saboteur;
+  private readonly outside: Outside;
+  private readonly stopped = new AbortController();
+  private readonly plan: Plan;
+  private readonly watcher: { log: Log };
+  private leaseLooksDead = false;
+
+  private constructor(
+    private readonly scenario: Scenario,
+    private readonly schedule: Schedule | undefined,
+    private readonly stateDir: string,
+  ) {
+    const plan = schedule ? hurried(scenario.plan, schedule) : scenario.plan;
+    this.plan = plan;
+    this.outside = new Outside(plan, stateDir);
+    this.watcher = { log: scenario.log ?? (() => {}) };
+    this.saboteur = new Saboteur(schedule?.faults ?? [], {
+      overlap: () => this.overlap(),
+      maintain: () => this.maintain(),
+      stopExecution: () => this.stopped.abort(),
+    });
+    this.deployment = new LocalDeployment(scenario.entry, {
+      stateDir,
+      landing: scenario.landing,
+      historyLimit: scenario.historyLimit,
+      skipWaits: schedule !== undefined,
+      workers: () => ({
+        compile: async () => plan,
+        giveRows: () => {},
+        acquire: async () => ({
+          release: () => {},
+          run: () => Promise.reject(new Error('Each invocation has a worker of its own.')),
+        }),
+        close: async () => {},
+      }),
+      intercept: (_handlers, services) =>
+        faultyHandlers(this.withLease(services), this.saboteur, this.step),
+    });
+  }
+
+  /** Without a schedule, the run keeps the pipeline's own retries and waits. */
+  static async play(scenario: Scenario, schedule?: Schedule): Promise<TrialResult> {
+    const stateDir = await mkdtemp(join(scenario.scratch, 'trial-'));
+    await cp(scenario.base, stateDir, { recursive: true });
+    const trial = new Trial(scenario, schedule, stateDir);
+    try {
+      return await trial.play();
+    } finally {
+      await trial.close();
+      await rm(stateDir, { recursive: true, force: true, maxRetries: 3 });
+    }
+  }
+
+  /** Makes a clean run in the base folder itself, for later trials to start from. */
+  static async advance(scenario: Scenario): Promise<void> {
+    const trial = new Trial(scenario, undefined, scenario.base);
+    await trial.deployment.run(trial.options, trial.watcher).finally(() => trial.close());
+  }
+
+  /** The effects that are performed are only stand-ins. */
+  private get options(): RunOptions {
+    return { ...this.scenario.options, performEffects: true, ignoreLabels: true };
+  }
+
+  private async close(): Promise<void> {
+    await this.outside.close();
+    await this.deployment.close();
+  }
+
+  private async play(): Promise<TrialResult> {
+    const { deployment, saboteur, watcher, outside } = this;
+    const earlier = new Set(await listRuns(deployment.ledger));
+    // It rejects when a fault keeps the run from beginning.
+    const first = await deployment
+      .run(this.options, { ...watcher, signal: this.stopped.signal })
+      .catch((error: unknown) => (saboteur.struck.length > 0 ? undefined : Promise.reject(error)));
+    const writes = [...saboteur.writes];
+    saboteur.lift();
+
+    const recovered =
+      first?.status === 'succeeded' || (first && saboteur.struck.length === 0)
+        ? first
+        : await this.recover(first);
+    await saboteur.wake();
+    const { runId } = recovered;
+    if (
+      recovered.status !== 'succeeded' &&
+      saboteur.struck.length > 0 &&
+      tasksOf(this.plan, 'effect').length > 0
+    ) {
+      await outside.settleEffects(deployment);
+      await this.recover(recovered);
+    }
+
+    const summaryOf = (id: string): Promise<RunSummary> =>
+      summarize(new RunBook(deployment.ledger, id), deployment.executions);
+    const runs = await Promise.all(
+      (await listRuns(deployment.ledger)).filter((id) => !earlier.has(id)).map(summaryOf),
+    );
+    const facts = [
+      ...(await tableFacts(deployment.lake, this.plan, deployment.temporaryFolder)),
+      ...countFacts(this.plan, runs),
+      ...(await healthFacts(deployment, this.plan)),
+      ...(await outside.facts(deployment)),
+    ];
+    return { summary: await summaryOf(runId), facts, writes, struck: saboteur.struck };
+  }
+
+  private recover(failed: RunSummary | undefined): Promise<RunSummary> {
+    const { deployment, watcher, options } = this;
+    if (!failed) return deployment.run(options, watcher);
+    return this.schedule?.recovery === 'redrive'
+      ? deployment.redrive(failed.runId, watcher)
+      : deployment.run({ ...options, resume: failed.runId }, watcher);
+  }
+
+  private readonly step: GuardedStep =
+    (guard) =>
+    (request, { log }) => {
+      const { lake, landing, scratch, ledger } = this.deployment;
+      const { definition, wrapLake = (store) => store } = this.scenario;
+      const world = {
+        plan: this.plan,
+        definition: async () => this.outside.definition(definition, guard),
+        ledger: async () => guardLedger(ledger, guard),
+        peers: this.outside.peers(guard),
+        lake: guardStore(wrapLake(lake), guard),
+        landing: guardStore(landing, guard),
+        scratch,
+        database: { folder: join(this.stateDir, 'tmp') },
+        readSecret,
+        spark: new SparkSubmit(
+          packageFile('dist/lambdas/spark/driver.py'),
+          join(this.stateDir, 'logs'),
+        ),
+      };
+      return runStep(request, world, { log, signal: new AbortController().signal });
+    };
+
+  /** The tables must not rest on the lease, so an overlapping run is told that its holder has died. */
+  private withLease(services: AllServices): AllServices {
+    if (!this.leaseLooksDead) return services;
+    return { ...services, executions: { ...services.executions, describe: async () => undefined } };
+  }
+
+  private async overlap(): Promise<void> {
+    const { options } = this;
+    const { repeating = [] } = this.scenario;
+    const exclude = [...(options.exclude ?? []), ...repeating];
+    if (reselectNodes(this.plan, { ...options, exclude }).length === 0) return;
+    this.leaseLooksDead = true;
+    await this.deployment.run(
+      { ...options, exclude: exclude.length > 0 ? exclude : undefined },
+      this.watcher,
+    );
+    this.leaseLooksDead = false;
+  }
+
+  private async maintain(): Promise<void> {
+    // A run looks back at a table's history when another has committed since, or to redo an entity.
+    const looksBack =
+      this.schedule?.faults.some(({ kind }) => kind === 'overlap') ||
+      this.plan.entities.some(({ onUpstreamFailure }) => onUpstreamFailure === 'continue');
+    const { lake, temporaryFolder: folder } = this.deployment;
+    for (const { key } of this.plan.entities)
+      await maintainTable({ lake, plan: this.plan }, key, looksBack ? DEFAULT_RETENTION_HOURS : 0, {
+        folder,
+      });
+  }
+}
+
+/** One entity at a time, so that the writes have an order; and only a fault makes anything late. */
+function hurried(plan: Plan, { attempts, nativeRetry }: Schedule): Plan {
+  const retry = { attempts, baseWaitSeconds: nativeRetry ? 1 : 0 };
+  const hurry = <Node extends NodePlan>(node: Node): Node => ({
+    ...node,
+    retry,
+    timeoutMinutes: undefined,
+    dependency: node.dependency && { ...node.dependency, coolDownSeconds: 0 },
+  });
+  return {
+    ...plan,
+    maxConcurrency: 1,
+    runTimeoutMinutes: undefined,
+    entities: plan.entities.map(hurry),
+    tasks: plan.tasks.map(hurry),
+  };
+}
