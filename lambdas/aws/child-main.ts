@@ -1,10 +1,10 @@
 import type { PipelineDefinition } from '../../pipeline/definition.ts';
 import { maintainTable } from '../maintenance/maintain.ts';
 import type { StepRequest } from '../protocol/step.ts';
-import { runStep } from '../step/run-step.ts';
 import type { MaintainRequest } from '../worker/maintain-all.ts';
 import { memoryLimitOf } from '../worker/memory.ts';
 import { serve } from '../worker/serve.ts';
+import { runStep } from '../worker/wiring.ts';
 import { awsPlaces } from './aws-places.ts';
 import {
   deployedEngine,

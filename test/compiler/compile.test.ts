@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { adviceFor } from '../../compiler/advice.ts';
 import { compile } from '../../compiler/compile.ts';
 import { Workspace } from '../../lambdas/sql/workspace.ts';
-import { checkPlan } from '../../lambdas/step/check-plan.ts';
+import { checkPlan } from '../../lambdas/worker/wiring.ts';
 import { selectEntities } from '../../pipeline/selection.ts';
 import { files, sql, temporaryFolder } from '../support/project.ts';
 

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { compile } from '../../compiler/compile.ts';
 import { Table } from '../../lambdas/lake/table.ts';
-import { runStep } from '../../lambdas/step/run-step.ts';
+import { runStep } from '../../lambdas/worker/wiring.ts';
 import { readSecret } from '../../local/environment-secrets.ts';
 import { storesIn } from '../../local/folders.ts';
 import { LocalDeployment, type LocalOptions } from '../../local/local-deployment.ts';

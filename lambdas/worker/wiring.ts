@@ -1,0 +1,2 @@
+export { checkPlan } from '../step/check-plan.ts';
+export { runStep } from '../step/run-step.ts';
