@@ -3,7 +3,7 @@ import { SNAPSHOT_DATE } from '../../pipeline/names.ts';
 import type { EntityPlan, Plan, SourcePlan } from '../../pipeline/plan.ts';
 import { selectEntities } from '../../pipeline/selection.ts';
 import type { Column } from '../lake/delta-actions.ts';
-import { alreadyTyped, type Incoming, SOURCE_FILE_COLUMN } from '../sql/batch.ts';
+import { alreadyTyped, type Batch, SOURCE_FILE_COLUMN } from '../sql/batch.ts';
 import { runQuery } from '../sql/run-query.ts';
 import { tableColumns } from '../sql/table-schema.ts';
 import { declaredColumn, emptyRelation } from '../sql/types.ts';
@@ -17,7 +17,7 @@ export async function bindSource(
   workspace: Workspace,
   source: SourcePlan,
   shapes: Shapes,
-): Promise<Incoming> {
+): Promise<Batch> {
   if (source.kind === 'sql') {
     await defineEmpty(workspace, source.reads, shapes, source.lineage);
     const { columns } = await runQuery(workspace, source, { bindOnly: true });

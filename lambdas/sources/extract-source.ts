@@ -6,7 +6,7 @@ import { isKeyed, type Reading } from '../../pipeline/plan.ts';
 import { redact } from '../../pipeline/redaction.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
 import type { Progress } from '../lake/table-state.ts';
-import { type Batch, declarationOf, type Source, type SourceContext } from './source.ts';
+import { declarationOf, type Source, type SourceContext, type SourceRead } from './source.ts';
 import { RecordSpool } from './text/record-spool.ts';
 import { TextRows } from './text/text-rows.ts';
 
@@ -35,7 +35,7 @@ export class ExtractSource implements Source {
     return [];
   }
 
-  async next(consumed: Progress, upTo?: Progress): Promise<Batch> {
+  async next(consumed: Progress, upTo?: Progress): Promise<SourceRead> {
     const { entity, workspace, warn } = this.context;
     const rows = TextRows.create(workspace, this.reading, entity.schemaDrift, warn);
     const spool = new RecordSpool(rows);
@@ -64,7 +64,7 @@ export class ExtractSource implements Source {
     await spool.finish();
 
     return {
-      incoming: rows.toIncoming(),
+      incoming: rows.toBatch(),
       progress: { ...consumed, cursor },
       done,
       idle: rowCount === 0 && isDeepStrictEqual(cursor, start) && !this.dropsMissingKeys(),

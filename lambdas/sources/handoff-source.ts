@@ -8,7 +8,7 @@ import { type HandoffRecord, type Inbox, placeOf } from '../ledger/inbox.ts';
 import type { Peers } from '../protocol/peers.ts';
 import { FileSet } from '../sql/file-set.ts';
 import { visibleColumns } from '../write/quarantine.ts';
-import type { Batch, Source, SourceContext } from './source.ts';
+import type { Source, SourceContext, SourceRead } from './source.ts';
 import { TextRows } from './text/text-rows.ts';
 import { insertTypedRows } from './text/typed-rows.ts';
 
@@ -36,7 +36,7 @@ export class HandoffSource implements Source {
     return lost;
   }
 
-  async next(consumed: Progress): Promise<Batch> {
+  async next(consumed: Progress): Promise<SourceRead> {
     const { workspace, entity, warn, realTable } = this.context;
     const waiting: HandoffRecord[] = [];
     for (const handoff of (await this.candidates()).filter((one) => isAfter(one, consumed))) {
@@ -51,7 +51,7 @@ export class HandoffSource implements Source {
     if (handoff) await this.read(handoff, rows);
     else warn(`${this.plan.from} has handed nothing over yet.`);
     return {
-      incoming: rows.toIncoming(),
+      incoming: rows.toBatch(),
       progress: handoff ? progressAfter(handoff) : consumed,
       done: waiting.length < 2,
       idle: !handoff,

@@ -4,24 +4,24 @@ import type { EntityPlan } from '../../pipeline/plan.ts';
 import type { Table } from '../lake/table.ts';
 import type { Progress } from '../lake/table-state.ts';
 import type { RunRecord } from '../ledger/records.ts';
-import type { Incoming } from '../sql/batch.ts';
+import type { Batch } from '../sql/batch.ts';
 import type { Workspace } from '../sql/workspace.ts';
 import type { ObjectStore } from '../store/object-store.ts';
 import type { Arrival } from '../write/modes/write-mode.ts';
 import type { Inputs } from './inputs.ts';
 
 /** Rows that can be read only once, and so need never be held. */
-export interface Stream {
-  readonly incoming: Incoming;
+export interface BatchStream {
+  readonly incoming: Batch;
   /** Once they have been read. False says that they cannot stand, as a file proved unreadable on the way. */
   finish(): Promise<boolean>;
 }
 
 /** One step's worth of input. */
-export interface Batch extends Pick<Arrival, 'ties' | 'whole' | 'snapshotDates'> {
-  readonly incoming: Incoming;
+export interface SourceRead extends Pick<Arrival, 'ties' | 'whole' | 'snapshotDates'> {
+  readonly incoming: Batch;
   /** More rows, in the same columns. `incoming` is complete only when these are finished. */
-  readonly stream?: Stream;
+  readonly stream?: BatchStream;
   /** What will have been consumed once this batch is committed. */
   readonly progress: Progress;
   readonly done: boolean;
@@ -49,7 +49,7 @@ export interface Source {
   /** Inputs that were consumed, and that a rebuild could not read again. */
   lostInputs(consumed: Progress): Promise<string[]>;
   /** The next batch. A backfill reads old inputs again, and `upTo` says where those end. */
-  next(consumed: Progress, upTo?: Progress, mayStream?: boolean): Promise<Batch>;
+  next(consumed: Progress, upTo?: Progress, mayStream?: boolean): Promise<SourceRead>;
 }
 
 /** What a source is given. */

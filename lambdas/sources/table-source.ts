@@ -13,7 +13,7 @@ import { columnList, viewName } from '../../pipeline/sql.ts';
 import { type DataFile, numericBounds } from '../lake/delta-actions.ts';
 import type { Table } from '../lake/table.ts';
 import type { Position, Progress } from '../lake/table-state.ts';
-import type { Incoming } from '../sql/batch.ts';
+import type { Batch } from '../sql/batch.ts';
 import { FileSet } from '../sql/file-set.ts';
 import { runQuery } from '../sql/run-query.ts';
 import { findColumn } from '../sql/types.ts';
@@ -21,7 +21,7 @@ import { defineView } from '../sql/views.ts';
 import { datesIn } from '../write/modes/snapshot-dates.ts';
 import { requireIterable, unpack } from './extract-source.ts';
 import { alignPositions } from './positions.ts';
-import { type Batch, declarationOf, type Source, type SourceContext } from './source.ts';
+import { declarationOf, type Source, type SourceContext, type SourceRead } from './source.ts';
 import { RecordSpool } from './text/record-spool.ts';
 import { TextRows } from './text/text-rows.ts';
 
@@ -72,7 +72,7 @@ export class TableSource implements Source {
     return [];
   }
 
-  async next(consumed: Progress, upTo?: Progress): Promise<Batch> {
+  async next(consumed: Progress, upTo?: Progress): Promise<SourceRead> {
     const { reads, incremental, lineage } = this.plan;
     const { inputs } = this.context;
     const present = await this.present();
@@ -96,7 +96,7 @@ export class TableSource implements Source {
   }
 
   /** All that is new as one batch, for an engine that reads the rows itself. `after` bounds the incremental input. */
-  async whole(consumed: Progress): Promise<{ batch: Omit<Batch, 'incoming'>; after: number }> {
+  async whole(consumed: Progress): Promise<{ batch: Omit<SourceRead, 'incoming'>; after: number }> {
     const { incremental } = this.plan;
     const start = incremental && (await this.positionsIn(consumed))?.[incremental];
     return {
@@ -105,7 +105,7 @@ export class TableSource implements Source {
     };
   }
 
-  private traits(): Omit<Batch, 'incoming' | 'progress' | 'done'> {
+  private traits(): Omit<SourceRead, 'incoming' | 'progress' | 'done'> {
     const { reads, incremental } = this.plan;
     const { inputs, entity } = this.context;
     const appendOnly = incremental && entityOf(inputs.plan, incremental).write.mode === 'append';
@@ -165,7 +165,7 @@ export class TableSource implements Source {
     return { ...end, seq: through };
   }
 
-  private async compute(): Promise<Incoming> {
+  private async compute(): Promise<Batch> {
     const { workspace, entity, warn, code } = this.context;
     if (this.plan.kind === 'sql') return runQuery(workspace, this.plan);
 
@@ -188,7 +188,7 @@ export class TableSource implements Source {
         await spool.add(record, { origin: 'A row from transform' });
     }
     await spool.finish();
-    return rows.toIncoming();
+    return rows.toBatch();
   }
 }
 

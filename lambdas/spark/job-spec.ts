@@ -16,7 +16,7 @@ import {
   numericBounds,
   toSchemaString,
 } from '../lake/delta-actions.ts';
-import type { Batch } from '../sources/source.ts';
+import type { SourceRead } from '../sources/source.ts';
 import type { Load, LoadContext } from '../step/plan-load.ts';
 import { storedColumns } from '../step/target.ts';
 import type { ObjectStore } from '../store/object-store.ts';
@@ -61,7 +61,7 @@ export interface JobResult {
 export async function jobSpec(
   context: LoadContext,
   load: Load,
-  batch: Omit<Batch, 'incoming'>,
+  batch: Omit<SourceRead, 'incoming'>,
   after: number,
 ): Promise<object> {
   const { entity, inputs, run, asOf, table, options } = context;

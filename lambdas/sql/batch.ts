@@ -8,13 +8,13 @@ import type { Column } from '../lake/delta-actions.ts';
  * - `__unread`: whether it could not even be split into values;
  * - `__raw`: a struct of all that the quarantine keeps about it.
  */
-export interface Incoming {
+export interface Batch {
   readonly relation: string;
   readonly columns: readonly Column[];
 }
 
 /** Wraps a relation whose values have their types already. */
-export function alreadyTyped(relation: string, columns: readonly Column[]): Incoming {
+export function alreadyTyped(relation: string, columns: readonly Column[]): Batch {
   const asText = columns.map(({ name }) => `${identifier(name)} := ${identifier(name)}::varchar`);
   return {
     columns,

@@ -2,7 +2,7 @@ import { SchemaMismatchError, SqlError } from '../../pipeline/errors.ts';
 import { CARRIED_LINEAGE, LINEAGE_COLUMNS } from '../../pipeline/names.ts';
 import type { SqlSourcePlan } from '../../pipeline/plan.ts';
 import type { Column } from '../lake/delta-actions.ts';
-import { alreadyTyped, type Incoming } from './batch.ts';
+import { alreadyTyped, type Batch } from './batch.ts';
 import { castTo, findColumn, toColumn } from './types.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -14,7 +14,7 @@ export async function runQuery(
   workspace: Workspace,
   { sql, file }: Pick<SqlSourcePlan, 'sql' | 'file'>,
   { bindOnly = false } = {},
-): Promise<Incoming> {
+): Promise<Batch> {
   const inFile = (error: unknown): never => {
     if (!file || !(error instanceof SqlError)) throw error;
     const line = /^LINE (\d+):/m.exec(error.message)?.[1];

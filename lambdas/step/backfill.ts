@@ -7,8 +7,8 @@ import type { RunScope } from '../../pipeline/run-options.ts';
 import { columnList, identifier, literalList, matchedIn, timestamp } from '../../pipeline/sql.ts';
 import { listSome } from '../../pipeline/text.ts';
 import type { Content, Progress } from '../lake/table-state.ts';
-import type { Batch } from '../sources/source.ts';
-import type { Incoming } from '../sql/batch.ts';
+import type { SourceRead } from '../sources/source.ts';
+import type { Batch } from '../sql/batch.ts';
 import { tableColumns } from '../sql/table-schema.ts';
 import { findColumn } from '../sql/types.ts';
 import { retractRows } from '../write/modes/modes.ts';
@@ -27,14 +27,18 @@ function isInside({ entity, run }: LoadContext): string {
   return inRange(identifier(entity.timeColumn as string), run);
 }
 
-function keeping(context: LoadContext, { incoming }: Batch, condition: string): Incoming {
+function keeping(context: LoadContext, { incoming }: SourceRead, condition: string): Batch {
   // Checked here, so that a wrong timeColumn gets its own message and not the filter's.
   tableColumns(context.entity, incoming.columns);
   return { ...incoming, relation: `(from ${incoming.relation} as arriving where ${condition})` };
 }
 
 /** What is new outside the range. A query that appends its whole result has no such thing. */
-export function outsideRange(context: LoadContext, batch: Batch, consumed: Progress): Batch {
+export function outsideRange(
+  context: LoadContext,
+  batch: SourceRead,
+  consumed: Progress,
+): SourceRead {
   const { entity, table } = context;
   const repeats =
     batch.whole &&
@@ -46,7 +50,7 @@ export function outsideRange(context: LoadContext, batch: Batch, consumed: Progr
 }
 
 /** The range's rows, and for a merge the others of each key that it cleared: one may now be the latest. */
-export async function insideRange(context: LoadContext, batch: Batch): Promise<Batch> {
+export async function insideRange(context: LoadContext, batch: SourceRead): Promise<SourceRead> {
   const { entity, workspace, table } = context;
   const { write } = entity;
   const { store, content } = table;

@@ -10,7 +10,7 @@ import { openCurrent } from '../lake/rename.ts';
 import type { Table } from '../lake/table.ts';
 import { Inputs } from '../sources/inputs.ts';
 import { castText } from '../sources/text/casts.ts';
-import { type Incoming, SOURCE_FILE_COLUMN } from '../sql/batch.ts';
+import { type Batch, SOURCE_FILE_COLUMN } from '../sql/batch.ts';
 import { dataColumns, reconcile, tableColumns } from '../sql/table-schema.ts';
 import { emptyRelation, findColumn, toSqlType } from '../sql/types.ts';
 import { Workspace } from '../sql/workspace.ts';
@@ -150,7 +150,7 @@ function retype(
   { source, write }: EntityPlan,
   held: string,
   stored: readonly Column[],
-): Incoming {
+): Batch {
   const data = dataColumns(stored, write);
   const hasFile = findColumn(stored, SOURCE_FILE) !== undefined;
   const heldAt = { name: SEQ, type: 'long' };

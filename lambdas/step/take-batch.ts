@@ -4,7 +4,7 @@ import { isKeyed } from '../../pipeline/plan.ts';
 import { literalList } from '../../pipeline/sql.ts';
 import type { DataFile } from '../lake/delta-actions.ts';
 import type { Content, Receipt } from '../lake/table-state.ts';
-import type { Batch, Stream } from '../sources/source.ts';
+import type { BatchStream, SourceRead } from '../sources/source.ts';
 import { findColumn } from '../sql/types.ts';
 import { evidenceIn } from '../write/evidence.ts';
 import type { Verdicts } from '../write/guards.ts';
@@ -19,7 +19,7 @@ import { startingContent, targetOf } from './target.ts';
 
 /** A batch that has been through the rules and the write mode. Nothing names its files yet. */
 export interface Taken {
-  readonly batch: Omit<Batch, 'incoming'>;
+  readonly batch: Omit<SourceRead, 'incoming'>;
   readonly written: Written;
   readonly quarantine: readonly DataFile[];
   readonly rowsRead: number;
@@ -86,7 +86,7 @@ export async function takeBatch(
 async function takeStream(
   context: LoadContext,
   start: Content,
-  stream: Stream,
+  stream: BatchStream,
 ): Promise<{ content: Content; checked: Checked } | undefined> {
   // Warning rules are judged on the written files, which lack a column that drift has ignored.
   if (!stream.incoming.columns.every(({ name }) => findColumn(start.columns, name)))
@@ -113,7 +113,7 @@ async function nextBatch(
   context: LoadContext,
   { content, rereading }: Load,
   mayStream: boolean,
-): Promise<Batch> {
+): Promise<SourceRead> {
   const consumed = content?.progress ?? {};
   if (rereading) return insideRange(context, await context.source.next(rereading, consumed));
   const batch = await context.source.next(consumed, undefined, mayStream && !isRanged(context));
@@ -124,7 +124,7 @@ async function nextBatch(
 async function retractEarlier(
   context: LoadContext,
   load: Load,
-  batch: Batch,
+  batch: SourceRead,
   start: Content,
 ): Promise<Content> {
   let content = batch.restates ? { ...start, quarantine: [] } : start;
@@ -144,9 +144,9 @@ async function retractEarlier(
 /** A row that could not be split may be any key's, so beside one, no key is known to be missing. */
 async function completeness(
   { entity, workspace, warn }: LoadContext,
-  batch: Batch,
+  batch: SourceRead,
   checked: Checked,
-): Promise<Batch> {
+): Promise<SourceRead> {
   if (!isKeyed(entity.write) || entity.write.whenMissing === 'keep') return batch;
   if ((await workspace.db.count(`${checked.table} where __unread`)) === 0) return batch;
   warn(

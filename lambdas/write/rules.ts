@@ -4,7 +4,7 @@ import { SqlError } from '../../pipeline/errors.ts';
 import { type EntityPlan, isKeyed, type RulePlan } from '../../pipeline/plan.ts';
 import { columnList, enclosed, identifier, literal } from '../../pipeline/sql.ts';
 import type { Column } from '../lake/delta-actions.ts';
-import type { Incoming } from '../sql/batch.ts';
+import type { Batch } from '../sql/batch.ts';
 import type { Database } from '../sql/database.ts';
 import { asGiven, emptyRelation, findColumn } from '../sql/types.ts';
 import type { Workspace } from '../sql/workspace.ts';
@@ -25,7 +25,7 @@ export interface Checked {
 export async function checkRows(
   workspace: Workspace,
   entity: EntityPlan,
-  incoming: Incoming,
+  incoming: Batch,
 ): Promise<Checked> {
   const table = await workspace.table('checked', await verdictsOn(workspace.db, entity, incoming));
   return { table, columns: incoming.columns, ...(await tally(workspace.db, entity, table)) };
@@ -35,7 +35,7 @@ export async function checkRows(
 export async function verdictsOn(
   db: Database,
   entity: EntityPlan,
-  incoming: Incoming,
+  incoming: Batch,
 ): Promise<string> {
   const rules = [...entity.rules, ...rulesOfWrite(entity, incoming.columns)];
   const deleteWhen = (isKeyed(entity.write) && entity.write.deleteWhen) || 'false';

@@ -6,7 +6,7 @@ import { SOURCE_FILE } from '../../pipeline/names.ts';
 import type { EntityPlan } from '../../pipeline/plan.ts';
 import { columnList, identifier, literal } from '../../pipeline/sql.ts';
 import type { Content } from '../lake/table-state.ts';
-import type { Incoming } from '../sql/batch.ts';
+import type { Batch } from '../sql/batch.ts';
 import { asGiven } from '../sql/types.ts';
 import type { Workspace } from '../sql/workspace.ts';
 import { writeRows } from './modes/modes.ts';
@@ -27,7 +27,7 @@ export function canStream({ write, rules }: EntityPlan): boolean {
 export async function streamRows(
   target: Target,
   entity: EntityPlan,
-  incoming: Incoming,
+  incoming: Batch,
 ): Promise<{ content: Content; checked: Checked }> {
   const { workspace } = target;
   const { db } = workspace;

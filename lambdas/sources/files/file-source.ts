@@ -5,9 +5,9 @@ import { type FileSourcePlan, isKeyed } from '../../../pipeline/plan.ts';
 import { literal } from '../../../pipeline/sql.ts';
 import { listSome, shellWord } from '../../../pipeline/text.ts';
 import type { Progress } from '../../lake/table-state.ts';
-import type { Incoming } from '../../sql/batch.ts';
+import type { Batch } from '../../sql/batch.ts';
 import { PARALLEL_TRANSFERS, type StoredObject } from '../../store/object-store.ts';
-import type { Batch, Source, SourceContext } from '../source.ts';
+import type { Source, SourceContext, SourceRead } from '../source.ts';
 import { TextRows } from '../text/text-rows.ts';
 import { latestFolder } from './dated-folders.ts';
 import { FileSurveyor } from './file-survey.ts';
@@ -63,7 +63,7 @@ export class FileSource implements Source {
     );
   }
 
-  async next(consumed: Progress, upTo?: Progress, mayStream: boolean = false): Promise<Batch> {
+  async next(consumed: Progress, upTo?: Progress, mayStream: boolean = false): Promise<SourceRead> {
     const { entity, workspace, landing, info, warn } = this.context;
     const { manifest, replaced, touched } = await this.surveyor.survey(consumed);
     const pending = await this.pendingFiles(consumed, upTo);
@@ -101,7 +101,7 @@ export class FileSource implements Source {
     const entries = await pMap(landed, toEntry, { concurrency: PARALLEL_TRANSFERS });
     const date = this.plan.snapshot && chosen[0] ? snapshotDateOf(chosen[0].key) : undefined;
     return {
-      incoming: this.plan.snapshot ? withSnapshotDate(rows.toIncoming(), date) : rows.toIncoming(),
+      incoming: this.plan.snapshot ? withSnapshotDate(rows.toBatch(), date) : rows.toBatch(),
       stream,
       progress: {
         latestFolder: latestFolder(this.plan, consumed, chosen, this.context.asOf),
@@ -164,7 +164,7 @@ export class FileSource implements Source {
   }
 }
 
-function withSnapshotDate({ relation, columns }: Incoming, date: string | undefined): Incoming {
+function withSnapshotDate({ relation, columns }: Batch, date: string | undefined): Batch {
   return {
     columns: [...columns, { name: SNAPSHOT_DATE, type: 'date' }],
     relation: `(select * replace (struct_insert(__raw, ${SNAPSHOT_DATE} := ${literal(date)}::varchar) as __raw),

@@ -8,7 +8,7 @@ import { SOURCE_FILE } from '../../../pipeline/names.ts';
 import type { FileSourcePlan } from '../../../pipeline/plan.ts';
 import { literal } from '../../../pipeline/sql.ts';
 import { compareKeys, PARALLEL_TRANSFERS } from '../../store/object-store.ts';
-import type { Stream } from '../source.ts';
+import type { BatchStream } from '../source.ts';
 import { RecordSpool } from '../text/record-spool.ts';
 import type { TextRows } from '../text/text-rows.ts';
 import { type CsvBody, extractBody, layoutOf } from './csv-body.ts';
@@ -26,7 +26,7 @@ export interface FilesRead {
   /** By key, for the entity's `onBadFile` to deal with. Each gave one row that says so, and none of its own. */
   readonly unreadable: ReadonlyMap<string, UnreadableFileError>;
   /** CSV rows that have not been put into `rows`. */
-  readonly stream?: Stream;
+  readonly stream?: BatchStream;
 }
 
 /** Reads files of any format into text rows. */
@@ -102,9 +102,9 @@ export async function readFiles(
   return { unreadable, stream: streamed && toStream(streamed, rows, spool) };
 }
 
-function toStream(scan: CsvScan, rows: TextRows, spool: RecordSpool): Stream {
+function toStream(scan: CsvScan, rows: TextRows, spool: RecordSpool): BatchStream {
   return {
-    incoming: rows.toIncoming(scan.query),
+    incoming: rows.toBatch(scan.query),
     async finish() {
       const spoiled = await scan.holdRejects();
       await spool.finish();

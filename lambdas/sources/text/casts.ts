@@ -6,7 +6,7 @@ import type { ColumnType } from '../../../pipeline/definition.ts';
 import { groupBy } from '../../../pipeline/group-by.ts';
 import type { DeclaredColumn, Reading } from '../../../pipeline/plan.ts';
 import { columnList, identifier, literal, literalList } from '../../../pipeline/sql.ts';
-import { type Incoming, SOURCE_FILE_COLUMN } from '../../sql/batch.ts';
+import { type Batch, SOURCE_FILE_COLUMN } from '../../sql/batch.ts';
 import { declaredColumn, deltaTypeOfDeclared, toSqlType } from '../../sql/types.ts';
 import type { Workspace } from '../../sql/workspace.ts';
 import { isNumeric, respeller, scaleOf } from './respell.ts';
@@ -24,7 +24,7 @@ export function castText(
   relation: string,
   reading: Reading,
   kept: readonly string[] = [],
-): Incoming {
+): Batch {
   const { columns } = reading;
   const respell = registerRespell(workspace, reading);
   const canonical = columns.map(

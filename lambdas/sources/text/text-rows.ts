@@ -4,7 +4,7 @@ import type { DeclaredColumn, EntityPlan, Reading } from '../../../pipeline/plan
 import { looseName, MAX_COLUMNS } from '../../../pipeline/schema/columns.ts';
 import { identifier } from '../../../pipeline/sql.ts';
 import { listSome } from '../../../pipeline/text.ts';
-import type { Incoming } from '../../sql/batch.ts';
+import type { Batch } from '../../sql/batch.ts';
 import type { Workspace } from '../../sql/workspace.ts';
 import { castText } from './casts.ts';
 
@@ -76,7 +76,7 @@ export class TextRows {
   }
 
   /** Its own rows, or in their place those of a query that has some of its columns. */
-  toIncoming(query?: string): Incoming {
+  toBatch(query?: string): Batch {
     const relation = query
       ? `((from ${this.table} limit 0) union all by name ${query})`
       : this.table;

@@ -114,7 +114,7 @@ async function withRows(
   await text.insert(
     `select ${columnList(wanted)} from (from ${text.table} union all by name from ${fetched})`,
   );
-  const incoming = text.toIncoming();
+  const incoming = text.toBatch();
   const start = {
     ...published,
     columns: reconcile(entity, published.columns, tableColumns(entity, incoming.columns), warn),
