@@ -13,6 +13,7 @@ import {
   orders,
   outcomeOf,
   rowsOf,
+  rowsOfAll,
   unpackFormat1,
 } from '../support/format-1.ts';
 
@@ -50,9 +51,9 @@ test('it gives the answers that the release gave, of old versions too', async ()
       Object.keys(commands).map(async (line) => [line, await ask(project, line.split(' '))]),
     );
     expect(Object.fromEntries(await outputs)).toMatchObject(commands);
-    for (const [table, rows] of Object.entries(tables)) {
-      if (table.startsWith('ops.')) expect(await rowsOf(project, table), table).toMatchObject(rows);
-      else expect(await rowsOf(project, table), table).toEqual(rows);
+    for (const [table, rows] of Object.entries(await rowsOfAll(project, Object.keys(tables)))) {
+      if (table.startsWith('ops.')) expect(rows, table).toMatchObject(tables[table]);
+      else expect(rows, table).toEqual(tables[table]);
     }
     for (const { table, version, rows } of versions)
       expect(await rowsOf(project, table, { version }), `${table} at ${version}`).toEqual(rows);
@@ -102,16 +103,13 @@ test('it redrives the failed run in the machine that the release stored', async 
 test('after maintenance, new input is loaded on top of what the release stored', async () => {
   const { shop, finance, expected } = await unpackFormat1();
   const performed = shop.read('performed.txt');
-  const tables = Object.keys(expected.resumed.tables).filter(
-    (table) => expected.shop.tables[table].length > 0,
-  );
+  const { 'ops.runs': _runs, 'ops.provenance': _provenance, ...tables } = expected.shop.tables;
 
   const maintained = await ask(shop, ['maintain', '--retention-hours', '0']);
   const ticks = maintained.find(({ entity }) => entity === 'bronze:ticks');
   expect(ticks.filesCompacted).toBeGreaterThan(10);
   expect(ticks.filesRemoved).toBeGreaterThan(10);
-  for (const table of tables)
-    expect(await rowsOf(shop, table), table).toEqual(expected.shop.tables[table]);
+  expect(await rowsOfAll(shop, Object.keys(tables))).toEqual(tables);
 
   shop.land({
     ...MEND,
@@ -179,7 +177,8 @@ test("the release's runs can be undone, and their inputs taken again", async () 
     ({ table, version }) => version === 0 && !/ticks|staff/.test(table),
   );
   expect(first).toHaveLength(6);
-  for (const { table, rows } of first) expect(await rowsOf(shop, table), table).toEqual(rows);
+  const tables = Object.fromEntries(first.map(({ table, rows }) => [table, rows]));
+  expect(await rowsOfAll(shop, Object.keys(tables))).toEqual(tables);
   expect(await shop.column('select count(*) from bronze.ticks')).toEqual([12]);
   expect(await shop.column('select name from bronze.people')).toEqual(['Ada']);
 
