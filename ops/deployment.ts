@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import type { Lakes } from '../lambdas/lake/lakes.ts';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { PassOwner } from '../lambdas/ledger/records.ts';
 import { RunBook } from '../lambdas/ledger/run-book.ts';
+import type { Lakes } from '../lambdas/protocol/lakes.ts';
 import type { EngineServices } from '../lambdas/run/engines/engine-turn.ts';
 import type { DeadLetters } from '../lambdas/run/notify/outbox.ts';
 import type { Executions } from '../lambdas/run/services.ts';

@@ -1,8 +1,5 @@
 import type { Command } from 'commander';
-import type { Maintained } from '../../lambdas/maintenance/maintain.ts';
-import { Journal } from '../../lambdas/tasks/health/journal.ts';
 import { DEFAULT_RETENTION_HOURS } from '../../pipeline/run-options.ts';
-import { selectEntities } from '../../pipeline/selection.ts';
 import { type CommonOptions, subcommand, toList, toNumber, withDeployment } from '../command.ts';
 import { formatCount, printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
@@ -23,19 +20,8 @@ export function maintainCommand(program: Command): void {
     .action(
       (options: CommonOptions & { retentionHours: number; select?: string[] }, command: Command) =>
         withDeployment(command, async (deployment) => {
-          const { maintainTable } = await import('../../lambdas/maintenance/maintain.ts');
-          const results: Maintained[] = [];
-          const plan = await deployment.plan();
-          for (const { key } of selectEntities(plan, {
-            select: options.select,
-          })) {
-            results.push(
-              await maintainTable({ lake: deployment.lake, plan }, key, options.retentionHours, {
-                folder: deployment.temporaryFolder,
-              }),
-            );
-          }
-          await new Journal(deployment).tidy(options.retentionHours);
+          const { maintainTables } = await import('../../ops/maintain.ts');
+          const results = await maintainTables(deployment, options);
           printResult(options, results, () =>
             formatTable(
               [

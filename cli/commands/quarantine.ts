@@ -1,10 +1,8 @@
 import type { Command } from 'commander';
-import { newExecutionName } from '../../ops/deployment.ts';
 import type { HeldRows } from '../../ops/quarantine-report.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import { logToConsole } from '../../pipeline/log.ts';
-import { requireParams } from '../../pipeline/params.ts';
-import { findEntities, findEntity } from '../../pipeline/selection.ts';
+import { findEntities } from '../../pipeline/selection.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, givenParams, subcommand, withDeployment } from '../command.ts';
 import { printable, printResult } from '../display/output.ts';
@@ -37,31 +35,25 @@ export function quarantineCommand(program: Command): void {
     'replay <entity>',
     "check held rows against today's rules, and release those that pass",
     { takesParams: true },
-  ).action((name: string, options: CommonOptions, command: Command) =>
-    withDeployment(command, async (deployment) => {
-      const plan = await deployment.plan();
-      const entity = findEntity(plan, name);
-      const { replayQuarantine } = await import('../../lambdas/step/replay.ts');
-      const { lake, temporaryFolder } = deployment;
-      const replayId = `replay-${newExecutionName()}`;
-      const result = await replayQuarantine({
-        lake,
-        temporaryFolder,
-        plan,
-        entity,
-        bindings: requireParams(plan, givenParams(command)),
-        replayId,
-        log: logToConsole,
-      });
-      const next = result.released > 0 ? ' Dependants pick them up in the next run.' : '';
-      printResult(
-        options,
-        { entity: entity.key, ...result },
-        () =>
-          `${entity.key} released ${count(result.released, 'row')}, and still holds ${result.stillHeld}.${next}`,
-      );
-    }),
-  );
+  )
+    .option('--force', 'release them even if that deletes more rows than the entity allows')
+    .action((name: string, options: CommonOptions & { force?: boolean }, command: Command) =>
+      withDeployment(command, async (deployment) => {
+        const { replayEntity } = await import('../../ops/replay.ts');
+        const result = await replayEntity(deployment, name, {
+          params: givenParams(command),
+          force: options.force,
+          log: logToConsole,
+        });
+        const next = result.released > 0 ? ' Dependants pick them up in the next run.' : '';
+        printResult(
+          options,
+          result,
+          () =>
+            `${result.entity} released ${count(result.released, 'row')}, and still holds ${result.stillHeld}.${next}`,
+        );
+      }),
+    );
 }
 
 function formatReason({ entity, reason, rows, samples }: HeldRows): string {

@@ -1,15 +1,10 @@
 import type { EntityPlan } from '../../pipeline/plan.ts';
 import type { RunRecord } from '../ledger/records.ts';
+import type { Lakes } from '../protocol/lakes.ts';
 import type { ObjectStore } from '../store/object-store.ts';
 import { subfolder } from '../store/subfolder.ts';
 import { openCurrent } from './rename.ts';
 import type { Table } from './table.ts';
-
-export interface Lakes {
-  readonly lake: ObjectStore;
-  /** Holds the throwaway tables of validate mode, which let dependants see would-be rows. */
-  readonly scratch: ObjectStore;
-}
 
 export function lakeToWrite({ lake, scratch }: Lakes, run: RunRecord, pass: number): ObjectStore {
   return run.mode === 'validate' ? subfolder(scratch, `${run.runId}/${pass}`) : lake;

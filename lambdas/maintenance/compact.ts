@@ -3,7 +3,7 @@ import { SEQ } from '../../pipeline/names.ts';
 import { columnList } from '../../pipeline/sql.ts';
 import type { DataFile } from '../lake/delta-actions.ts';
 import type { Table } from '../lake/table.ts';
-import type { DatabaseOptions } from '../sql/database.ts';
+import type { DatabaseOptions } from '../protocol/database-options.ts';
 import type { FileSet } from '../sql/file-set.ts';
 import { Workspace } from '../sql/workspace.ts';
 import { TARGET_FILE_BYTES } from '../sql/write-files.ts';

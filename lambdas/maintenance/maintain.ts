@@ -1,7 +1,7 @@
 import type { EntityKey } from '../../pipeline/names.ts';
 import { type Plan, tasksOf } from '../../pipeline/plan.ts';
 import { Table } from '../lake/table.ts';
-import type { DatabaseOptions } from '../sql/database.ts';
+import type { DatabaseOptions } from '../protocol/database-options.ts';
 import type { ObjectStore } from '../store/object-store.ts';
 import { compact } from './compact.ts';
 import { type Removed, vacuum } from './vacuum.ts';

@@ -7,11 +7,11 @@ import type { Log } from '../../pipeline/log.ts';
 import type { NodeKey } from '../../pipeline/names.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import type { PassOptions } from '../../pipeline/run-options.ts';
-import type { Lakes } from '../lake/lakes.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { AttemptFailure, LoadReport, RunRecord } from '../ledger/records.ts';
-import type { DatabaseOptions } from '../sql/database.ts';
 import type { ObjectStore } from '../store/object-store.ts';
+import type { DatabaseOptions } from './database-options.ts';
+import type { Lakes } from './lakes.ts';
 import type { Peers } from './peers.ts';
 import type { SparkLauncher } from './spark-launcher.ts';
 

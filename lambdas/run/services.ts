@@ -1,10 +1,10 @@
 import type { ErrorRecord } from '../../pipeline/error-record.ts';
 import type { Log } from '../../pipeline/log.ts';
 import type { Plan } from '../../pipeline/plan.ts';
-import type { Lakes } from '../lake/lakes.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { PassOwner, PassRecord } from '../ledger/records.ts';
 import type { RunBook } from '../ledger/run-book.ts';
+import type { Lakes } from '../protocol/lakes.ts';
 import type { SparkLauncher } from '../protocol/spark-launcher.ts';
 import type { StepRequest, StepResult } from '../protocol/step.ts';
 import type { Outbox } from './notify/outbox.ts';

@@ -9,20 +9,10 @@ import type { Row } from '../../pipeline/definition.ts';
 import { messageOf } from '../../pipeline/error-record.ts';
 import { PipelineExecutionError, SqlError, USE_AN_ENGINE } from '../../pipeline/errors.ts';
 import { LAYERS } from '../../pipeline/names.ts';
-import type { Bindings } from '../../pipeline/params.ts';
 import { identifier, literal, SQL_TOKEN } from '../../pipeline/sql.ts';
+import type { DatabaseOptions } from '../protocol/database-options.ts';
 import { pinClockSql } from './clock.ts';
 import { toJsonValue } from './values.ts';
-
-export interface DatabaseOptions {
-  /** The only folder that SQL can read or write. Large queries spill into it. */
-  readonly folder: string;
-  /** What the clock functions give. @default the real time */
-  readonly asOf?: string;
-  readonly memoryLimitMiB?: number;
-  /** What each `$name` stands for. */
-  readonly bindings?: Bindings;
-}
 
 export interface ResultColumn {
   readonly name: string;

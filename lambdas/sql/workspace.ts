@@ -1,7 +1,8 @@
 import { mkdir, mkdtemp, realpath, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { DatabaseOptions } from '../protocol/database-options.ts';
 import type { ObjectStore } from '../store/object-store.ts';
-import { Database, type DatabaseOptions } from './database.ts';
+import { Database } from './database.ts';
 
 /** A database and the scratch folder that it is confined to, for one step or one query. */
 export class Workspace {

@@ -30,6 +30,8 @@ export interface ReplayRequest {
   readonly bindings: Bindings;
   /** Stamped on the released rows as their run. */
   readonly replayId: string;
+  /** Releases the rows even if a guard would refuse them. */
+  readonly force?: boolean;
   readonly log: Log;
 }
 

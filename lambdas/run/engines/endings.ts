@@ -1,9 +1,10 @@
-import { type Lakes, lakeToWrite } from '../../lake/lakes.ts';
+import { lakeToWrite } from '../../lake/lakes.ts';
 import { abandon, writerId } from '../../lake/receipts.ts';
 import { Table } from '../../lake/table.ts';
 import { createOnce, type Ledger, listValues, sortable } from '../../ledger/ledger.ts';
 import type { RunRecord } from '../../ledger/records.ts';
 import { RunBook } from '../../ledger/run-book.ts';
+import type { Lakes } from '../../protocol/lakes.ts';
 import type { StepResult } from '../../protocol/step.ts';
 import type { Assignment, Turn } from './board.ts';
 

@@ -1,0 +1,57 @@
+import { folderOf } from '../lambdas/lake/table.ts';
+import { compareWithLake } from '../lambdas/maintenance/stored-state.ts';
+import { leaseOf } from '../lambdas/run/pass.ts';
+import { PipelineConfigurationError } from '../pipeline/errors.ts';
+import type { EntityKey } from '../pipeline/names.ts';
+import { bindParams } from '../pipeline/params.ts';
+import type { Plan } from '../pipeline/plan.ts';
+import { isCalled } from '../pipeline/selection.ts';
+import { listSome } from '../pipeline/text.ts';
+import type { Deployment } from './deployment.ts';
+
+/** A stored table that the pipeline no longer declares. */
+export interface Orphan {
+  readonly entity: EntityKey;
+  readonly location: string;
+}
+
+/** Deletes orphaned tables. `confirm` sees them first, and throws to keep them. */
+export async function dropTables(
+  deployment: Deployment,
+  names: readonly string[],
+  confirm: (orphans: readonly Orphan[]) => Promise<void>,
+): Promise<EntityKey[]> {
+  const { lake } = deployment;
+  const plan = await deployment.plan();
+  const { orphaned } = await compareWithLake(lake, plan, bindParams(plan));
+  const dropped = [...new Set(names.map((name) => findOrphan(plan, orphaned, name)))];
+
+  await confirm(dropped.map((entity) => ({ entity, location: lake.locate(folderOf(entity)) })));
+  await leaseOf(deployment).voidCheckpoints();
+  for (const key of dropped) {
+    // In this order, a drop that is cut short leaves an orphan, which can be dropped again.
+    await deployment.unregister(key);
+    await lake.deleteFolder(`${folderOf(key)}/`);
+  }
+  return dropped;
+}
+
+function findOrphan(plan: Plan, orphaned: readonly EntityKey[], name: string): EntityKey {
+  const [found, ...others] = orphaned.filter((key) => isCalled(key, name));
+  if (found && others.length === 0) return found;
+  if (found) {
+    throw new PipelineConfigurationError(`${name} is in more than one layer.`, {
+      suggestion: `Say ${[found, ...others].join(' or ')}.`,
+    });
+  }
+  const user =
+    plan.entities.find(({ key }) => isCalled(key, name)) ??
+    plan.entities.find(({ renamedFrom }) => isCalled(renamedFrom, name));
+  throw new PipelineConfigurationError(
+    `${name} is no orphan${user ? `, as the pipeline declares ${user.key}` : ''}.`,
+    {
+      suggestion:
+        orphaned.length > 0 ? `The orphans are ${listSome(orphaned, 20)}.` : 'There is none.',
+    },
+  );
+}
