@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { RunBook } from '../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../lambdas/ledger/run-records.ts';
 import { summarize } from '../lambdas/run/summarize.ts';
 import type { Deployment, Watcher } from '../ops/deployment.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
 import { type CommonOptions, EXIT, targetFlags, withDeployment } from './command.ts';
 import { printError, printResult } from './display/output.ts';
-import { type Progress, startProgress } from './display/progress.ts';
+import { type ProgressDisplay, startProgress } from './display/progress.ts';
 import { formatSummary, needsResume, resumeHint } from './display/summary.ts';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM'];
@@ -62,12 +62,14 @@ export async function watchPass(
 async function watch(
   { ledger, executions, pollMs }: Deployment,
   runId: string,
-  { update }: Progress,
+  { update }: ProgressDisplay,
   ended: AbortSignal,
 ): Promise<void> {
   while (update && !ended.aborted) {
     // The run's records appear a moment after its execution starts; the next round will find them.
-    const summary = await summarize(new RunBook(ledger, runId), executions).catch(() => undefined);
+    const summary = await summarize(new RunRecords(ledger, runId), executions).catch(
+      () => undefined,
+    );
     if (summary?.status === 'running') update(summary);
     await sleep(pollMs, undefined, { signal: ended }).catch(() => {});
   }

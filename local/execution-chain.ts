@@ -1,6 +1,6 @@
 import type { Continuer, Executions } from '../lambdas/run/services.ts';
 import { PipelineExecutionError } from '../pipeline/errors.ts';
-import { type Ending, type InterpreterOptions, interpret } from './interpreter.ts';
+import { type ExecutionResult, type InterpreterOptions, interpret } from './interpreter.ts';
 import type { HeldExecution, LocalExecution, LocalExecutions } from './local-executions.ts';
 
 interface Link {
@@ -47,19 +47,19 @@ export class ExecutionChain implements Executions, Continuer {
     return held;
   }
 
-  /** Gives the last one's ending. `windDown` is done before that is recorded, so nothing runs on after it. */
+  /** Gives the last one's result. `windDown` is done before that is recorded, so nothing runs on after it. */
   async play(
     options: Omit<InterpreterOptions, 'onState'>,
-    windDown: (ending: Ending) => Promise<void>,
-  ): Promise<Ending> {
+    windDown: (result: ExecutionResult) => Promise<void>,
+  ): Promise<ExecutionResult> {
     for (let index = 0; ; index++) {
       const link = [...this.links.values()][index] as Link;
       const held = await link.held;
-      const ending = await interpret(link.execution, { ...options, onState: held.save });
+      const result = await interpret(link.execution, { ...options, onState: held.save });
       this.ended = index === this.links.size - 1;
-      if (this.ended) await windDown(ending);
-      await held.finish({ ...ending, stoppedAt: new Date().toISOString() });
-      if (this.ended) return ending;
+      if (this.ended) await windDown(result);
+      await held.finish({ ...result, stoppedAt: new Date().toISOString() });
+      if (this.ended) return result;
     }
   }
 }

@@ -8,7 +8,7 @@ import type { LocalExecution } from './local-executions.ts';
 
 export type Handlers = Readonly<Record<HandlerName, TaskHandler<never, unknown>>>;
 
-export type Ending = Pick<LocalExecution, 'status' | 'error' | 'historyEvents'>;
+export type ExecutionResult = Pick<LocalExecution, 'status' | 'error' | 'historyEvents'>;
 
 export interface InterpreterOptions {
   readonly handlers: Handlers;
@@ -43,7 +43,7 @@ export function loadInterpreter(): Promise<typeof import('aws-local-stepfunction
 export async function interpret(
   execution: LocalExecution,
   options: InterpreterOptions,
-): Promise<Ending> {
+): Promise<ExecutionResult> {
   const { StateMachine } = await loadInterpreter();
   const { name, redriveCount, stoppedIn } = execution;
   const definition = {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { LmdbLedger } from '../lambdas/ledger/lmdb-ledger.ts';
-import { RunBook } from '../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../lambdas/ledger/run-records.ts';
 import type { Peers } from '../lambdas/protocol/peers.ts';
 import type { EngineServices } from '../lambdas/run/engines/engine-turn.ts';
 import { cancelJobsOfRun } from '../lambdas/spark/cancel-job.ts';
@@ -117,7 +117,7 @@ export class LocalDeployment implements Deployment {
       (await workers.acquire()).release();
       // This process would only wait while that worker compiles.
       const [plan] = await Promise.all([workers.compile(), loadInterpreter()]);
-      const resume = options.resume && (await RunBook.find(this.ledger, options.resume)).runId;
+      const resume = options.resume && (await RunRecords.find(this.ledger, options.resume)).runId;
       const name = newExecutionName();
       const definition = await machineFor(plan);
       const input = { ...options, resume, performEffects: options.performEffects ?? false };
@@ -132,11 +132,11 @@ export class LocalDeployment implements Deployment {
 
   redrive(idOrLast: string, watcher: Watcher): Promise<RunSummary> {
     return this.withWorkers(watcher, async (workers) => {
-      const book = await RunBook.find(this.ledger, idOrLast);
-      const [pass] = await book.passes({ descending: true, limit: 1 });
-      const execution = await this.executions.describe(pass?.executionId ?? book.runId);
+      const records = await RunRecords.find(this.ledger, idOrLast);
+      const [pass] = await records.passes({ descending: true, limit: 1 });
+      const execution = await this.executions.describe(pass?.executionId ?? records.runId);
       if (execution?.status === 'RUNNING')
-        throw new RunInProgressError(`Run ${book.runId} is still running.`);
+        throw new RunInProgressError(`Run ${records.runId} is still running.`);
       if (
         !execution ||
         execution.status === 'SUCCEEDED' ||
@@ -146,13 +146,13 @@ export class LocalDeployment implements Deployment {
           execution?.status === 'SUCCEEDED'
             ? 'it succeeded'
             : 'its execution has no room left in its history';
-        throw new PipelineConfigurationError(`Run ${book.runId} cannot be redriven: ${why}.`, {
-          suggestion: `To go on with it all the same: steplake run --resume ${book.runId}`,
+        throw new PipelineConfigurationError(`Run ${records.runId} cannot be redriven: ${why}.`, {
+          suggestion: `To go on with it all the same: steplake run --resume ${records.runId}`,
         });
       }
       return this.execute(
         { ...execution, redriveCount: execution.redriveCount + 1 },
-        book.runId,
+        records.runId,
         workers,
         watcher,
       );
@@ -163,7 +163,7 @@ export class LocalDeployment implements Deployment {
     return this.executions.stop(executionId);
   }
 
-  logs({ runId }: RunBook): Promise<TimedLogEntry[]> {
+  logs({ runId }: RunRecords): Promise<TimedLogEntry[]> {
     return this.runLogs.read(runId);
   }
 
@@ -231,7 +231,7 @@ export class LocalDeployment implements Deployment {
 
     await chain.begin(execution, revision);
     watcher.onRun?.(runId);
-    const ending = await chain.play(
+    const result = await chain.play(
       { handlers, skipWaits: options.skipWaits, signal },
       async ({ status }) => {
         await workers.close();
@@ -242,7 +242,7 @@ export class LocalDeployment implements Deployment {
       this,
       runId,
       { executionId: execution.name, redriveCount: execution.redriveCount },
-      ending.error,
+      result.error,
     );
   }
 

@@ -21,7 +21,7 @@ export interface LocalExecution extends ExecutionStatus {
 
 export interface HeldExecution {
   save(change: Partial<LocalExecution>): Promise<void>;
-  /** Records the ending, and gives the execution up. */
+  /** Records the result, and gives the execution up. */
   finish(change: Partial<LocalExecution>): Promise<void>;
 }
 

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { PassOwner } from '../lambdas/ledger/records.ts';
-import { RunBook } from '../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../lambdas/ledger/run-records.ts';
 import type { Lakes } from '../lambdas/protocol/lakes.ts';
 import type { EngineServices } from '../lambdas/run/engines/engine-turn.ts';
 import type { DeadLetters } from '../lambdas/run/notify/outbox.ts';
@@ -44,7 +44,7 @@ export interface Deployment extends Lakes {
   redrive(runId: string, watcher: Watcher): Promise<RunSummary>;
   /** Asks an execution to stop. It may go on for a moment. */
   stop(executionId: string): Promise<void>;
-  logs(run: RunBook): Promise<TimedLogEntry[]>;
+  logs(run: RunRecords): Promise<TimedLogEntry[]>;
   /** Gives what an engine of this pipeline needs, for as long as the work lasts. */
   withEngine(
     setup: EngineSetup,
@@ -74,8 +74,8 @@ export async function summaryOfPass(
   owner: PassOwner,
   error: ErrorRecord | undefined,
 ): Promise<RunSummary> {
-  const book = new RunBook(ledger, runId);
-  const pass = await book.passOf(owner);
-  if (pass && !REFUSALS.includes(error?.name ?? '')) return summarize(book, executions, pass);
+  const records = new RunRecords(ledger, runId);
+  const pass = await records.passOf(owner);
+  if (pass && !REFUSALS.includes(error?.name ?? '')) return summarize(records, executions, pass);
   throw error ? toError(error) : new PipelineExecutionError('The run was stopped before it began.');
 }

@@ -1,20 +1,20 @@
 // What a person can see of effects, and decide about them.
 
 import { openCurrent } from '../lambdas/lake/rename.ts';
-import { RunBook } from '../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../lambdas/ledger/run-records.ts';
 import { isRunning } from '../lambdas/run/services.ts';
 import { Inputs } from '../lambdas/sources/inputs.ts';
 import { Workspace } from '../lambdas/sql/workspace.ts';
 import {
   type AttemptRecords,
-  type Decision,
-  EffectBook,
-  type History,
+  type EffectHistory,
+  EffectRecords,
   standingOf,
-} from '../lambdas/tasks/effects/effect-book.ts';
+} from '../lambdas/tasks/effects/effect-records.ts';
 import { hasChanged, type Keyed, surveyEffect } from '../lambdas/tasks/effects/perform-effects.ts';
 import { messageOf } from '../pipeline/error-record.ts';
 import { isPermanent, PipelineConfigurationError } from '../pipeline/errors.ts';
+import type { Decision } from '../pipeline/health.ts';
 import type { NodeKey } from '../pipeline/names.ts';
 import { bindParams } from '../pipeline/params.ts';
 import { type EffectPlan, entityOf, type Plan, tasksOf } from '../pipeline/plan.ts';
@@ -46,19 +46,19 @@ export const RESOLUTIONS = {
 const NEEDS_NEW_IDENTITY =
   'To do it anew would need a new identity, and an id is its key for ever.';
 
-export class EffectDesk {
-  private readonly books = new Map<NodeKey, EffectBook>();
+export class EffectOperations {
+  private readonly recordsByEffect = new Map<NodeKey, EffectRecords>();
   readonly views: EffectView[] = [];
   /** Effects whose query could not be run. Their recorded keys are shown all the same. */
   readonly problems: string[] = [];
 
   private constructor(private readonly deployment: Deployment) {}
 
-  static async open(deployment: Deployment): Promise<EffectDesk> {
-    const desk = new EffectDesk(deployment);
+  static async open(deployment: Deployment): Promise<EffectOperations> {
+    const operations = new EffectOperations(deployment);
     const plan = await deployment.plan();
-    for (const effect of tasksOf(plan, 'effect')) await desk.load(plan, effect);
-    return desk;
+    for (const effect of tasksOf(plan, 'effect')) await operations.load(plan, effect);
+    return operations;
   }
 
   /** Stores an admission, which exactly one attempt can claim. To ask twice stores it once. */
@@ -85,26 +85,26 @@ export class EffectDesk {
         `Put the row back, or give it a new key and run: steplake effects resolve ${effectId} --as failed`,
       );
     }
-    await this.books.get(effect)?.record(effectId, attempts, 'admission', decision);
+    await this.recordsByEffect.get(effect)?.record(effectId, attempts, 'admission', decision);
   }
 
   async resolve(effectId: string, as: keyof typeof RESOLUTIONS, decision: Decision): Promise<void> {
     const { status, effect, attempts } = this.viewOf(effectId);
     if (status !== 'ambiguous' && !(status === 'failed-retryable' && as !== 'not-performed'))
       throw refused(effectId, `is ${status}, so there is nothing to resolve.`);
-    const book = this.books.get(effect) as EffectBook;
+    const records = this.recordsByEffect.get(effect) as EffectRecords;
     const resolution = { ...decision, status: RESOLUTIONS[as] };
-    if (await book.record(effectId, attempts, 'resolution', resolution)) return;
+    if (await records.record(effectId, attempts, 'resolution', resolution)) return;
 
     // Records are never rewritten, so a change of mind takes the place of the next attempt.
-    const history = (await book.histories(effectId)).get(effectId) as History;
+    const history = (await records.histories(effectId)).get(effectId) as EffectHistory;
     const { intent } = history.at(-1) as AttemptRecords;
     if (
       status !== 'failed-retryable' ||
-      !(await book.record(effectId, attempts + 1, 'intent', intent))
+      !(await records.record(effectId, attempts + 1, 'intent', intent))
     )
       throw refused(effectId, 'has just been changed by someone else.', 'Look at it again.');
-    await book.record(effectId, attempts + 1, 'resolution', resolution);
+    await records.record(effectId, attempts + 1, 'resolution', resolution);
   }
 
   private viewOf(effectId: string): EffectView {
@@ -115,7 +115,7 @@ export class EffectDesk {
 
   private async load(plan: Plan, effect: EffectPlan): Promise<void> {
     const { ledger, lake, temporaryFolder: folder } = this.deployment;
-    const { book, keys, histories } = await Workspace.use(
+    const { records, keys, histories } = await Workspace.use(
       { folder, bindings: bindParams(plan) },
       (workspace) => {
         const inputs = new Inputs(
@@ -130,14 +130,14 @@ export class EffectDesk {
     ).catch(async (error: unknown) => {
       if (!isPermanent(error)) throw error;
       this.problems.push(`${effect.key}: ${messageOf(error)}`);
-      const recorded = await EffectBook.find(ledger, effect.key);
+      const recorded = await EffectRecords.find(ledger, effect.key);
       return {
-        book: recorded,
+        records: recorded,
         keys: [] as Keyed[],
-        histories: (await recorded?.histories()) ?? new Map<string, History>(),
+        histories: (await recorded?.histories()) ?? new Map<string, EffectHistory>(),
       };
     });
-    if (book) this.books.set(effect.key, book);
+    if (records) this.recordsByEffect.set(effect.key, records);
 
     const present = new Map(keys.map((keyed) => [keyed.effectId, keyed]));
     for (const [effectId, history] of histories)
@@ -157,7 +157,7 @@ export class EffectDesk {
   private async recordedView(
     effect: EffectPlan,
     effectId: string,
-    history: History,
+    history: EffectHistory,
     row: Keyed | undefined,
   ): Promise<EffectView> {
     const latest = history.at(-1) as AttemptRecords;
@@ -187,7 +187,7 @@ export class EffectDesk {
     const { ledger, executions } = this.deployment;
     const pass = outcome
       ? undefined
-      : (await new RunBook(ledger, intent.runId).passes())[intent.pass - 1];
+      : (await new RunRecords(ledger, intent.runId).passes())[intent.pass - 1];
     return pass !== undefined && isRunning(executions, pass);
   }
 }

@@ -1,5 +1,5 @@
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
-import { Board, type Heartbeat } from '../lambdas/run/engines/board.ts';
+import { EngineRegistry, type Heartbeat } from '../lambdas/run/engines/engine-registry.ts';
 import {
   definitionOf,
   hasLabels,
@@ -19,9 +19,9 @@ export interface EngineView
 }
 
 export async function listEngines(ledger: Ledger, plan: Plan): Promise<EngineView[]> {
-  const board = new Board(ledger);
-  const { engines, assignments } = await board.read();
-  return (await board.heartbeats(engines)).map((heartbeat) => {
+  const registry = new EngineRegistry(ledger);
+  const { engines, assignments } = await registry.read();
+  return (await registry.heartbeats(engines)).map((heartbeat) => {
     const { id, labels, version, limits, cpuPercent, memoryPercent, definitions, at } = heartbeat;
     const running = assignments.filter(({ engine }) => engine === id).map(({ entity }) => entity);
     const changed = plan.entities

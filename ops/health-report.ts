@@ -1,4 +1,4 @@
-import { listRuns, RunBook } from '../lambdas/ledger/run-book.ts';
+import { listRuns, RunRecords } from '../lambdas/ledger/run-records.ts';
 import { summarize } from '../lambdas/run/summarize.ts';
 import { Journal } from '../lambdas/tasks/health/journal.ts';
 import { lightsOf } from '../lambdas/tasks/health/lights.ts';
@@ -101,7 +101,7 @@ async function whyBehind(
 
   for (const runId of await listRuns(ledger, RUNS_SEARCHED)) {
     if (runId === state.runId) break;
-    const { status, mode, entities } = await summarize(new RunBook(ledger, runId), executions);
+    const { status, mode, entities } = await summarize(new RunRecords(ledger, runId), executions);
     const owed =
       mode !== 'validate' &&
       entities.some(({ entity }) => entity === FEEDS || entity === feeds.from);

@@ -2,7 +2,7 @@ import { tablesOf } from '../compiler/sql-facts.ts';
 import { SqlParser } from '../compiler/sql-parser.ts';
 import { DeltaLog } from '../lambdas/lake/delta-log.ts';
 import { Table } from '../lambdas/lake/table.ts';
-import { listRuns, RunBook } from '../lambdas/ledger/run-book.ts';
+import { listRuns, RunRecords } from '../lambdas/ledger/run-records.ts';
 import { FileSet } from '../lambdas/sql/file-set.ts';
 import { emptyRelation } from '../lambdas/sql/types.ts';
 import { defineView } from '../lambdas/sql/views.ts';
@@ -111,7 +111,7 @@ async function versionOf(latest: Table, { version, at }: QueryOptions): Promise<
 /** The entities of recent runs. Listing the lake for its tables would mean listing every file. */
 async function recentEntities({ ledger }: Deployment): Promise<EntityKey[]> {
   const rosters = await Promise.all(
-    (await listRuns(ledger, 20)).map((id) => new RunBook(ledger, id).roster(1)),
+    (await listRuns(ledger, 20)).map((id) => new RunRecords(ledger, id).roster(1)),
   );
   return [...new Set(rosters.flat().map(({ entity }) => entity))].filter(isEntityKey);
 }

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { RunBook } from '../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../lambdas/ledger/run-records.ts';
 import { planRestoration, type Restoration, restore } from '../lambdas/maintenance/restore.ts';
 import { leaseOf } from '../lambdas/run/pass.ts';
 import { PARALLEL_TRANSFERS } from '../lambdas/store/object-store.ts';
@@ -29,7 +29,7 @@ export async function restoreTables(
   confirm: (preview: RestoreReport) => Promise<void>,
 ): Promise<RestoreReport> {
   const plan = await deployment.plan();
-  const run = await (await RunBook.find(deployment.ledger, before)).run();
+  const run = await (await RunRecords.find(deployment.ledger, before)).run();
   // Every table is checked first, so that nothing is restored if one is past its retention.
   const planned = await pMap(
     selectEntities(plan, { select }),

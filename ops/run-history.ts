@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { listRuns, RunBook } from '../lambdas/ledger/run-book.ts';
+import { listRuns, RunRecords } from '../lambdas/ledger/run-records.ts';
 import { summarize } from '../lambdas/run/summarize.ts';
 import type { Workspace } from '../lambdas/sql/workspace.ts';
 import { NO_ROWS, type RunSummary } from '../pipeline/summary.ts';
@@ -16,7 +16,7 @@ export async function recentRuns(
   limit: number,
 ): Promise<RunSummary[]> {
   const ids = await listRuns(ledger, limit);
-  return pMap(ids, (id) => summarize(new RunBook(ledger, id), executions), {
+  return pMap(ids, (id) => summarize(new RunRecords(ledger, id), executions), {
     concurrency: PARALLEL_READS,
   });
 }
@@ -54,8 +54,10 @@ export async function defineRunsTable(
   { ledger, executions }: History,
 ): Promise<void> {
   const passesOf = async (runId: string): Promise<RunSummary[]> => {
-    const book = new RunBook(ledger, runId);
-    return Promise.all((await book.passes()).map((pass) => summarize(book, executions, pass)));
+    const records = new RunRecords(ledger, runId);
+    return Promise.all(
+      (await records.passes()).map((pass) => summarize(records, executions, pass)),
+    );
   };
   const passes = await pMap((await listRuns(ledger)).reverse(), passesOf, {
     concurrency: PARALLEL_READS,

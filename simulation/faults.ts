@@ -33,7 +33,7 @@ export interface Fault {
   readonly moment: 'before' | 'after';
 }
 
-export interface Schedule {
+export interface FaultSchedule {
   readonly faults: readonly Fault[];
   readonly attempts: number;
   /** Whether the machine's retrier does the waiting, or its Wait state. */
@@ -50,7 +50,7 @@ const STRIDE = 7919;
  * one before and after every write. Each odd seed begins with the next kind of fault. Up to three
  * more follow, which also strike the recovery from the first.
  */
-export function scheduleOf(seed: number, cleanWrites: readonly string[]): Schedule {
+export function scheduleOf(seed: number, cleanWrites: readonly string[]): FaultSchedule {
   let draws = 0;
   const below = (limit: number): number =>
     createHash('sha256').update(`${seed}/${draws++}`).digest().readUInt32BE() % limit;

@@ -9,7 +9,7 @@ import { FileSet } from '../lambdas/sql/file-set.ts';
 import { Workspace } from '../lambdas/sql/workspace.ts';
 import { FolderStore } from '../lambdas/store/folder-store.ts';
 import type { Deployment } from '../ops/deployment.ts';
-import { EffectDesk } from '../ops/effect-operations.ts';
+import { EffectOperations } from '../ops/effect-operations.ts';
 import type { PipelineDefinition } from '../pipeline/definition.ts';
 import { fingerprint } from '../pipeline/fingerprint.ts';
 import { type NodeKey, nameOf } from '../pipeline/names.ts';
@@ -58,13 +58,13 @@ export class Outside {
 
   /** Does what a person would: looks up each waiting effect, says what happened, and allows a retry. */
   async settleEffects(deployment: Deployment): Promise<void> {
-    const desk = await EffectDesk.open(deployment);
-    for (const { effectId, status, due } of desk.views) {
+    const operations = await EffectOperations.open(deployment);
+    for (const { effectId, status, due } of operations.views) {
       const tookPlace = this.performed.some((one) => one.effectId === effectId);
       if (status === 'ambiguous' && !due)
-        await desk.resolve(effectId, tookPlace ? 'succeeded' : 'not-performed', OPERATOR);
+        await operations.resolve(effectId, tookPlace ? 'succeeded' : 'not-performed', OPERATOR);
     }
-    const resolved = await EffectDesk.open(deployment);
+    const resolved = await EffectOperations.open(deployment);
     for (const { effectId, status, due, rowChanged } of resolved.views)
       if (status === 'failed-retryable' && !due && !rowChanged)
         await resolved.retry(effectId, OPERATOR);

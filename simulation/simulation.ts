@@ -1,6 +1,6 @@
 import type { NodeKey } from '../pipeline/names.ts';
 import { isComplete } from '../pipeline/summary.ts';
-import { type Schedule, scheduleOf } from './faults.ts';
+import { type FaultSchedule, scheduleOf } from './faults.ts';
 import { compare, type Mismatch } from './observe.ts';
 import { type Scenario, Trial, type TrialResult } from './trial.ts';
 
@@ -11,7 +11,12 @@ export interface SeedResult {
   readonly mismatches: readonly Mismatch[];
 }
 
-const NO_FAULTS: Schedule = { faults: [], attempts: 1, nativeRetry: false, recovery: 'resume' };
+const NO_FAULTS: FaultSchedule = {
+  faults: [],
+  attempts: 1,
+  nativeRetry: false,
+  recovery: 'resume',
+};
 // Compaction changes the sizes of files, and so where an incremental input is cut into steps.
 const COUNTS_THAT_FOLLOW_THE_CUTS = [
   'rowsWritten',

@@ -1,6 +1,6 @@
 import { cp, mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { listRuns, RunBook } from '../lambdas/ledger/run-book.ts';
+import { listRuns, RunRecords } from '../lambdas/ledger/run-records.ts';
 import { maintainTable } from '../lambdas/maintenance/maintain.ts';
 import { summarize } from '../lambdas/run/summarize.ts';
 import { SparkSubmit } from '../lambdas/spark/spark-submit.ts';
@@ -17,7 +17,7 @@ import { type NodePlan, tasksOf } from '../pipeline/plan.ts';
 import { DEFAULT_RETENTION_HOURS, type RunOptions } from '../pipeline/run-options.ts';
 import { reselectNodes } from '../pipeline/selection.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
-import type { Schedule } from './faults.ts';
+import type { FaultSchedule } from './faults.ts';
 import { faultyHandlers, type GuardedStep } from './faulty-lambda.ts';
 import { guardLedger, guardStore } from './guards.ts';
 import { countFacts, type Fact, tableFacts } from './observe.ts';
@@ -63,7 +63,7 @@ export class Trial {
 
   private constructor(
     private readonly scenario: Scenario,
-    private readonly schedule: Schedule | undefined,
+    private readonly schedule: FaultSchedule | undefined,
     private readonly stateDir: string,
   ) {
     const plan = schedule ? hurried(scenario.plan, schedule) : scenario.plan;
@@ -95,7 +95,7 @@ export class Trial {
   }
 
   /** Without a schedule, the run keeps the pipeline's own retries and waits. */
-  static async play(scenario: Scenario, schedule?: Schedule): Promise<TrialResult> {
+  static async play(scenario: Scenario, schedule?: FaultSchedule): Promise<TrialResult> {
     const stateDir = await mkdtemp(join(scenario.scratch, 'trial-'));
     await cp(scenario.base, stateDir, { recursive: true });
     const trial = new Trial(scenario, schedule, stateDir);
@@ -149,7 +149,7 @@ export class Trial {
     }
 
     const summaryOf = (id: string): Promise<RunSummary> =>
-      summarize(new RunBook(deployment.ledger, id), deployment.executions);
+      summarize(new RunRecords(deployment.ledger, id), deployment.executions);
     const runs = await Promise.all(
       (await listRuns(deployment.ledger)).filter((id) => !earlier.has(id)).map(summaryOf),
     );
@@ -226,7 +226,7 @@ export class Trial {
 }
 
 /** One entity at a time, so that the writes have an order; and only a fault makes anything late. */
-function hurried(plan: Plan, { attempts, nativeRetry }: Schedule): Plan {
+function hurried(plan: Plan, { attempts, nativeRetry }: FaultSchedule): Plan {
   const retry = { attempts, baseWaitSeconds: nativeRetry ? 1 : 0 };
   const hurry = <Node extends NodePlan>(node: Node): Node => ({
     ...node,

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { EffectDesk, EffectView, RESOLUTIONS } from '../../ops/effect-operations.ts';
+import type { EffectOperations, EffectView, RESOLUTIONS } from '../../ops/effect-operations.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import {
   type CommonOptions,
@@ -19,7 +19,7 @@ export function effectsCommand(program: Command): void {
   subcommand(effects, 'list', 'list those that are waiting (the default)', { isDefault: true })
     .option('--all', 'the settled ones too')
     .action((options: CommonOptions & { all?: boolean }, command: Command) =>
-      withDesk(command, async ({ views, problems }) => {
+      withOperations(command, async ({ views, problems }) => {
         for (const problem of problems) printError(problem);
         const shown = views.filter(({ status }) => options.all || !SETTLED.includes(status));
         printResult(options, shown, () =>
@@ -30,8 +30,8 @@ export function effectsCommand(program: Command): void {
 
   subcommand(effects, 'retry <ids...>', 'allow exactly one more attempt of each').action(
     (ids: string[], options: CommonOptions, command: Command) =>
-      withDesk(command, async (desk) => {
-        for (const id of ids) await desk.retry(id, decisionNow());
+      withOperations(command, async (operations) => {
+        for (const id of ids) await operations.retry(id, decisionNow());
         printResult(
           options,
           { admitted: ids },
@@ -56,8 +56,8 @@ export function effectsCommand(program: Command): void {
         options: CommonOptions & { as: keyof typeof RESOLUTIONS },
         command: Command,
       ) =>
-        withDesk(command, async (desk) => {
-          for (const id of ids) await desk.resolve(id, options.as, decisionNow());
+        withOperations(command, async (operations) => {
+          for (const id of ids) await operations.resolve(id, options.as, decisionNow());
           const next =
             options.as === 'not-performed'
               ? ` To try again: steplake effects retry${targetFlags(command)} ${ids.join(' ')}`
@@ -71,10 +71,13 @@ export function effectsCommand(program: Command): void {
     );
 }
 
-function withDesk(command: Command, work: (desk: EffectDesk) => Promise<void>): Promise<void> {
+function withOperations(
+  command: Command,
+  work: (operations: EffectOperations) => Promise<void>,
+): Promise<void> {
   return withDeployment(command, async (deployment) => {
-    const { EffectDesk } = await import('../../ops/effect-operations.ts');
-    await work(await EffectDesk.open(deployment));
+    const { EffectOperations } = await import('../../ops/effect-operations.ts');
+    await work(await EffectOperations.open(deployment));
   });
 }
 

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { RunBook } from '../../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../../lambdas/ledger/run-records.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { formatLogEntry, type TimedLogEntry } from '../../pipeline/log.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
@@ -14,26 +14,28 @@ export function logsCommand(program: Command): void {
     .argument('[entity]', "only this entity's lines")
     .action((run: string, name: string | undefined, options: CommonOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
-        const book = await RunBook.find(deployment.ledger, run);
-        if (name !== undefined) await requireCovered(book, name);
-        const entries = (await deployment.logs(book)).filter(
+        const records = await RunRecords.find(deployment.ledger, run);
+        if (name !== undefined) await requireCovered(records, name);
+        const entries = (await deployment.logs(records)).filter(
           ({ entity }) => name === undefined || isCalled(entity as EntityKey | undefined, name),
         );
         printResult(
           options,
           entries,
-          () => entries.map(toLine).join('\n') || `No line of run ${book.runId} is in the log.`,
+          () => entries.map(toLine).join('\n') || `No line of run ${records.runId} is in the log.`,
         );
       }),
     );
 }
 
 /** Goes by the run's own records, as the pipeline may be broken or changed by now. */
-async function requireCovered(book: RunBook, name: string): Promise<void> {
-  const rosters = await Promise.all((await book.passes()).map(({ number }) => book.roster(number)));
+async function requireCovered(records: RunRecords, name: string): Promise<void> {
+  const rosters = await Promise.all(
+    (await records.passes()).map(({ number }) => records.roster(number)),
+  );
   const keys = [...new Set(rosters.flat().map(({ entity }) => entity))];
   if (keys.some((key) => isCalled(key, name))) return;
-  throw new PipelineConfigurationError(`Run ${book.runId} has no entity ${name}.`, {
+  throw new PipelineConfigurationError(`Run ${records.runId} has no entity ${name}.`, {
     suggestion: didYouMean(name, keys),
   });
 }

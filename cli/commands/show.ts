@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { RunBook } from '../../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../../lambdas/ledger/run-records.ts';
 import { summarize } from '../../lambdas/run/summarize.ts';
 import { type CommonOptions, subcommand, targetFlags, withDeployment } from '../command.ts';
 import { printResult } from '../display/output.ts';
@@ -10,7 +10,7 @@ export function showCommand(program: Command): void {
     .argument('[run]', 'its id', 'last')
     .action((run: string, options: CommonOptions, command: Command) =>
       withDeployment(command, async ({ ledger, executions }) => {
-        const summary = await summarize(await RunBook.find(ledger, run), executions);
+        const summary = await summarize(await RunRecords.find(ledger, run), executions);
         printResult(options, summary, () => formatSummary(summary, targetFlags(command)));
       }),
     );

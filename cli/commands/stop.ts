@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { RunBook } from '../../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../../lambdas/ledger/run-records.ts';
 import { livePass } from '../../lambdas/run/services.ts';
 import { summarize } from '../../lambdas/run/summarize.ts';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
@@ -15,21 +15,21 @@ export function stopCommand(program: Command): void {
     (run: string, options: CommonOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
         const { ledger, executions, pollMs } = deployment;
-        const book = await RunBook.find(ledger, run);
+        const records = await RunRecords.find(ledger, run);
 
         const giveUpAt = Date.now() + PATIENCE_MS;
         const told = new Set<string>();
         // The pass may move to another execution meanwhile, which must then be told too.
         for (
-          let pass = await livePass(book, executions);
+          let pass = await livePass(records, executions);
           pass;
-          pass = await livePass(book, executions)
+          pass = await livePass(records, executions)
         ) {
           if (!told.has(pass.executionId)) await deployment.stop(pass.executionId);
           told.add(pass.executionId);
           if (Date.now() > giveUpAt) {
             throw new PipelineExecutionError(
-              `Run ${book.runId} was told to stop, and still runs.`,
+              `Run ${records.runId} was told to stop, and still runs.`,
               {
                 suggestion: 'If its process is suspended, continue it or kill it.',
               },
@@ -38,11 +38,11 @@ export function stopCommand(program: Command): void {
           await sleep(pollMs);
         }
 
-        const summary = await summarize(book, executions);
+        const summary = await summarize(records, executions);
         const verdict =
           told.size > 0
-            ? `Stopped run ${book.runId}.`
-            : `Run ${book.runId} is not running: its status is ${summary.status}.`;
+            ? `Stopped run ${records.runId}.`
+            : `Run ${records.runId} is not running: its status is ${summary.status}.`;
         const hint = needsResume(summary) ? ` ${resumeHint(summary, targetFlags(command))}` : '';
         printResult(options, summary, () => verdict + hint);
       }),

@@ -6,7 +6,7 @@ import { statusColumn } from './summary.ts';
 import { formatTable } from './table.ts';
 
 /** Shows a run on standard error while it lasts. */
-export interface Progress {
+export interface ProgressDisplay {
   readonly log: Log;
   /** Absent when nothing would be done with the summary, so that nobody fetches it. */
   readonly update?: (summary: RunSummary) => void;
@@ -21,23 +21,23 @@ function toLine(entry: LogEntry): string {
   return `${time} ${paint(COLOURS[entry.level], entry.level.padEnd(5), stderr)} ${printable(formatLogEntry(entry))}\n`;
 }
 
-export function startProgress(quiet: boolean): Progress {
+export function startProgress(quiet: boolean): ProgressDisplay {
   if (quiet) return { log: () => {}, end: () => {} };
   if (!stderr.isTTY || process.env.TERM === 'dumb')
     return { log: (entry) => stderr.write(toLine(entry)), end: () => {} };
 
   // Hiding the cursor would install a signal handler that ends the process on Ctrl-C.
   const redraw = createLogUpdate(stderr, { showCursor: true });
-  let board = '';
+  let registry = '';
   return {
     log: (entry) => {
       redraw.clear();
       stderr.write(toLine(entry));
-      if (board) redraw(board);
+      if (registry) redraw(registry);
     },
     update: ({ entities }) => {
-      board = formatBoard(entities);
-      redraw(board);
+      registry = formatBoard(entities);
+      redraw(registry);
     },
     end: () => redraw.clear(),
   };

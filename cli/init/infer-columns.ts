@@ -3,7 +3,7 @@ import { columnNameFor } from '../../lambdas/sources/text/text-rows.ts';
 import type { ColumnType, SpellingOptions } from '../../pipeline/definition.ts';
 import type { DeclaredColumn } from '../../pipeline/plan.ts';
 import { looseName } from '../../pipeline/schema/columns.ts';
-import type { Field } from './sample-file.ts';
+import type { SampledField } from './sample-file.ts';
 
 export interface InferredColumn extends DeclaredColumn {
   /** The option that would let a column that stays text be typed. */
@@ -29,7 +29,7 @@ const TYPES: readonly ColumnType[] = [
 const CHOICES = { dateFormat: ['DD/MM/YYYY', 'MM/DD/YYYY'], decimalSeparator: [',', '.'] } as const;
 
 /** Types fields by the casts that a run will use. An option is set only if the values prove it. */
-export function inferColumns(fields: readonly Field[]): Inferred {
+export function inferColumns(fields: readonly SampledField[]): Inferred {
   const typesUnder = (spelling: SpellingOptions): ColumnType[] =>
     fields.map((field) => typeOf(field, spelling));
   const typedCount = (spelling: SpellingOptions): number =>
@@ -74,7 +74,7 @@ export function inferColumns(fields: readonly Field[]): Inferred {
 }
 
 function typeOf(
-  { type, values, dotInDoubt = false }: Field,
+  { type, values, dotInDoubt = false }: SampledField,
   spelling: SpellingOptions,
 ): ColumnType {
   if (type) return type;

@@ -16,7 +16,7 @@ import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { packageVersion } from '../../pipeline/package-file.ts';
 import { looseName } from '../../pipeline/schema/columns.ts';
 import { inferColumns } from './infer-columns.ts';
-import { type Field, sampleFile } from './sample-file.ts';
+import { type SampledField, sampleFile } from './sample-file.ts';
 import {
   pipelineSource,
   SAMPLE_ORDERS,
@@ -28,7 +28,7 @@ interface Sampled {
   readonly path: string;
   /** Where it is, or will be copied to, under the landing folder. */
   readonly key: string;
-  readonly fields: readonly Field[];
+  readonly fields: readonly SampledField[];
 }
 
 const DATA_FILE = /\.(csv|tsv|json|jsonl|ndjson|parquet)(\.gz)?$/i;
@@ -93,7 +93,7 @@ function sampleAndGroup(
 ): Promise<Map<string, Sampled[]>> {
   return Workspace.use({ folder: tmpdir() }, async (workspace) => {
     const groups = new Map<string, Sampled[]>();
-    const signature = (fields: readonly Field[]): string =>
+    const signature = (fields: readonly SampledField[]): string =>
       fields
         .map(({ name }) => looseName(name))
         .sort()
@@ -150,7 +150,7 @@ function globOf(
   return distinct.length === 1 ? (distinct[0] as string) : `{${distinct.join(',')}}`;
 }
 
-function pooled(files: readonly Sampled[]): Field[] {
+function pooled(files: readonly Sampled[]): SampledField[] {
   const all = files.flatMap(({ fields }) => fields);
   return (files[0]?.fields ?? []).map((field) => ({
     ...field,

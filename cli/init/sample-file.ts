@@ -14,7 +14,7 @@ import type { Workspace } from '../../lambdas/sql/workspace.ts';
 import type { ColumnType } from '../../pipeline/definition.ts';
 
 /** The first values of one of a file's fields, or its type where the format gives one. */
-export interface Field {
+export interface SampledField {
   readonly name: string;
   readonly values: string[];
   type?: ColumnType;
@@ -27,7 +27,7 @@ export function sampleFile(
   file: LandedFile,
   encoding: string,
   workspace: Workspace,
-): Promise<Field[]> {
+): Promise<SampledField[]> {
   const format = formatOf(file.key);
   if (format === 'parquet') return sampleParquet(file, workspace);
   return format === 'json' || format === 'jsonl'
@@ -35,7 +35,7 @@ export function sampleFile(
     : sampleCsv(file, encoding);
 }
 
-async function sampleCsv(file: LandedFile, encoding: string): Promise<Field[]> {
+async function sampleCsv(file: LandedFile, encoding: string): Promise<SampledField[]> {
   let text = '';
   for await (const chunk of textOf(file, encoding)) {
     text += chunk;
@@ -77,8 +77,8 @@ async function sampleJson(
   file: LandedFile,
   format: 'json' | 'jsonl',
   encoding: string,
-): Promise<Field[]> {
-  const fields = new Map<string, Field>();
+): Promise<SampledField[]> {
+  const fields = new Map<string, SampledField>();
   const holdsNoRows = (record: object): boolean =>
     !Object.values(record).some((value) => Array.isArray(value) && isRecord(value[0]));
   let [records, asked] = [0, 0];
@@ -110,7 +110,7 @@ const DECLARED_TYPES: Readonly<Record<string, ColumnType>> = {
   binary: 'string',
 };
 
-async function sampleParquet(file: LandedFile, workspace: Workspace): Promise<Field[]> {
+async function sampleParquet(file: LandedFile, workspace: Workspace): Promise<SampledField[]> {
   return ((await openParquet(file, workspace))?.fields ?? []).map(({ name, type }) => {
     const stored = toDeltaType(type);
     return {

@@ -1,6 +1,6 @@
 import type { NodeKey } from '../../pipeline/names.ts';
 import { planNodes, predecessorsOf } from '../../pipeline/plan.ts';
-import { type Content, html, section } from './html.ts';
+import { type HtmlContent, html, section } from './html.ts';
 import type { PageData } from './page-data.ts';
 import { statusOf } from './status.ts';
 
@@ -9,7 +9,7 @@ const PITCH = { x: 240, y: 56 };
 const LONGEST_LABEL = 24;
 
 /** One column per wave. */
-export function graphView({ plan, run }: PageData): Content {
+export function graphView({ plan, run }: PageData): HtmlContent {
   const nodes = planNodes(plan);
   const heights: number[] = [];
   const places = new Map<NodeKey, { x: number; y: number }>();

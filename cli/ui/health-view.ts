@@ -1,7 +1,16 @@
 import { type HealthReport, type Indicators, LIGHT_NAMES } from '../../pipeline/health.ts';
 import { formatReading, nextSteps } from '../display/health.ts';
 import { formatCount } from '../display/output.ts';
-import { badge, type Content, command, html, listSection, moment, section, table } from './html.ts';
+import {
+  badge,
+  command,
+  type HtmlContent,
+  html,
+  listSection,
+  moment,
+  section,
+  table,
+} from './html.ts';
 
 const FRESHNESS_TONES = { fresh: 'green', warning: 'yellow', error: 'red' } as const;
 
@@ -12,7 +21,7 @@ export function lightsView({
   whyNotCurrent,
   stale_since_utc: since,
   nextPollAt,
-}: HealthReport): Content {
+}: HealthReport): HtmlContent {
   const banner =
     !current &&
     html`<p class="banner" role="alert"><strong>Not current:</strong> ${whyNotCurrent}.
@@ -25,7 +34,7 @@ export function lightsView({
   return html`${banner}<ul class="lights ${current ? '' : 'faded'}" aria-label="Lights">${lights}</ul>`;
 }
 
-export function attentionView(health: HealthReport, flags: string): Content {
+export function attentionView(health: HealthReport, flags: string): HtmlContent {
   const items = [
     ...health.alerts.map(
       ({ rule, severity, since, confidence }) =>
@@ -39,7 +48,7 @@ export function attentionView(health: HealthReport, flags: string): Content {
   return listSection('attention', 'Needs attention', items);
 }
 
-export function liveView({ types, backfills, current }: HealthReport): Content {
+export function liveView({ types, backfills, current }: HealthReport): HtmlContent {
   const view = Object.entries(types);
   return [
     view.length > 0 &&
@@ -93,7 +102,7 @@ export function liveView({ types, backfills, current }: HealthReport): Content {
   ];
 }
 
-export function freshnessView({ freshness }: HealthReport): Content {
+export function freshnessView({ freshness }: HealthReport): HtmlContent {
   return (
     freshness.length > 0 &&
     section(

@@ -3,14 +3,14 @@ import { truncate } from '../../pipeline/error-record.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';
 import { percent } from '../../pipeline/text.ts';
 import { formatCount, formatSeconds } from '../display/output.ts';
-import { type Content, command, html, type Markup, scale, section, table } from './html.ts';
+import { command, type HtmlContent, html, type Markup, scale, section, table } from './html.ts';
 import { RUN_TONES } from './status.ts';
 
 const HEIGHT = 64;
 const PITCH = 16;
 
 /** With `linked`, each bar leads to its run. */
-export function trendsView(runs: readonly RunSummary[], linked: boolean): Content {
+export function trendsView(runs: readonly RunSummary[], linked: boolean): HtmlContent {
   const chart = (
     title: string,
     measure: (run: RunSummary) => number | undefined,
@@ -48,7 +48,7 @@ function passRateOf({ entities, totals }: RunSummary): number | undefined {
   return totals.rowsRead > 0 ? percent(passed, totals.rowsRead) : undefined;
 }
 
-export function quarantineView(held: readonly HeldRows[], flags: string): Content {
+export function quarantineView(held: readonly HeldRows[], flags: string): HtmlContent {
   const reasons = table(
     {
       Entity: ({ entity }) => entity,

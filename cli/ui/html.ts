@@ -3,25 +3,30 @@ export class Markup {
   constructor(readonly text: string) {}
 }
 
-export type Content = Markup | string | number | false | undefined | null | readonly Content[];
+export type HtmlContent =
+  Markup | string | number | false | undefined | null | readonly HtmlContent[];
 
-export function html(parts: TemplateStringsArray, ...values: Content[]): Markup {
+export function html(parts: TemplateStringsArray, ...values: HtmlContent[]): Markup {
   return new Markup(parts.reduce((text, part, index) => text + render(values[index - 1]) + part));
 }
 
-function render(content: Content): string {
+function render(content: HtmlContent): string {
   if (content instanceof Markup) return content.text;
   if (Array.isArray(content)) return content.map(render).join('');
   if (content === false || content === undefined || content === null) return '';
   return String(content).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-export function section(id: string, title: Content, body: Content): Markup {
+export function section(id: string, title: HtmlContent, body: HtmlContent): Markup {
   return html`<section id="${id}" aria-labelledby="${id}-title"><h2 id="${id}-title">${title}</h2>${body}</section>`;
 }
 
 /** A section that is one list, and is left out when the list is empty. */
-export function listSection(id: string, title: Content, items: readonly Content[]): Content {
+export function listSection(
+  id: string,
+  title: HtmlContent,
+  items: readonly HtmlContent[],
+): HtmlContent {
   if (items.length === 0) return undefined;
   return section(
     id,
@@ -31,7 +36,7 @@ export function listSection(id: string, title: Content, items: readonly Content[
 }
 
 export function table<Item>(
-  columns: Readonly<Record<string, (item: Item) => Content>>,
+  columns: Readonly<Record<string, (item: Item) => HtmlContent>>,
   items: readonly Item[],
 ): Markup {
   const head = Object.keys(columns).map((title) => html`<th>${title}</th>`);

@@ -1,5 +1,5 @@
 import type { AttemptFailure, AttemptStart } from '../../lambdas/ledger/records.ts';
-import { RunBook } from '../../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../../lambdas/ledger/run-records.ts';
 import { summarize } from '../../lambdas/run/summarize.ts';
 import type { Deployment } from '../../ops/deployment.ts';
 import { readHealth } from '../../ops/health-report.ts';
@@ -57,11 +57,11 @@ export async function gatherPage(
 }
 
 async function detailOf({ ledger, executions }: Deployment, runId: string): Promise<RunDetail> {
-  const book = await RunBook.find(ledger, runId);
-  const summary = await summarize(book, executions);
+  const records = await RunRecords.find(ledger, runId);
+  const summary = await summarize(records, executions);
   return {
     summary,
-    starts: await book.attemptStarts(summary.pass),
-    failures: await book.attemptFailures(summary.pass),
+    starts: await records.attemptStarts(summary.pass),
+    failures: await records.attemptFailures(summary.pass),
   };
 }

@@ -2,12 +2,12 @@ import type { SourceSeries, Span } from '../../ops/source-series.ts';
 import type { HealthReport } from '../../pipeline/health.ts';
 import { describeSource, formatReading } from '../display/health.ts';
 import { formatSeconds } from '../display/output.ts';
-import { badge, type Content, html, type Markup, moment, scale, section } from './html.ts';
+import { badge, type HtmlContent, html, type Markup, moment, scale, section } from './html.ts';
 import type { PageData } from './page-data.ts';
 
 const [WIDTH, HEIGHT] = [1000, 44];
 
-export function readingsView({ readings, health }: PageData): Content {
+export function readingsView({ readings, health }: PageData): HtmlContent {
   if (!readings) return undefined;
   const { span, series } = readings;
   return section(

@@ -4,8 +4,8 @@ import { formatSeconds } from '../display/output.ts';
 import { needsResume, resumeCommand } from '../display/summary.ts';
 import {
   badge,
-  type Content,
   command,
+  type HtmlContent,
   html,
   listSection,
   type Markup,
@@ -24,7 +24,7 @@ interface Bar {
   readonly label: string;
 }
 
-export function timelineView(run: RunDetail): Content {
+export function timelineView(run: RunDetail): HtmlContent {
   const { summary } = run;
   const start = Date.parse(summary.startedAt);
   const end = start + summary.durationSeconds * 1000;
@@ -81,7 +81,7 @@ function barsOf({ starts, failures }: RunDetail, entity: EntitySummary, runEnd: 
   });
 }
 
-export function errorsView({ summary }: RunDetail, flags: string): Content {
+export function errorsView({ summary }: RunDetail, flags: string): HtmlContent {
   const items: Markup[] = summary.entities.flatMap(({ entity, error, warnings }) => [
     ...(error
       ? [

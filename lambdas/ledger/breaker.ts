@@ -1,7 +1,7 @@
 import type { NodeKey } from '../../pipeline/names.ts';
 import { type LedgerKey, update } from './ledger.ts';
 import type { PassRecord } from './records.ts';
-import type { RunBook } from './run-book.ts';
+import type { RunRecords } from './run-records.ts';
 
 interface BreakerRecord {
   /** The entities that have exhausted their attempts since the last success. */
@@ -19,17 +19,17 @@ export class Breaker {
   private readonly limit: number;
 
   constructor(
-    private readonly book: RunBook,
+    private readonly records: RunRecords,
     pass: PassRecord,
   ) {
-    this.key = book.key(`breaker#${pass.number}`);
+    this.key = records.key(`breaker#${pass.number}`);
     this.limit = pass.maxConsecutiveFailures;
   }
 
   /** The entities that opened it, if it is open. */
   async openedBy(): Promise<readonly NodeKey[] | undefined> {
     if (this.limit === 0) return undefined;
-    return this.streakIfOpen((await this.book.ledger.get<BreakerRecord>(this.key))?.value);
+    return this.streakIfOpen((await this.records.ledger.get<BreakerRecord>(this.key))?.value);
   }
 
   /**
@@ -54,7 +54,7 @@ export class Breaker {
     change: (streak: readonly NodeKey[]) => readonly NodeKey[],
   ): Promise<BreakerRecord | undefined> {
     if (this.limit === 0) return undefined;
-    return update<BreakerRecord>(this.book.ledger, this.key, (record) => {
+    return update<BreakerRecord>(this.records.ledger, this.key, (record) => {
       const { streak = [], counted = [] } = record ?? {};
       if (this.streakIfOpen(record) || counted.includes(countAs)) return undefined;
       return { streak: change(streak), counted: [...counted, countAs].slice(-ENTITIES_REMEMBERED) };

@@ -9,7 +9,7 @@ import type {
 } from '../../pipeline/payloads.ts';
 import { isSameOwner } from '../ledger/lease.ts';
 import type { PassOwner } from '../ledger/records.ts';
-import { RunBook } from '../ledger/run-book.ts';
+import { RunRecords } from '../ledger/run-records.ts';
 import { leaseOf, openPass, type Pass } from './pass.ts';
 import type { Services } from './services.ts';
 
@@ -56,7 +56,7 @@ async function handOver(
   to: PassOwner,
 ): Promise<void> {
   await leaseOf(services).handOver(from, { ...to, runId });
-  await new RunBook(services.ledger, runId).changePass(pass, (record) =>
+  await new RunRecords(services.ledger, runId).changePass(pass, (record) =>
     isSameOwner(record, from)
       ? { ...record, ...to, formerOwners: [...(record.formerOwners ?? []), from] }
       : undefined,

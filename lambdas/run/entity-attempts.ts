@@ -62,8 +62,8 @@ export class EntityAttempts {
     const entity = nodeOf(services.plan, item.entity);
     if (!entity || item.pass !== pass.number) return undefined;
     const [outcome, failures] = await Promise.all([
-      pass.book.outcome(pass.number, entity.key),
-      pass.book.attemptFailures(pass.number, entity.key),
+      pass.records.outcome(pass.number, entity.key),
+      pass.records.attemptFailures(pass.number, entity.key),
     ]);
     return outcome ? undefined : new EntityAttempts(services, pass, item, entity, failures.at(-1));
   }
@@ -91,7 +91,8 @@ export class EntityAttempts {
 
   async hasBegun(): Promise<boolean> {
     return (
-      (await this.pass.book.attemptStarts(this.pass.number, this.entity.key)).length >= this.current
+      (await this.pass.records.attemptStarts(this.pass.number, this.entity.key)).length >=
+      this.current
     );
   }
 
@@ -102,14 +103,14 @@ export class EntityAttempts {
       attempt: this.current,
       startedAt: new Date().toISOString(),
     };
-    const { value } = await this.pass.book.createAttemptStart(this.pass.number, start);
+    const { value } = await this.pass.records.createAttemptStart(this.pass.number, start);
     return Date.parse(value.startedAt);
   }
 
   /** Says what the attempt is doing, in the log and in the run's summary, when that has changed. */
   async note(level: 'info' | 'warn', message: string): Promise<void> {
     if (
-      await this.pass.book.setNote(this.pass.number, {
+      await this.pass.records.setNote(this.pass.number, {
         entity: this.entity.key,
         attempt: this.current,
         text: message,
@@ -166,7 +167,7 @@ export class EntityAttempts {
       !NOT_THE_DEPENDENCY.includes(error.name) &&
       (this.entity.kind === 'entity' || unconfirmed);
     if (blamesDependency) await this.circuit.countFailure(this.call);
-    const failure = await this.pass.book.createAttemptFailure(this.pass.number, {
+    const failure = await this.pass.records.createAttemptFailure(this.pass.number, {
       entity: this.entity.key,
       attempt: this.current,
       finishedAt: new Date().toISOString(),
@@ -254,9 +255,9 @@ export class EntityAttempts {
   }
 
   private async record(result: Omit<Outcome, 'entity' | 'pass' | 'finishedAt'>): Promise<boolean> {
-    const { book, number } = this.pass;
-    const [first] = await book.attemptStarts(number, this.entity.key);
-    const { created } = await book.createOutcome({
+    const { records, number } = this.pass;
+    const [first] = await records.attemptStarts(number, this.entity.key);
+    const { created } = await records.createOutcome({
       ...result,
       entity: this.entity.key,
       pass: number,
@@ -268,7 +269,7 @@ export class EntityAttempts {
     return created;
   }
 
-  private inspect(writerToBar?: string): Promise<Inspection> {
-    return inspect(this.services, this.pass, this.entity, this.log, writerToBar);
+  private inspect(writerToFence?: string): Promise<Inspection> {
+    return inspect(this.services, this.pass, this.entity, this.log, writerToFence);
   }
 }

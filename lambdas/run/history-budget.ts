@@ -16,13 +16,13 @@ const CALLS_PER_RESERVATION = 5;
 /** Once it has refused, it refuses all. An execution's first request is always granted. */
 export async function reserveEvents(
   { ledger, historyLimit = RESERVABLE }: Services,
-  { book, executionId }: Pass,
+  { records, executionId }: Pass,
   events: number,
 ): Promise<boolean> {
   let granted = false;
   await update<{ reserved: number }>(
     ledger,
-    book.key(`history#${fingerprint(executionId)}`),
+    records.key(`history#${fingerprint(executionId)}`),
     (record) => {
       granted = !record || record.reserved + events <= historyLimit;
       return { reserved: (record?.reserved ?? 0) + events };

@@ -7,7 +7,7 @@ import { abandon, loadReport, receiptOf } from '../lake/receipts.ts';
 import { Table } from '../lake/table.ts';
 import type { Receipt } from '../lake/table-state.ts';
 import type { LoadReport } from '../ledger/records.ts';
-import { EffectBook } from '../tasks/effects/effect-book.ts';
+import { EffectRecords } from '../tasks/effects/effect-records.ts';
 import type { Pass } from './pass.ts';
 import type { Services } from './services.ts';
 
@@ -22,16 +22,16 @@ export async function inspect(
   { run, number }: Pass,
   node: PlanNode,
   log: Log,
-  writerToBar?: string,
+  writerToFence?: string,
 ): Promise<Inspection> {
   if (node.kind !== 'entity') {
-    const book =
-      node.kind === 'effect' ? await EffectBook.find(services.ledger, node.key) : undefined;
-    return { report: { counts: NO_ROWS, warnings: [], effects: await book?.tally(run.runId) } };
+    const records =
+      node.kind === 'effect' ? await EffectRecords.find(services.ledger, node.key) : undefined;
+    return { report: { counts: NO_ROWS, warnings: [], effects: await records?.tally(run.runId) } };
   }
   try {
     const opened = await Table.open(lakeToWrite(services, run, number), node.key);
-    const table = writerToBar ? await abandon(opened, writerToBar) : opened;
+    const table = writerToFence ? await abandon(opened, writerToFence) : opened;
     const receipt = await receiptOf(table, run);
     return { report: loadReport(table, receipt), receipt };
   } catch (error) {

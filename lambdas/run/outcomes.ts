@@ -26,7 +26,7 @@ export async function recordSkip(
     skippedFiles,
     handoff,
   } = earlier ?? {};
-  const { value, created } = await pass.book.createOutcome({
+  const { value, created } = await pass.records.createOutcome({
     entity,
     pass: pass.number,
     status: 'skipped',

@@ -36,7 +36,7 @@ export class PassOutcomes {
       });
       for (const outcome of ended) if (outcome) outcomes.add(outcome);
     } else {
-      for (const outcome of await pass.book.outcomes()) outcomes.add(outcome);
+      for (const outcome of await pass.records.outcomes()) outcomes.add(outcome);
       outcomes.complete = true;
     }
     return outcomes;
@@ -54,7 +54,7 @@ export class PassOutcomes {
   of(key: NodeKey, pass: number = this.pass.number): Promise<Outcome | undefined> {
     const outcome =
       this.fetched.get(`${pass}#${key}`) ??
-      (this.complete ? Promise.resolve(undefined) : this.pass.book.outcome(pass, key));
+      (this.complete ? Promise.resolve(undefined) : this.pass.records.outcome(pass, key));
     this.fetched.set(`${pass}#${key}`, outcome);
     return outcome;
   }

@@ -9,7 +9,7 @@ import { Breaker } from '../ledger/breaker.ts';
 import { Lease } from '../ledger/lease.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { PassOwner, PassRecord, RunRecord } from '../ledger/records.ts';
-import { hasOwned, RunBook } from '../ledger/run-book.ts';
+import { hasOwned, RunRecords } from '../ledger/run-records.ts';
 import { rosterOf } from './roster.ts';
 import type { Executions } from './services.ts';
 import { isRunning, type Services } from './services.ts';
@@ -17,7 +17,7 @@ import { isRunning, type Services } from './services.ts';
 /** One try at a run: an execution at one `RedriveCount`. */
 export interface Pass extends PassRecord {
   readonly run: RunRecord;
-  readonly book: RunBook;
+  readonly records: RunRecords;
   readonly breaker: Breaker;
   readonly log: Log;
 }
@@ -40,25 +40,29 @@ export async function openPass(
   runId: string,
   options?: PassOptions,
 ): Promise<Pass> {
-  const book = new RunBook(services.ledger, runId);
+  const records = new RunRecords(services.ledger, runId);
   const owner = ownerOf(execution);
   const log: Log = (entry) => services.log({ ...entry, runId });
-  const run = await book.run();
+  const run = await records.run();
 
   for (;;) {
-    const passes = await book.passes();
+    const passes = await records.passes();
     const mine = passes.find((pass) => hasOwned(pass, owner));
-    if (mine) return { ...mine, run, book, breaker: new Breaker(book, mine), log };
+    if (mine) return { ...mine, run, records, breaker: new Breaker(records, mine), log };
 
     await leaseOf(services).take({ ...owner, runId });
     const number = (passes.at(-1)?.number ?? 0) + 1;
     // A redrive has the input of its execution, and so the options.
     const chosen =
       options ?? passes.find(({ executionId }) => executionId === owner.executionId)?.options ?? {};
-    const entities = rosterOf(services.plan, run, number > 1 ? await book.roster(number - 1) : []);
-    await book.createRoster(number, entities);
+    const entities = rosterOf(
+      services.plan,
+      run,
+      number > 1 ? await records.roster(number - 1) : [],
+    );
+    await records.createRoster(number, entities);
     const minutes = chosen.runTimeoutMinutes ?? services.plan.runTimeoutMinutes;
-    const { created } = await book.createPass({
+    const { created } = await records.createPass({
       ...owner,
       number,
       startedAt: new Date().toISOString(),

@@ -148,7 +148,7 @@ async function skipOrReady(planner: Planner, entity: PlanNode): Promise<Ready | 
     concurrency: PARALLEL_RECORDS,
   })) as Outcome[];
   const earlier = await outcomes.earlier(entity.key);
-  const ready = { entity, basis: basisOf(entity, bindings, upstream) };
+  const ready = { entity, basis: inputsHashOf(entity, bindings, upstream) };
   // One that left the Map for want of history is under way, and ends as any other does.
   const why = outcomes.wasHandedOut(entity.key)
     ? undefined
@@ -177,16 +177,16 @@ function reasonToSkip(
 }
 
 /** A deployment in the middle of a pass can bring it new entities, or new names for old ones. */
-async function currentRoster(plan: Plan, { book, number, run }: Pass): Promise<RosterEntry[]> {
-  const stored = await book.roster(number);
+async function currentRoster(plan: Plan, { records, number, run }: Pass): Promise<RosterEntry[]> {
+  const stored = await records.roster(number);
   const listed = new Set(stored.map(({ entity }) => entity));
   const added = rosterOf(plan, run, stored).filter(({ entity }) => !listed.has(entity));
   if (added.length === 0) return stored;
-  await book.createRoster(number, [...stored, ...added], stored.length);
-  return book.roster(number);
+  await records.createRoster(number, [...stored, ...added], stored.length);
+  return records.roster(number);
 }
 
-function basisOf(node: PlanNode, bindings: Bindings, upstream: readonly Outcome[]): string {
+function inputsHashOf(node: PlanNode, bindings: Bindings, upstream: readonly Outcome[]): string {
   return fingerprint([
     node.kind === 'entity' && withParams(node, bindings).definitionHash,
     upstream.map((o) => [o.entity, isComplete(o), o.dataVersion]),

@@ -11,7 +11,12 @@ import {
 import type { PlanNode } from '../../pipeline/plan.ts';
 import { requestedWaitSeconds } from '../../pipeline/retry-after.ts';
 import type { StepFailure } from '../protocol/step.ts';
-import { concludeAttempt, reachedLambdaCeiling, timedOut, unconfirmed } from './attempt-endings.ts';
+import {
+  concludeAttempt,
+  reachedLambdaCeiling,
+  timedOut,
+  unconfirmed,
+} from './conclude-attempt.ts';
 import { isPlaced, type PlacedEntity } from './engines/placement.ts';
 import { superviseEntity } from './engines/supervise.ts';
 import { EntityAttempts, type Next } from './entity-attempts.ts';

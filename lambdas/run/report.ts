@@ -19,11 +19,11 @@ export async function reportPass(
   const reported = { runId: state.runId, pass: state.pass };
   if (state.pass !== pass.number) return reported;
 
-  const outcomes = await pass.book.outcomes(pass.number);
+  const outcomes = await pass.records.outcomes(pass.number);
   const status = outcomes.every(isComplete) ? 'succeeded' : 'failed';
   if (pass.run.mode === 'validate')
     await lakeToWrite(services, pass.run, pass.number).deleteFolder('');
-  const { created } = await pass.book.createReport(pass.number, {
+  const { created } = await pass.records.createReport(pass.number, {
     status,
     finishedAt: new Date().toISOString(),
   });
@@ -38,7 +38,7 @@ export async function reportPass(
     });
   await startWaitingRun(services, pass);
   await startPoll(services, pass.run);
-  await announce(services, pass.book, pass);
+  await announce(services, pass.records, pass);
   return reported;
 }
 
@@ -51,7 +51,9 @@ export async function gate(pass: Pass, reported: PlannedState): Promise<GateStat
   const { runId } = reported;
   if (reported.pass !== pass.number) return { runId, again: true };
 
-  const undone = (await pass.book.outcomes(pass.number)).filter((outcome) => !isComplete(outcome));
+  const undone = (await pass.records.outcomes(pass.number)).filter(
+    (outcome) => !isComplete(outcome),
+  );
   if (undone.length === 0) return { runId, again: false };
   const failed = undone
     .filter(({ status }) => status === 'failed')

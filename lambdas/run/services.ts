@@ -3,7 +3,7 @@ import type { Log } from '../../pipeline/log.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { PassOwner, PassRecord } from '../ledger/records.ts';
-import type { RunBook } from '../ledger/run-book.ts';
+import type { RunRecords } from '../ledger/run-records.ts';
 import type { Lakes } from '../protocol/lakes.ts';
 import type { SparkLauncher } from '../protocol/spark-launcher.ts';
 import type { StepRequest, StepResult } from '../protocol/step.ts';
@@ -70,12 +70,12 @@ export async function isRunning(executions: Executions, owner: PassOwner): Promi
 
 /** The run's latest pass, if an execution is still at work on it. */
 export async function livePass(
-  book: RunBook,
+  records: RunRecords,
   executions: Executions,
 ): Promise<PassRecord | undefined> {
-  const [pass] = await book.passes({ descending: true, limit: 1 });
+  const [pass] = await records.passes({ descending: true, limit: 1 });
   if (!pass || (await isRunning(executions, pass))) return pass;
   // An execution ends just after it has handed its pass on.
-  const latest = await book.passOf(pass);
+  const latest = await records.passOf(pass);
   return latest?.executionId === pass.executionId ? undefined : latest;
 }

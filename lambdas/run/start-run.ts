@@ -5,7 +5,7 @@ import type { Continuation, Execution, StartedState } from '../../pipeline/paylo
 import { type RunScope, splitRunOptions } from '../../pipeline/run-options.ts';
 import { findEntities, selectNodes } from '../../pipeline/selection.ts';
 import type { RunRecord } from '../ledger/records.ts';
-import { RunBook } from '../ledger/run-book.ts';
+import { RunRecords } from '../ledger/run-records.ts';
 import { takeOver } from './continuation.ts';
 import { openPass, ownerOf } from './pass.ts';
 import type { AnnouncingServices } from './services.ts';
@@ -33,11 +33,11 @@ export async function startRun(
     findEntities(plan, name).map(({ key }) => key),
   );
 
-  const book = options.resume
-    ? await RunBook.find(ledger, options.resume)
-    : new RunBook(ledger, execution.Name);
-  const { runId } = book;
-  if (options.resume) requireSameScope(await book.run(), { ...scope, params });
+  const records = options.resume
+    ? await RunRecords.find(ledger, options.resume)
+    : new RunRecords(ledger, execution.Name);
+  const { runId } = records;
+  if (options.resume) requireSameScope(await records.run(), { ...scope, params });
   else {
     // A run that is refused, for its selection or by the lease, leaves no record.
     selectNodes(plan, scope);
@@ -45,7 +45,7 @@ export async function startRun(
     if (why) return { runId, started: false, why };
     const startedAt = new Date().toISOString();
     const { mode = 'incremental', asOf = startedAt } = scope;
-    await book.createRun({
+    await records.createRun({
       ...scope,
       runId,
       params,

@@ -12,29 +12,31 @@ import type {
   PassRecord,
   RosterEntry,
 } from '../ledger/records.ts';
-import type { RunBook } from '../ledger/run-book.ts';
+import type { RunRecords } from '../ledger/run-records.ts';
 import type { Executions } from './services.ts';
 
-type Ending = Pick<RunSummary, 'status' | 'finishedAt' | 'error'>;
+type PassStatus = Pick<RunSummary, 'status' | 'finishedAt' | 'error'>;
 
 /** What the ledger says about a run's latest pass, or about the given one. */
 export async function summarize(
-  book: RunBook,
+  records: RunRecords,
   executions: Executions,
   which?: PassRecord,
 ): Promise<RunSummary> {
-  const run = await book.run();
-  const pass = which ?? (await book.passes({ descending: true, limit: 1 }))[0];
+  const run = await records.run();
+  const pass = which ?? (await records.passes({ descending: true, limit: 1 }))[0];
   const number = pass?.number ?? 1;
   // Read first, so that a pass which has ended is seen with all its outcomes.
-  const ending: Ending = pass ? await endingOf(book, executions, pass) : { status: 'aborted' };
-  const [roster, outcomes] = await Promise.all([book.roster(number), book.outcomes(number)]);
+  const passStatus: PassStatus = pass
+    ? await statusOfPass(records, executions, pass)
+    : { status: 'aborted' };
+  const [roster, outcomes] = await Promise.all([records.roster(number), records.outcomes(number)]);
 
   const settled = new Map(outcomes.map((outcome) => [outcome.entity, outcome]));
   const unsettled = roster.length > outcomes.length;
-  const starts = unsettled ? await book.attemptStarts(number) : [];
-  const failures = unsettled ? await book.attemptFailures(number) : [];
-  const notes = unsettled && ending.status === 'running' ? await book.notes(number) : [];
+  const starts = unsettled ? await records.attemptStarts(number) : [];
+  const failures = unsettled ? await records.attemptFailures(number) : [];
+  const notes = unsettled && passStatus.status === 'running' ? await records.notes(number) : [];
 
   const ofEntity = ({ entity }: { entity: string }): string => entity;
   const [startsOf, failuresOf, notesOf] = [
@@ -49,7 +51,7 @@ export async function summarize(
       ? settledEntity(entry, outcome)
       : unsettledEntity(
           entry,
-          ending,
+          passStatus,
           startsOf.get(entry.entity) ?? [],
           failuresOf.get(entry.entity)?.at(-1),
           notesOf.get(entry.entity)?.[0],
@@ -65,7 +67,8 @@ export async function summarize(
     .sort()
     .at(-1);
   const until =
-    ending.finishedAt ?? (ending.status === 'running' ? new Date().toISOString() : lastSeen);
+    passStatus.finishedAt ??
+    (passStatus.status === 'running' ? new Date().toISOString() : lastSeen);
   const having = (status: string): number =>
     entities.filter((entity) => entity.status === status).length;
   return {
@@ -74,14 +77,14 @@ export async function summarize(
     stage: run.stage,
     correlationId: run.correlationId,
     params: run.params,
-    status: ending.status,
+    status: passStatus.status,
     mode: run.mode,
     asOf: run.asOf,
     pass: number,
     startedAt,
-    finishedAt: ending.finishedAt,
+    finishedAt: passStatus.finishedAt,
     durationSeconds: secondsBetween(startedAt, until),
-    breakerOpen: pass !== undefined && (await new Breaker(book, pass).openedBy()) !== undefined,
+    breakerOpen: pass !== undefined && (await new Breaker(records, pass).openedBy()) !== undefined,
     performsEffects: pass?.options.performEffects,
     totals: {
       entities: entities.length,
@@ -91,22 +94,26 @@ export async function summarize(
       ...sumCounts(entities),
     },
     entities,
-    error: ending.error,
+    error: passStatus.error,
   };
 }
 
 /** A pass with no report is still running, or its execution ended before it could write one. */
-async function endingOf(book: RunBook, executions: Executions, pass: PassRecord): Promise<Ending> {
-  const reported = await book.report(pass.number);
+async function statusOfPass(
+  records: RunRecords,
+  executions: Executions,
+  pass: PassRecord,
+): Promise<PassStatus> {
+  const reported = await records.report(pass.number);
   if (reported) return reported;
   const execution = await executions.describe(pass.executionId);
-  const latest = await book.passOf(pass);
-  if (latest && !isSameOwner(latest, pass)) return endingOf(book, executions, latest);
+  const latest = await records.passOf(pass);
+  if (latest && !isSameOwner(latest, pass)) return statusOfPass(records, executions, latest);
   const current = execution && execution.redriveCount <= pass.redriveCount ? execution : undefined;
   if (current?.status === 'RUNNING') return { status: 'running' };
   const status = current?.status === 'FAILED' ? 'failed' : 'aborted';
   return (
-    (await book.report(pass.number)) ?? {
+    (await records.report(pass.number)) ?? {
       status,
       finishedAt: current?.stoppedAt,
       error: current?.error,
@@ -162,7 +169,7 @@ function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): En
 
 function unsettledEntity(
   { entity, writeMode }: RosterEntry,
-  ending: Ending,
+  passStatus: PassStatus,
   starts: readonly AttemptStart[],
   lastFailure: AttemptFailure | undefined,
   note: Note | undefined,
@@ -173,7 +180,7 @@ function unsettledEntity(
     : 'the run stopped before it began';
   const waiting = lastFailure?.attempt === starts.length ? 'waiting to retry' : note?.text;
   const state: Pick<EntitySummary, 'status' | 'reason' | 'cause'> =
-    ending.status === 'running'
+    passStatus.status === 'running'
       ? { status: begun ? 'running' : 'pending', cause: waiting }
       : { status: 'skipped', reason: 'aborted', cause };
   const startedAt = starts[0]?.startedAt;
@@ -184,7 +191,7 @@ function unsettledEntity(
     startedAt,
     durationSeconds: secondsBetween(
       startedAt,
-      ending.status === 'running' ? new Date().toISOString() : ending.finishedAt,
+      passStatus.status === 'running' ? new Date().toISOString() : passStatus.finishedAt,
     ),
     ...NO_ROWS,
     passRate: null,

@@ -4,7 +4,7 @@ import type { EntityKey } from '../../pipeline/names.ts';
 import { nodeOf, sparkOf } from '../../pipeline/plan.ts';
 import { lakeToWrite } from '../lake/lakes.ts';
 import { folderOf } from '../lake/table.ts';
-import { RunBook } from '../ledger/run-book.ts';
+import { RunRecords } from '../ledger/run-records.ts';
 import type { StepRequest } from '../protocol/step.ts';
 import type { Services } from '../run/services.ts';
 import { subfolder } from '../store/subfolder.ts';
@@ -39,13 +39,13 @@ export async function cancelJob(
 /** For a run that has been stopped: those of its latest pass's attempts that had not ended. */
 export async function cancelJobsOfRun(services: Services, runId: string, log: Log): Promise<void> {
   if (!services.plan.entities.some(sparkOf)) return;
-  const book = new RunBook(services.ledger, runId);
-  const [pass] = await book.passes({ descending: true, limit: 1 });
-  for (const { entity, attempt } of pass ? await book.attemptStarts(pass.number) : []) {
-    if (!pass || (await book.outcome(pass.number, entity))) continue;
+  const records = new RunRecords(services.ledger, runId);
+  const [pass] = await records.passes({ descending: true, limit: 1 });
+  for (const { entity, attempt } of pass ? await records.attemptStarts(pass.number) : []) {
+    if (!pass || (await records.outcome(pass.number, entity))) continue;
     await cancelJob(
       services,
-      { run: await book.run(), pass: pass.number, entity, attempt },
+      { run: await records.run(), pass: pass.number, entity, attempt },
       'its run was stopped',
       log,
     );

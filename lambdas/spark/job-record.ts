@@ -1,6 +1,6 @@
 import type { EntityKey } from '../../pipeline/names.ts';
 import { type Ledger, type LedgerKey, sortable, update } from '../ledger/ledger.ts';
-import { RunBook } from '../ledger/run-book.ts';
+import { RunRecords } from '../ledger/run-records.ts';
 import { JOB_FILES, type JobAddress, type SparkLauncher } from '../protocol/spark-launcher.ts';
 import type { ObjectStore } from '../store/object-store.ts';
 
@@ -41,7 +41,7 @@ export class Jobs {
     readonly store: ObjectStore,
     private readonly launcher: SparkLauncher | undefined,
   ) {
-    this.prefix = new RunBook(ledger, runId).key(
+    this.prefix = new RunRecords(ledger, runId).key(
       `job#${sortable(pass)}#${entity}#${sortable(attempt)}#`,
     );
   }

@@ -1,5 +1,5 @@
 import type { PassRecord } from '../../lambdas/ledger/records.ts';
-import type { RunBook } from '../../lambdas/ledger/run-book.ts';
+import type { RunRecords } from '../../lambdas/ledger/run-records.ts';
 import type { Log, LogEntry } from '../../pipeline/log.ts';
 
 /** Tells a deployed pass's story from its ledger, each line once, since its log is in CloudWatch. */
@@ -7,14 +7,14 @@ export class LedgerLog {
   private readonly told = new Set<string>();
 
   constructor(
-    private readonly book: RunBook,
+    private readonly records: RunRecords,
     private readonly log: Log,
   ) {}
 
   async catchUp({ number }: PassRecord): Promise<void> {
     const [failures, outcomes] = await Promise.all([
-      this.book.attemptFailures(number),
-      this.book.outcomes(number),
+      this.records.attemptFailures(number),
+      this.records.outcomes(number),
     ]);
     for (const { entity, attempt, error } of failures) {
       this.tell({

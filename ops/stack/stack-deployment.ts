@@ -11,7 +11,7 @@ import { SqsDeadLetters, sqsClient } from '../../lambdas/aws/sqs-dead-letters.ts
 import { isSameOwner } from '../../lambdas/ledger/lease.ts';
 import type { Ledger } from '../../lambdas/ledger/ledger.ts';
 import type { PassOwner } from '../../lambdas/ledger/records.ts';
-import { RunBook } from '../../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../../lambdas/ledger/run-records.ts';
 import type { EngineServices } from '../../lambdas/run/engines/engine-turn.ts';
 import type { DeadLetters } from '../../lambdas/run/notify/outbox.ts';
 import type { ObjectStore } from '../../lambdas/store/object-store.ts';
@@ -63,7 +63,7 @@ export class StackDeployment implements Deployment {
 
   async run(given: RunOptions, watcher: Watcher): Promise<RunSummary> {
     const options = parseRunOptions(given);
-    const resume = options.resume && (await RunBook.find(this.ledger, options.resume)).runId;
+    const resume = options.resume && (await RunRecords.find(this.ledger, options.resume)).runId;
     const name = newExecutionName();
     await this.executions.start(name, { ...options, resume });
     return this.follow(
@@ -74,26 +74,26 @@ export class StackDeployment implements Deployment {
   }
 
   async redrive(idOrLast: string, watcher: Watcher): Promise<RunSummary> {
-    const book = await RunBook.find(this.ledger, idOrLast);
-    const [pass] = await book.passes({ descending: true, limit: 1 });
-    const executionId = pass?.executionId ?? this.executions.arnOf(book.runId);
+    const records = await RunRecords.find(this.ledger, idOrLast);
+    const [pass] = await records.passes({ descending: true, limit: 1 });
+    const executionId = pass?.executionId ?? this.executions.arnOf(records.runId);
     const before = await this.executions.describe(executionId);
     if (before?.status === 'RUNNING')
-      throw new RunInProgressError(`Run ${book.runId} is still running.`);
+      throw new RunInProgressError(`Run ${records.runId} is still running.`);
 
     await this.sfn
       .send(new RedriveExecutionCommand({ executionArn: executionId }))
       .catch((error: unknown) => {
         if (!REDRIVE_REFUSALS.includes((error as Error).name)) throw error;
         throw new PipelineConfigurationError(
-          `AWS will not redrive run ${book.runId}: ${messageOf(error)}`,
+          `AWS will not redrive run ${records.runId}: ${messageOf(error)}`,
           {
-            suggestion: `Resume it instead: steplake run --stack ${this.description.stack} --resume ${book.runId}`,
+            suggestion: `Resume it instead: steplake run --stack ${this.description.stack} --resume ${records.runId}`,
           },
         );
       });
     return this.follow(
-      book.runId,
+      records.runId,
       { executionId, redriveCount: (before?.redriveCount ?? 0) + 1 },
       watcher,
     );
@@ -105,8 +105,8 @@ export class StackDeployment implements Deployment {
     );
   }
 
-  async logs(book: RunBook): Promise<TimedLogEntry[]> {
-    return readRunLog(this.description.logGroup, await book.run());
+  async logs(records: RunRecords): Promise<TimedLogEntry[]> {
+    return readRunLog(this.description.logGroup, await records.run());
   }
 
   async withEngine(
@@ -139,8 +139,8 @@ export class StackDeployment implements Deployment {
   ): Promise<RunSummary> {
     log({ level: 'info', message: `execution: ${consoleLink(first.executionId)}` });
     onRun?.(runId);
-    const book = new RunBook(this.ledger, runId);
-    const story = new LedgerLog(book, log);
+    const records = new RunRecords(this.ledger, runId);
+    const story = new LedgerLog(records, log);
     let [owner, stopped] = [first, false];
     for (;;) {
       if (signal?.aborted && !stopped) {
@@ -148,7 +148,7 @@ export class StackDeployment implements Deployment {
         stopped = true;
       }
       const execution = await this.executions.describe(owner.executionId);
-      const pass = await book.passOf(owner);
+      const pass = await records.passOf(owner);
       if (pass) await story.catchUp(pass);
       if (pass && !isSameOwner(pass, owner)) {
         [owner, stopped] = [pass, false];

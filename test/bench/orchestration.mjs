@@ -4,7 +4,7 @@ import { App, Stack } from 'aws-cdk-lib';
 import { Steplake } from '../../dist/cdk/index.js';
 import { compile } from '../../dist/compiler/compile.js';
 import { loadPipeline } from '../../dist/compiler/load-pipeline.js';
-import { RunBook } from '../../dist/lambdas/ledger/run-book.js';
+import { RunRecords } from '../../dist/lambdas/ledger/run-records.js';
 import { NO_ROWS } from '../../dist/pipeline/summary.js';
 import { atMost, ratio, Site } from './harness.mjs';
 
@@ -75,7 +75,7 @@ async function play(site, { fails = () => false, steps = 1 } = {}) {
       if (summary.status === 'failed') summary = await deployment.redrive('last', watcher);
       assert.equal(summary.status, 'succeeded');
 
-      const passes = await (await RunBook.find(ledger, 'last')).passes();
+      const passes = await (await RunRecords.find(ledger, 'last')).passes();
       const ids = new Set(
         passes.flatMap((pass) =>
           [pass, ...(pass.formerOwners ?? [])].map(({ executionId }) => executionId),

@@ -2,14 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../pipeline/error-record.ts';
 import type { Log } from '../../../pipeline/log.ts';
 import { entityOf } from '../../../pipeline/plan.ts';
-import { RunBook } from '../../ledger/run-book.ts';
+import { RunRecords } from '../../ledger/run-records.ts';
 import type { StepRequest } from '../../protocol/step.ts';
 import { cancelJob } from '../../spark/cancel-job.ts';
-import { unconfirmed } from '../attempt-endings.ts';
+import { unconfirmed } from '../conclude-attempt.ts';
 import { type Executions, livePass, type WorkerServices } from '../services.ts';
-import { type Assignment, Board } from './board.ts';
-import { barTurn, endingsOf, endTurn, type How } from './endings.ts';
+import { type Assignment, EngineRegistry } from './engine-registry.ts';
 import { type PlacedEntity, place } from './placement.ts';
+import { endTurn, fenceAttempt, type TurnResult, turnOutcomesOf } from './turn-outcomes.ts';
 
 export type EngineServices = Omit<WorkerServices, 'maxCallSeconds' | 'executions'> & {
   readonly executions: Executions;
@@ -27,14 +27,14 @@ const LEAVING_TRIES = 10;
 export class EngineTurn {
   readonly ended: Promise<void>;
   private readonly interrupted = new AbortController();
-  private readonly board: Board;
+  private readonly registry: EngineRegistry;
   private readonly log: Log;
 
   constructor(
     private readonly services: EngineServices,
     readonly assignment: Assignment,
   ) {
-    this.board = new Board(services.ledger);
+    this.registry = new EngineRegistry(services.ledger);
     this.log = (entry) =>
       services.log({ ...entry, runId: assignment.runId, entity: assignment.entity });
     this.ended = this.play().catch((error: unknown) =>
@@ -51,22 +51,22 @@ export class EngineTurn {
 
   async checkRun(): Promise<void> {
     const { ledger, executions } = this.services;
-    const live = await livePass(new RunBook(ledger, this.assignment.runId), executions);
+    const live = await livePass(new RunRecords(ledger, this.assignment.runId), executions);
     if (live?.number !== this.assignment.pass) this.interrupt('aborted');
   }
 
   private async play(): Promise<void> {
-    const { services, assignment, board } = this;
+    const { services, assignment, registry } = this;
     const { runId, pass, entity, attempt, turn, deadline } = assignment;
     const request = await this.persistently(async (): Promise<StepRequest | undefined> => {
-      const book = new RunBook(services.ledger, runId);
-      const endings = await endingsOf(services.ledger, assignment);
-      if (endings.some((ending) => ending.attempt === attempt && ending.turn === turn))
+      const records = new RunRecords(services.ledger, runId);
+      const outcomes = await turnOutcomesOf(services.ledger, assignment);
+      if (outcomes.some((outcome) => outcome.attempt === attempt && outcome.turn === turn))
         return undefined;
-      const { options = {} } = (await book.passes()).find(({ number }) => number === pass) ?? {};
-      return { entity, run: await book.run(), pass, attempt, options, turn, deadline };
+      const { options = {} } = (await records.passes()).find(({ number }) => number === pass) ?? {};
+      return { entity, run: await records.run(), pass, attempt, options, turn, deadline };
     });
-    if (!request) return board.remove(assignment);
+    if (!request) return registry.remove(assignment);
 
     const how = await this.work(request);
     if (how === 'taken away')
@@ -77,12 +77,12 @@ export class EngineTurn {
     if (how === 'aborted') {
       this.log({ level: 'warn', message: `engine ${assignment.engine} stopped, as the run has` });
       await cancelJob(services, request, 'its run was stopped', this.log);
-      return this.persistently(() => board.remove(assignment));
+      return this.persistently(() => registry.remove(assignment));
     }
     await this.persistently(() => this.report(request, how));
   }
 
-  private async work(request: StepRequest): Promise<How | Interruption> {
+  private async work(request: StepRequest): Promise<TurnResult | Interruption> {
     const { signal } = this.interrupted;
     try {
       while (!signal.aborted) {
@@ -100,24 +100,24 @@ export class EngineTurn {
     }
   }
 
-  private async report(request: StepRequest, how: How): Promise<void> {
-    const { services, assignment, board } = this;
-    const ending = await endTurn(services.ledger, assignment, how);
-    await board.remove(assignment);
-    if (ending.how === 'lost')
+  private async report(request: StepRequest, how: TurnResult): Promise<void> {
+    const { services, assignment, registry } = this;
+    const outcome = await endTurn(services.ledger, assignment, how);
+    await registry.remove(assignment);
+    if (outcome.how === 'lost')
       return this.log({
         level: 'warn',
         message: `engine ${assignment.engine} was taken for lost, and its report is dropped`,
       });
-    if (ending.how === 'timed out')
+    if (outcome.how === 'timed out')
       return cancelJob(services, request, 'its attempt ran out of time', this.log);
-    if (ending.how !== 'handed over') return;
+    if (outcome.how !== 'handed over') return;
 
     // The machine would do this too, but its next look may be minutes away.
-    await barTurn(services, request.run, assignment);
+    await fenceAttempt(services, request.run, assignment);
     const { engine, ...turn } = assignment;
     const next = await place(
-      board,
+      registry,
       services.plan,
       entityOf(services.plan, turn.entity) as PlacedEntity,
       { ...turn, turn: turn.turn + 1 },

@@ -3,7 +3,12 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../pipeline/error-record.ts';
 import { listSome } from '../../../pipeline/text.ts';
-import { Board, type BoardRecord, type Heartbeat, nameOfTurn } from './board.ts';
+import {
+  EngineRegistry,
+  type Heartbeat,
+  nameOfTurn,
+  type RegistryRecord,
+} from './engine-registry.ts';
 import { type EngineServices, EngineTurn } from './engine-turn.ts';
 import { LoadMeter } from './load.ts';
 import { definitionOf, hasLabels, isPlaced } from './placement.ts';
@@ -18,7 +23,7 @@ const FORGET_AFTER_MS = 6 * 3_600_000;
 export class Engine {
   readonly id =
     `${hostname().split('.')[0]?.slice(0, 30)}-${process.pid}-${randomBytes(2).toString('hex')}`;
-  private readonly board: Board;
+  private readonly registry: EngineRegistry;
   private readonly meter = new LoadMeter();
   private readonly turns = new Map<string, EngineTurn>();
   private readonly about: Omit<Heartbeat, 'at' | 'cpuPercent' | 'memoryPercent'>;
@@ -32,7 +37,7 @@ export class Engine {
     const entities = plan.entities
       .filter(isPlaced)
       .filter(({ placement }) => hasLabels({ labels }, placement));
-    this.board = new Board(ledger);
+    this.registry = new EngineRegistry(ledger);
     this.about = {
       labels,
       limits,
@@ -78,13 +83,13 @@ export class Engine {
   private async look(): Promise<void> {
     const beats = Date.now() - this.beatAt >= this.about.every;
     if (beats) await this.beat();
-    const record = await this.board.read();
+    const record = await this.registry.read();
     if (!record.engines.includes(this.id)) await this.join();
     this.follow(record);
     if (beats) await Promise.all([...this.turns.values()].map((turn) => turn.checkRun()));
   }
 
-  private follow({ assignments }: BoardRecord): void {
+  private follow({ assignments }: RegistryRecord): void {
     const mine = new Map(
       assignments
         .filter(({ engine }) => engine === this.id)
@@ -101,13 +106,13 @@ export class Engine {
 
   private async beat(): Promise<void> {
     const at = Date.now();
-    await this.board.beat({ ...this.about, ...this.meter.read(), at });
+    await this.registry.beat({ ...this.about, ...this.meter.read(), at });
     this.beatAt = at;
   }
 
   private async join(): Promise<void> {
-    await this.board.change(async (record) => {
-      const others = await this.board.heartbeats(record.engines.filter((id) => id !== this.id));
+    await this.registry.change(async (record) => {
+      const others = await this.registry.heartbeats(record.engines.filter((id) => id !== this.id));
       const engines = [
         ...others.filter(({ at }) => Date.now() - at < FORGET_AFTER_MS).map(({ id }) => id),
         this.id,
@@ -122,7 +127,7 @@ export class Engine {
   private async leave(): Promise<void> {
     // From this write on nothing is placed here, and what it returns is all that was.
     this.follow(
-      await this.board.change((record) => ({
+      await this.registry.change((record) => ({
         ...record,
         engines: record.engines.filter((id) => id !== this.id),
       })),

@@ -2,7 +2,13 @@
 import { fingerprint } from '../../../pipeline/fingerprint.ts';
 import type { EntityPlan, Placement, Plan } from '../../../pipeline/plan.ts';
 import { count, listSome } from '../../../pipeline/text.ts';
-import { type Assignment, type Board, type Heartbeat, nameOfTurn, type Turn } from './board.ts';
+import {
+  type Assignment,
+  type EngineRegistry,
+  type Heartbeat,
+  nameOfTurn,
+  type Turn,
+} from './engine-registry.ts';
 
 export type PlacedEntity = EntityPlan & { readonly placement: Placement };
 
@@ -59,16 +65,16 @@ function whyUnfit(engine: Heartbeat, plan: Plan, entity: PlacedEntity): string |
 
 /** Gives the turn to the fit engine that runs the fewest entities, or says why there is none. */
 export async function place(
-  board: Board,
+  registry: EngineRegistry,
   plan: Plan,
   entity: PlacedEntity,
   turn: Turn,
 ): Promise<Assignment | { why: string }> {
   const isIt = (assignment: Assignment): boolean => nameOfTurn(assignment) === nameOfTurn(turn);
   let why = '';
-  const after = await board.change(async (record) => {
+  const after = await registry.change(async (record) => {
     if (record.assignments.some(isIt)) return undefined;
-    const candidates = (await board.heartbeats(record.engines))
+    const candidates = (await registry.heartbeats(record.engines))
       .filter((engine) => hasLabels(engine, entity.placement))
       .map((engine) => {
         const running = record.assignments.filter(

@@ -1,12 +1,12 @@
 import { EngineLostError, FailoverExhaustedError } from '../../../pipeline/errors.ts';
 import { count } from '../../../pipeline/text.ts';
-import { concludeAttempt, timedOut, unconfirmed } from '../attempt-endings.ts';
+import { concludeAttempt, timedOut, unconfirmed } from '../conclude-attempt.ts';
 import type { EntityAttempts, Next } from '../entity-attempts.ts';
 import { attemptDeadline, type Pass } from '../pass.ts';
 import type { Services } from '../services.ts';
-import { type Assignment, Board, nameOfTurn, type Turn } from './board.ts';
-import { barTurn, type Ending, endingsOf, endTurn } from './endings.ts';
+import { type Assignment, EngineRegistry, nameOfTurn, type Turn } from './engine-registry.ts';
 import { type PlacedEntity, place } from './placement.ts';
+import { endTurn, fenceAttempt, type TurnOutcome, turnOutcomesOf } from './turn-outcomes.ts';
 
 const LONGEST_POLL_SECONDS = 120;
 // Each wait is this share of the time so far, so an end is noticed at most that much late.
@@ -20,7 +20,7 @@ export async function superviseEntity(
 ): Promise<Next> {
   const { ledger, plan } = services;
   const { lostAfterSeconds, failovers: allowed } = entity.placement;
-  const board = new Board(ledger);
+  const registry = new EngineRegistry(ledger);
   const startedAt = await attempts.begin();
   const deadline = attemptDeadline(pass, entity, startedAt);
   const attempt = {
@@ -30,17 +30,17 @@ export async function superviseEntity(
   };
 
   for (;;) {
-    // The board is read first, as an engine reports before it takes its turn off.
-    const { assignments } = await board.read();
-    const endings = await endingsOf(ledger, attempt);
-    const last = endings.findLast((ending) => ending.attempt === attempt.attempt);
-    const losses = endings.filter(({ how }) => how === 'lost').length;
+    // The registry is read first, as an engine reports before it takes its turn off.
+    const { assignments } = await registry.read();
+    const outcomes = await turnOutcomesOf(ledger, attempt);
+    const last = outcomes.findLast((outcome) => outcome.attempt === attempt.attempt);
+    const losses = outcomes.filter(({ how }) => how === 'lost').length;
     const turn: Turn = { ...attempt, turn: last ? last.turn + 1 : 0 };
     const current = assignments.find((assignment) => nameOfTurn(assignment) === nameOfTurn(turn));
 
     if (last && !current) {
       const ended = { ...attempt, turn: last.turn };
-      await board.remove(ended);
+      await registry.remove(ended);
       const result =
         resultOf(last, entity, losses) ?? (Date.now() >= deadline ? 'timed out' : undefined);
       attempts.engine = {
@@ -52,17 +52,17 @@ export async function superviseEntity(
           attempts,
           result === 'timed out' ? timedOut(pass, entity, deadline) : result,
         );
-      await barTurn(services, pass.run, ended);
+      await fenceAttempt(services, pass.run, ended);
     }
 
-    const placed = current ?? (await place(board, plan, entity, turn));
+    const placed = current ?? (await place(registry, plan, entity, turn));
     const isLate = Date.now() >= deadline;
     if ('why' in placed) {
       const waiting = `waiting for an engine: ${placed.why}`;
       if (isLate) return attempts.fail(timedOut(pass, entity, deadline, waiting), false);
       await attempts.note('warn', waiting);
     } else {
-      const isLost = await hasFallenSilent(board, placed, lostAfterSeconds);
+      const isLost = await hasFallenSilent(registry, placed, lostAfterSeconds);
       if (isLate || isLost) {
         const { how } = await endTurn(ledger, placed, isLate ? 'timed out' : 'lost');
         if (how === 'lost')
@@ -92,20 +92,20 @@ export function pollWaitSeconds(
 }
 
 async function hasFallenSilent(
-  board: Board,
+  registry: EngineRegistry,
   { engine }: Assignment,
   lostAfterSeconds: number,
 ): Promise<boolean> {
-  const [heartbeat] = await board.heartbeats([engine]);
+  const [heartbeat] = await registry.heartbeats([engine]);
   return Date.now() - (heartbeat?.at ?? 0) > lostAfterSeconds * 1000;
 }
 
 /** Undefined when the attempt goes on, on another engine. */
 function resultOf(
-  { how, engine }: Ending,
+  { how, engine }: TurnOutcome,
   { placement }: PlacedEntity,
   losses: number,
-): Exclude<Ending['how'], 'lost' | 'handed over'> | undefined {
+): Exclude<TurnOutcome['how'], 'lost' | 'handed over'> | undefined {
   if (how === 'handed over') return undefined;
   if (how !== 'lost') return how;
   const { failovers: allowed, lostAfterSeconds } = placement;

@@ -1,7 +1,7 @@
 import { lambdaError } from '../../../pipeline/error-record.ts';
 import type { RunState } from '../../../pipeline/payloads.ts';
 import { isSameOwner } from '../../ledger/lease.ts';
-import { listRuns, RunBook } from '../../ledger/run-book.ts';
+import { listRuns, RunRecords } from '../../ledger/run-records.ts';
 import { cancelJobsOfRun } from '../../spark/cancel-job.ts';
 import { leaseOf } from '../pass.ts';
 import { type AnnouncingServices, isRunning } from '../services.ts';
@@ -30,17 +30,17 @@ export async function handleAftermath(
     await startWaitingRun(services, owner);
 
   for (const runId of await runsOf(services, ended)) {
-    const book = new RunBook(services.ledger, runId);
-    const pass = await book.passOf(owner);
+    const records = new RunRecords(services.ledger, runId);
+    const pass = await records.passOf(owner);
     if (!pass) continue;
     // The pass has gone on in another execution, which will announce it.
     if (!isSameOwner(pass, owner)) return;
     // DescribeExecution is eventually consistent. Failing here has the event delivered again.
     if (await isRunning(services.executions, owner))
       throw new Error(`${ended.name} is still described as running.`);
-    if ((await book.passes()).length === pass.number)
+    if ((await records.passes()).length === pass.number)
       await cancelJobsOfRun(services, runId, services.log);
-    return announce(services, book, pass);
+    return announce(services, records, pass);
   }
   if (!ended.error) return;
   const { name, message } = lambdaError(ended.error, ended.cause);

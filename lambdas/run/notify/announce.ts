@@ -7,7 +7,7 @@ import { isComplete } from '../../../pipeline/summary.ts';
 import { listSome } from '../../../pipeline/text.ts';
 import { createOnce } from '../../ledger/ledger.ts';
 import type { PassRecord } from '../../ledger/records.ts';
-import type { RunBook } from '../../ledger/run-book.ts';
+import type { RunRecords } from '../../ledger/run-records.ts';
 import type { AnnouncingServices } from '../services.ts';
 import { summarize } from '../summarize.ts';
 import type { Outbox } from './outbox.ts';
@@ -18,14 +18,14 @@ const FAILURES_NAMED = 20;
 /** Tells the world how a pass ended. A crash part-way repeats messages, and loses none. */
 export async function announce(
   services: AnnouncingServices,
-  book: RunBook,
+  records: RunRecords,
   pass: PassRecord,
 ): Promise<void> {
   const { outbox, ledger } = services;
-  const announced = book.key(`announced#${pass.number}`);
+  const announced = records.key(`announced#${pass.number}`);
   if (await ledger.get(announced)) return;
 
-  const { entities, ...run } = await summarize(book, services.executions, pass);
+  const { entities, ...run } = await summarize(records, services.executions, pass);
   const { runId, pipeline } = run;
   const about = (topic: string): { id: string; pipeline: string; runId: string } => ({
     id: `${runId}/${run.pass}/${topic}`,
@@ -80,11 +80,11 @@ export async function announce(
       ...run,
       failedEntities: failed.slice(0, 100).map(({ entity }) => entity),
     }),
-    run.mode !== 'validate' && register(services, book, pass),
+    run.mode !== 'validate' && register(services, records, pass),
   ]);
   for (const result of sent) if (result.status === 'rejected') throw result.reason;
 
-  measure(outbox, run, (await book.run()).trigger?.startsWith('schedule:') ?? false);
+  measure(outbox, run, (await records.run()).trigger?.startsWith('schedule:') ?? false);
   await createOnce(ledger, announced, { at: new Date().toISOString() });
 }
 
@@ -107,16 +107,16 @@ function failureText(run: Omit<RunSummary, 'entities'>, failed: readonly EntityS
 /** The tables are right without the catalog, so its failure is logged and the next run tries again. */
 async function register(
   { outbox, log }: AnnouncingServices,
-  book: RunBook,
+  records: RunRecords,
   pass: PassRecord,
 ): Promise<void> {
-  const built = (await book.outcomes(pass.number)).filter(({ dataVersion }) => dataVersion);
+  const built = (await records.outcomes(pass.number)).filter(({ dataVersion }) => dataVersion);
   await outbox
     .register(built.map(({ entity }) => entity).filter(isEntityKey))
     .catch((error: unknown) => {
       log({
         level: 'error',
-        runId: book.runId,
+        runId: records.runId,
         message: 'the tables could not be registered in Glue',
         error: toErrorRecord(error),
       });

@@ -1,7 +1,7 @@
 import { isBackfill } from '../../../pipeline/run-options.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { Outcome, RunRecord } from '../../ledger/records.ts';
-import { listRuns, RunBook } from '../../ledger/run-book.ts';
+import { listRuns, RunRecords } from '../../ledger/run-records.ts';
 import type { DeadLetter } from './outbox.ts';
 
 // A queue keeps a letter for 14 days, which is this many hourly runs and some to spare.
@@ -14,8 +14,8 @@ export async function mendedTest(
   const newestFirst = await listRuns(ledger, RUNS_SEARCHED);
   const known = new Map<string, Promise<[RunRecord, Outcome[]]>>();
   const read = (runId: string): Promise<[RunRecord, Outcome[]]> => {
-    const book = new RunBook(ledger, runId);
-    known.set(runId, known.get(runId) ?? Promise.all([book.run(), book.outcomes()]));
+    const records = new RunRecords(ledger, runId);
+    known.set(runId, known.get(runId) ?? Promise.all([records.run(), records.outcomes()]));
     return known.get(runId) as Promise<[RunRecord, Outcome[]]>;
   };
 
@@ -28,7 +28,7 @@ export async function mendedTest(
         (o) => o.entity === entity && o.status === 'succeeded' && o.finishedAt > failedAt,
       );
       // A later pass may have done without it, or done it under another name.
-      if (run.runId === runId && (await new RunBook(ledger, runId).hasSucceededSince(pass)))
+      if (run.runId === runId && (await new RunRecords(ledger, runId).hasSucceededSince(pass)))
         return true;
       if (succeeded && doesTheWorkOf(run, failedRun)) return true;
     }

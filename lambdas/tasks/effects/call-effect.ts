@@ -2,7 +2,7 @@ import { toErrorRecord, truncate } from '../../../pipeline/error-record.ts';
 import { AmbiguousEffectError, isPermanent } from '../../../pipeline/errors.ts';
 import type { EffectStatus } from '../../../pipeline/summary.ts';
 import type { BusinessResult } from '../../../pipeline/task-definition.ts';
-import type { EffectOutcome } from './effect-book.ts';
+import type { EffectOutcome } from './effect-records.ts';
 
 // The request may have arrived. A connection that was refused, or never made, is not among these.
 const UNANSWERED = [

@@ -3,7 +3,7 @@ import { PipelineConfigurationError } from '../../../pipeline/errors.ts';
 import { type NodeKey, nameOf } from '../../../pipeline/names.ts';
 import { type EffectPlan, type Plan, tasksOf } from '../../../pipeline/plan.ts';
 import { type Ledger, PIPELINE_PARTITION } from '../../ledger/ledger.ts';
-import type { Identity } from './effect-book.ts';
+import type { Identity } from './effect-records.ts';
 
 /**
  * The identity that an effect has, or is about to get. It refuses a change that would give the
@@ -15,9 +15,9 @@ export async function identityOf(
   effect: EffectPlan,
   keyShape: readonly string[],
 ): Promise<Identity> {
-  const records = await ledger.list<Identity>(PIPELINE_PARTITION, 'identity#');
+  const identities = await ledger.list<Identity>(PIPELINE_PARTITION, 'identity#');
   const stored = new Map(
-    records.map(({ id, value }) => [id.slice('identity#'.length) as NodeKey, value]),
+    identities.map(({ id, value }) => [id.slice('identity#'.length) as NodeKey, value]),
   );
   const identityFor = ({ key, renamedFrom }: EffectPlan): Identity | undefined =>
     stored.get(key) ?? (renamedFrom && stored.get(renamedFrom));

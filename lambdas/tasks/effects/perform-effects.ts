@@ -12,12 +12,12 @@ import type { TaskContext } from '../../step/task-context.ts';
 import { callEffect } from './call-effect.ts';
 import {
   type AttemptRecords,
-  EffectBook,
-  type History,
+  type EffectHistory,
+  EffectRecords,
   identityKey,
   standingOf,
   tallyOf,
-} from './effect-book.ts';
+} from './effect-records.ts';
 import { type EffectRow, effectRows } from './effect-rows.ts';
 import { identityOf } from './identity.ts';
 
@@ -41,26 +41,26 @@ export async function surveyEffect(
     plan,
   }: Pick<TaskContext, 'workspace' | 'inputs' | 'ledger' | 'plan'>,
   effect: EffectPlan,
-): Promise<{ book: EffectBook; keys: Keyed[]; histories: Map<string, History> }> {
+): Promise<{ records: EffectRecords; keys: Keyed[]; histories: Map<string, EffectHistory> }> {
   await inputs.define(effect.upstream, []);
   const { keyShape, rows } = await effectRows(workspace, effect);
-  const book = new EffectBook(ledger, await identityOf(ledger, plan, effect, keyShape));
+  const records = new EffectRecords(ledger, await identityOf(ledger, plan, effect, keyShape));
   return {
-    book,
-    keys: rows.map((row) => ({ ...row, effectId: book.idOf(row.key) })),
-    histories: await book.histories(),
+    records,
+    keys: rows.map((row) => ({ ...row, effectId: records.idOf(row.key) })),
+    histories: await records.histories(),
   };
 }
 
 /** A service may answer a known id with its first answer, so the id must not stand for another row. */
-export function hasChanged(history: History, { rowHash }: EffectRow): boolean {
+export function hasChanged(history: EffectHistory, { rowHash }: EffectRow): boolean {
   return history[0]?.intent.rowHash !== rowHash;
 }
 
 /** One step of an effect: calls for the keys that are due, until they or the step's time run out. */
 export async function effectStep(context: TaskContext, effect: EffectPlan): Promise<StepResult> {
-  const { book, keys, histories } = await surveyEffect(context, effect);
-  const step = new EffectStep(context, effect, book, keys, histories);
+  const { records, keys, histories } = await surveyEffect(context, effect);
+  const step = new EffectStep(context, effect, records, keys, histories);
   const { options, run } = context.request;
   return options.performEffects === false || run.mode === 'validate' ? step.list() : step.perform();
 }
@@ -71,9 +71,9 @@ class EffectStep {
   constructor(
     private readonly context: TaskContext,
     private readonly effect: EffectPlan,
-    private readonly book: EffectBook,
+    private readonly records: EffectRecords,
     private readonly keys: readonly Keyed[],
-    private readonly histories: Map<string, History>,
+    private readonly histories: Map<string, EffectHistory>,
   ) {
     this.circuit = new Circuit(context.ledger, effect.dependency);
   }
@@ -98,7 +98,7 @@ class EffectStep {
   async perform(): Promise<StepResult> {
     const { ledger, code, definition } = this.context;
     const declared = (await definition()).effects?.[nameOf(this.effect.key)] as Effect;
-    await createOnce(ledger, identityKey(this.effect.key), this.book.identity);
+    await createOnce(ledger, identityKey(this.effect.key), this.records.identity);
 
     const endsAt = Date.now() + STEP_MS;
     let failuresInARow = 0;
@@ -147,8 +147,11 @@ class EffectStep {
       nodeAttempt: request.attempt,
       at: new Date().toISOString(),
     };
-    if (!(await this.book.record(effectId, attempt, 'intent', intent))) {
-      this.histories.set(effectId, (await this.book.histories(effectId)).get(effectId) as History);
+    if (!(await this.records.record(effectId, attempt, 'intent', intent))) {
+      this.histories.set(
+        effectId,
+        (await this.records.histories(effectId)).get(effectId) as EffectHistory,
+      );
       return undefined;
     }
 
@@ -156,7 +159,7 @@ class EffectStep {
       () => declared.perform(row, { ...code, effectId }),
       code.signal,
     );
-    await this.book.record(effectId, attempt, 'outcome', outcome);
+    await this.records.record(effectId, attempt, 'outcome', outcome);
     this.histories.set(effectId, [...history, { intent, outcome }]);
 
     const { status, error } = outcome;
@@ -221,7 +224,7 @@ class EffectStep {
     );
   }
 
-  private historyOf({ effectId }: Keyed): History {
+  private historyOf({ effectId }: Keyed): EffectHistory {
     return this.histories.get(effectId) ?? [];
   }
 

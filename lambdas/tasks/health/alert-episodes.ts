@@ -1,12 +1,12 @@
 import type { Notice } from '../../../pipeline/health.ts';
 import type { Database } from '../../sql/database.ts';
-import { type RulePlan, verdictsOf } from './fusion.ts';
+import { type AlertPlan, evaluationsSql } from './fusion.ts';
 import { bandAt } from './standing.ts';
-import { iso, type RuleState } from './state.ts';
+import { type AlertState, iso } from './state.ts';
 
 export const HOUR_MS = 3_600_000;
 
-interface Verdict {
+interface RuleEvaluation {
   readonly start: number;
   readonly value: number;
   readonly rank: number;
@@ -17,20 +17,20 @@ interface Verdict {
 /** Takes a rule through the windows from a time on. It fires when an episode begins, and not again in it. */
 export async function followRule(
   db: Database,
-  rule: RulePlan,
+  rule: AlertPlan,
   fused: string,
-  before: RuleState | undefined,
+  before: AlertState | undefined,
   span: { from: number; now: number },
-): Promise<{ state: RuleState; notices: Notice[] }> {
-  const verdicts = await db.rows<Verdict>(`
-    from (${verdictsOf(rule, fused)}) where start >= ${span.from}
+): Promise<{ state: AlertState; notices: Notice[] }> {
+  const evaluations = await db.rows<RuleEvaluation>(`
+    from (${evaluationsSql(rule, fused)}) where start >= ${span.from}
     qualify holds or lag(holds, 1, true) over (order by start) order by start`);
 
   const { name, severity } = rule;
   const notices: Notice[] = [];
   const held = [...(before?.held ?? [])];
   let open = before?.open;
-  for (const { start, value, rank, suspended, holds } of verdicts) {
+  for (const { start, value, rank, suspended, holds } of evaluations) {
     const confidence = bandAt(rank);
     const fired = holds && !open && !suspended;
     if (holds) held.push({ at: start, fired });
@@ -47,7 +47,7 @@ export async function followRule(
 }
 
 export function ruleNotice(
-  { name, type, when, severity }: RulePlan,
+  { name, type, when, severity }: AlertPlan,
   start: number,
   value: number,
 ): Notice {

@@ -4,7 +4,7 @@ import { entityOf, type FeedsPlan, type Plan } from '../../../pipeline/plan.ts';
 import { isComplete, NO_ROWS } from '../../../pipeline/summary.ts';
 import { loadReport } from '../../lake/receipts.ts';
 import type { Table } from '../../lake/table.ts';
-import { RunBook } from '../../ledger/run-book.ts';
+import { RunRecords } from '../../ledger/run-records.ts';
 import type { StepResult } from '../../protocol/step.ts';
 import type { TaskContext } from '../../step/task-context.ts';
 import { completeEntered } from './backfill/complete.ts';
@@ -68,9 +68,9 @@ async function caseOf(
   table: Table,
 ): Promise<Case> {
   const { runId, asOf } = request.run;
-  const book = new RunBook(ledger, runId);
+  const records = new RunRecords(ledger, runId);
   const outcomes = await Promise.all(
-    [...lineageOf(plan, feeds.from)].map((key) => book.outcome(request.pass, key)),
+    [...lineageOf(plan, feeds.from)].map((key) => records.outcome(request.pass, key)),
   );
   const loads = outcomes.filter((outcome) => outcome !== undefined);
   const failing = !loads.every(isComplete);

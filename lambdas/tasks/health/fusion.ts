@@ -11,7 +11,7 @@ import type { SourceState } from './state.ts';
 
 const WEIGHTS: Record<Grade, number> = { A: 3, B: 2, C: 1 };
 
-export type RulePlan = FeedsPlan['alerts'][number];
+export type AlertPlan = FeedsPlan['alerts'][number];
 
 /**
  * Gives a table with a row for each `type` and window that is over and has a reading: its `start`,
@@ -63,7 +63,7 @@ export function fuse(
 }
 
 /** A query for the windows of a rule's type, with whether it `holds` in each. */
-export function verdictsOf({ type, when }: RulePlan, fused: string): string {
+export function evaluationsSql({ type, when }: AlertPlan, fused: string): string {
   return `
     select start, value, rank, suspended, coalesce(${enclosed(when)}, false) as holds
     from (select *, make_timestamptz(start * 1000) as window_start from ${fused} where type = ${literal(type)})`;

@@ -30,7 +30,7 @@ export interface TypeState extends TypeHealth {
   readonly type: string;
 }
 
-export interface RuleState {
+export interface AlertState {
   readonly rule: string;
   readonly open?: OpenAlert;
   /** The windows of the last hour in which it held, by their start in milliseconds. */
@@ -53,7 +53,7 @@ export interface FeedsState {
   readonly nextPollAt?: string;
   readonly sources: readonly SourceState[];
   readonly types: readonly TypeState[];
-  readonly rules: readonly RuleState[];
+  readonly rules: readonly AlertState[];
   readonly watchdog: readonly Crossing[];
   /** The conditions that have been announced, and still hold. */
   readonly announced: readonly string[];

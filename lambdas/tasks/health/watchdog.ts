@@ -6,7 +6,7 @@ import type { Outcome } from '../../ledger/records.ts';
 import { missedBeats, type Presence } from './presence.ts';
 import { sourcesRelation, windowOf } from './readings.ts';
 import { isStale, membersOf, typesOf } from './standing.ts';
-import { iso, type RuleState, type SourceState } from './state.ts';
+import { type AlertState, iso, type SourceState } from './state.ts';
 import type { Survey } from './survey.ts';
 
 function crossing(levels: Levels, measure: number, about: Omit<Crossing, 'level'>): Crossing[] {
@@ -77,7 +77,7 @@ export function staleTypes(feeds: FeedsPlan, sources: readonly SourceState[]): C
   });
 }
 
-export function suppression({ thresholds }: FeedsPlan, rules: readonly RuleState[]): Crossing[] {
+export function suppression({ thresholds }: FeedsPlan, rules: readonly AlertState[]): Crossing[] {
   return rules.flatMap(({ rule, held }) => {
     const fired = held.filter((window) => window.fired).length;
     const suppressed = held.length - fired;

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { RunBook } from '../../../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../../../lambdas/ledger/run-records.ts';
 import { maintainTable } from '../../../lambdas/maintenance/maintain.ts';
 import { planRestoration, restore } from '../../../lambdas/maintenance/restore.ts';
 import { compareWithLake } from '../../../lambdas/maintenance/stored-state.ts';
@@ -37,7 +37,7 @@ async function changesOf({ deployment }: Project) {
 }
 
 async function restoreBefore({ deployment }: Project, runId: string, select?: string[]) {
-  const run = await new RunBook(deployment.ledger, runId).run();
+  const run = await new RunRecords(deployment.ledger, runId).run();
   const planned = [];
   for (const entity of selectEntities(await deployment.plan(), { select })) {
     planned.push(await planRestoration(deployment, entity, run));

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { RunBook } from '../../../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../../../lambdas/ledger/run-records.ts';
 import type { Continuer } from '../../../lambdas/run/services.ts';
 import { gate, until } from '../../support/faults.ts';
 import { fail, Project, pull, range, sql } from '../../support/project.ts';
@@ -16,7 +16,7 @@ const paged = (pages: number, beforePage = (_page: number) => {}) => ({
 });
 
 async function executionsOf(project: Project) {
-  const passes = await (await RunBook.find(project.deployment.ledger, 'last')).passes();
+  const passes = await (await RunRecords.find(project.deployment.ledger, 'last')).passes();
   const ids = new Set(
     passes.flatMap((pass) =>
       [...(pass.formerOwners ?? []), pass].map(({ executionId }) => executionId),

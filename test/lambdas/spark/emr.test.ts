@@ -9,7 +9,7 @@ import {
 import { expect, test } from 'vitest';
 import { EmrServerless } from '../../../lambdas/aws/emr-serverless.ts';
 import { toSchemaString } from '../../../lambdas/lake/delta-actions.ts';
-import { RunBook } from '../../../lambdas/ledger/run-book.ts';
+import { RunRecords } from '../../../lambdas/ledger/run-records.ts';
 import { cancelJobsOfRun } from '../../../lambdas/spark/cancel-job.ts';
 import { packageFile } from '../../../pipeline/package-file.ts';
 import { mentionsIn, withMarkers } from '../../../pipeline/spark-sql.ts';
@@ -112,7 +112,7 @@ test('a job that is given up is cancelled, and its result is never published', a
   const { project, sent, started, finish, services } = onEmr();
   const running = project.run();
   const request = await started();
-  const { runId } = await RunBook.find(project.deployment.ledger, 'last');
+  const { runId } = await RunRecords.find(project.deployment.ledger, 'last');
   await cancelJobsOfRun(await services(), runId, () => {});
   finish(request);
 
@@ -130,7 +130,7 @@ test('so is one that nobody has supervised for longer than the window', async ()
   const running = project.run();
   const request = await started();
   const { ledger } = project.deployment;
-  const { partition, id: prefix } = (await RunBook.find(ledger, 'last')).key('job#');
+  const { partition, id: prefix } = (await RunRecords.find(ledger, 'last')).key('job#');
   await until(async () => {
     const [{ id, value, revision }] = await ledger.list(partition, prefix);
     return ledger.compareAndSet({ partition, id }, revision, {

@@ -3,7 +3,7 @@ import { count } from '../../../../pipeline/text.ts';
 import type { Table } from '../../../lake/table.ts';
 import { ruleNotice } from '../alert-episodes.ts';
 import type { FeedsContext } from '../feeds-context.ts';
-import { fuse, verdictsOf } from '../fusion.ts';
+import { evaluationsSql, fuse } from '../fusion.ts';
 import { describeBackfill, type Occurrence } from '../provenance.ts';
 import { loadRows, pointsOf } from '../readings.ts';
 import { staleFlags } from '../standing.ts';
@@ -112,7 +112,7 @@ async function missedAlerts(
       select min(start) as start, arg_min(value, start) as value from (
         select start, whole.value, whole.holds, live.holds and not live.suspended as was_seen,
           count(*) filter (not whole.holds) over (order by start) as episode
-        from (${verdictsOf(rule, whole)}) as whole left join (${verdictsOf(rule, live)}) as live using (start))
+        from (${evaluationsSql(rule, whole)}) as whole left join (${evaluationsSql(rule, live)}) as live using (start))
       where holds group by episode
       having bool_or(was_seen) is not true and max(start) + ${length} > ${from} and min(start) < ${to} order by 1`);
     for (const { start, value } of episodes) {

@@ -9,7 +9,7 @@ import type { Backfill } from '../../../../pipeline/health.ts';
 import { attemptFailed } from '../../../../pipeline/log.ts';
 import { requestedWaitSeconds } from '../../../../pipeline/retry-after.ts';
 import { createOnce, listValues, sortable } from '../../../ledger/ledger.ts';
-import { RunBook } from '../../../ledger/run-book.ts';
+import { RunRecords } from '../../../ledger/run-records.ts';
 import type { FeedsContext } from '../feeds-context.ts';
 import { HEALTH_FOLDER } from '../journal.ts';
 import { describeBackfill } from '../provenance.ts';
@@ -78,7 +78,7 @@ function prefixOf(source: string): string {
 }
 
 async function failuresOf({ ledger, request }: FeedsContext, source: string): Promise<FailedTry[]> {
-  const { partition, id } = new RunBook(ledger, request.run.runId).key(prefixOf(source));
+  const { partition, id } = new RunRecords(ledger, request.run.runId).key(prefixOf(source));
   return listValues(ledger, partition, id);
 }
 
@@ -128,7 +128,7 @@ async function tryToFetch(
     );
     await createOnce(
       ledger,
-      new RunBook(ledger, request.run.runId).key(prefixOf(source) + sortable(attempt)),
+      new RunRecords(ledger, request.run.runId).key(prefixOf(source) + sortable(attempt)),
       { retryAt: Date.now() + waitSeconds * 1000 },
     );
     return false;

@@ -1,10 +1,10 @@
 // With heartbeats that the test writes, so that it can choose an engine's state.
 import { expect, test } from 'vitest';
-import { RunBook } from '../../../../lambdas/ledger/run-book.ts';
-import { Board } from '../../../../lambdas/run/engines/board.ts';
-import { endTurn } from '../../../../lambdas/run/engines/endings.ts';
+import { RunRecords } from '../../../../lambdas/ledger/run-records.ts';
+import { EngineRegistry } from '../../../../lambdas/run/engines/engine-registry.ts';
 import { definitionOf, place } from '../../../../lambdas/run/engines/placement.ts';
 import { pollWaitSeconds } from '../../../../lambdas/run/engines/supervise.ts';
+import { endTurn } from '../../../../lambdas/run/engines/turn-outcomes.ts';
 import { summarize } from '../../../../lambdas/run/summarize.ts';
 import { DEFAULT_ENGINE_LIMITS } from '../../../../pipeline/aws-settings.ts';
 import { NO_ROWS } from '../../../../pipeline/summary.ts';
@@ -18,7 +18,7 @@ async function withEngines(engines: Record<string, object>, options = {}, pipeli
   });
   const plan = await project.deployment.plan();
   const [entity] = plan.entities;
-  const board = new Board(project.deployment.ledger);
+  const registry = new EngineRegistry(project.deployment.ledger);
   const healthy = {
     labels: ['big'],
     version: plan.version,
@@ -28,19 +28,20 @@ async function withEngines(engines: Record<string, object>, options = {}, pipeli
     memoryPercent: 0,
     every: 60_000,
   };
-  const beat = (id: string, state = {}) => board.beat({ ...healthy, id, at: Date.now(), ...state });
+  const beat = (id: string, state = {}) =>
+    registry.beat({ ...healthy, id, at: Date.now(), ...state });
   for (const [id, state] of Object.entries(engines)) await beat(id, state);
-  await board.change((record) => ({ ...record, engines: Object.keys(engines) }));
+  await registry.change((record) => ({ ...record, engines: Object.keys(engines) }));
   const assigned = async (attempt = 1) => {
-    await until(async () => (await board.read()).assignments[0]?.attempt === attempt);
-    return (await board.read()).assignments[0];
+    await until(async () => (await registry.read()).assignments[0]?.attempt === attempt);
+    return (await registry.read()).assignments[0];
   };
   return {
     project,
     beat,
     assigned,
     place: (runId = 'run') =>
-      place(board, plan, entity, { runId, pass: 1, entity: 'bronze:a', attempt: 1, turn: 0 }),
+      place(registry, plan, entity, { runId, pass: 1, entity: 'bronze:a', attempt: 1, turn: 0 }),
   };
 }
 
@@ -74,7 +75,7 @@ test('with no engine it waits, says why, and times out; or runs here when told t
   const { ledger, executions } = project.deployment;
   const running = project.run();
   await until(() => project.log.includes('waiting for an engine'));
-  const { entities } = await summarize(await RunBook.find(ledger, 'last'), executions);
+  const { entities } = await summarize(await RunRecords.find(ledger, 'last'), executions);
   expect(entities).toMatchObject([
     { status: 'running', cause: 'waiting for an engine: e is over 90% of CPU' },
   ]);

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { EffectDesk } from '../../../../ops/effect-operations.ts';
+import { EffectOperations } from '../../../../ops/effect-operations.ts';
 import { AmbiguousEffectError, PermanentError } from '../../../../pipeline/errors.ts';
 import { fail, Project, pull, range } from '../../../support/project.ts';
 
@@ -12,11 +12,11 @@ const sending = (perform, options = {}, ids = [1, 2]) => ({
   bronze: { a: pull(() => ids) },
   effects: { send: { sql: 'select distinct id from bronze.a', key: 'id', perform, ...options } },
 });
-const deskOf = (p: Project) => EffectDesk.open(p.deployment);
+const operationsOf = (p: Project) => EffectOperations.open(p.deployment);
 const statuses = async (p: Project) =>
-  Object.fromEntries((await deskOf(p)).views.map(({ key, status }) => [key, status]));
+  Object.fromEntries((await operationsOf(p)).views.map(({ key, status }) => [key, status]));
 const idOf = async (p: Project, id: number) =>
-  (await deskOf(p)).views.find(({ key }) => key[0] === String(id)).effectId;
+  (await operationsOf(p)).views.find(({ key }) => key[0] === String(id)).effectId;
 const keysCalled = (perform) => perform.mock.calls.map(([{ id }]) => id);
 
 test('a local run only lists; then each key is performed once, over runs and a rename', async () => {
@@ -93,7 +93,7 @@ test('an admission that is stored twice, and raced for by two invocations, allow
   const p = new Project(sending(perform, {}, [1]), { intercept });
   await p.run(PERFORM);
   const id = await idOf(p, 1);
-  await Promise.all(range(2).map(async () => (await deskOf(p)).retry(id, ME)));
+  await Promise.all(range(2).map(async () => (await operationsOf(p)).retry(id, ME)));
   await p.run(PERFORM);
   await p.run(PERFORM);
   expect(perform).toHaveBeenCalledTimes(2);
@@ -103,7 +103,7 @@ test('what would need a new identity is refused, with the reason', async () => {
   const perform = ({ id }) => (id === 2 ? fail() : undefined);
   const p = new Project(sending(perform));
   await p.run(PERFORM);
-  const retryOf = async (key: number) => (await deskOf(p)).retry(await idOf(p, key), ME);
+  const retryOf = async (key: number) => (await operationsOf(p)).retry(await idOf(p, key), ME);
   await expect(retryOf(1)).rejects.toThrow(/is settled \(succeeded\).*new identity/);
 
   p.define(sending(perform, { sql: 'select distinct id, 5 as amount from bronze.a' }));

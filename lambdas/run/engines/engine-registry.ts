@@ -34,14 +34,14 @@ export interface Assignment extends Turn {
   readonly engine: string;
 }
 
-export interface BoardRecord {
+export interface RegistryRecord {
   readonly engines: readonly string[];
   readonly assignments: readonly Assignment[];
 }
 
 const PARTITION = 'engines';
 const KEY: LedgerKey = { partition: PARTITION, id: 'board' };
-const EMPTY: BoardRecord = { engines: [], assignments: [] };
+const EMPTY: RegistryRecord = { engines: [], assignments: [] };
 
 export function nameOfTurn({ runId, pass, entity, attempt, turn }: Turn): string {
   return [runId, pass, entity, attempt, turn].join('/');
@@ -51,23 +51,32 @@ export function nameOfTurn({ runId, pass, entity, attempt, turn }: Turn): string
  * Who the engines are and what each runs, in one record. Every placement is a conditional write
  * of it, so entities that are placed at once each count those before them.
  */
-export class Board {
+export class EngineRegistry {
   constructor(private readonly ledger: Ledger) {}
 
-  async read(): Promise<BoardRecord> {
-    return (await this.ledger.get<BoardRecord>(KEY))?.value ?? EMPTY;
+  async read(): Promise<RegistryRecord> {
+    return (await this.ledger.get<RegistryRecord>(KEY))?.value ?? EMPTY;
   }
 
   async change(
-    change: (board: BoardRecord) => BoardRecord | undefined | Promise<BoardRecord | undefined>,
-  ): Promise<BoardRecord> {
-    return (await update<BoardRecord>(this.ledger, KEY, (board = EMPTY) => change(board))) ?? EMPTY;
+    change: (
+      registry: RegistryRecord,
+    ) => RegistryRecord | undefined | Promise<RegistryRecord | undefined>,
+  ): Promise<RegistryRecord> {
+    return (
+      (await update<RegistryRecord>(this.ledger, KEY, (registry = EMPTY) => change(registry))) ??
+      EMPTY
+    );
   }
 
   async remove(turn: Turn): Promise<void> {
-    await this.change((board) => {
-      const assignments = board.assignments.filter((one) => nameOfTurn(one) !== nameOfTurn(turn));
-      return assignments.length < board.assignments.length ? { ...board, assignments } : undefined;
+    await this.change((registry) => {
+      const assignments = registry.assignments.filter(
+        (one) => nameOfTurn(one) !== nameOfTurn(turn),
+      );
+      return assignments.length < registry.assignments.length
+        ? { ...registry, assignments }
+        : undefined;
     });
   }
 

@@ -3,20 +3,21 @@ import { abandon, writerId } from '../../lake/receipts.ts';
 import { Table } from '../../lake/table.ts';
 import { createOnce, type Ledger, listValues, sortable } from '../../ledger/ledger.ts';
 import type { RunRecord } from '../../ledger/records.ts';
-import { RunBook } from '../../ledger/run-book.ts';
+import { RunRecords } from '../../ledger/run-records.ts';
 import type { Lakes } from '../../protocol/lakes.ts';
 import type { StepResult } from '../../protocol/step.ts';
-import type { Assignment, Turn } from './board.ts';
+import type { Assignment, Turn } from './engine-registry.ts';
 
 /** `handed over` is by an engine that is shutting down, and counts against nothing. */
-export type How = Exclude<StepResult, { outcome: 'more' }> | 'timed out' | 'lost' | 'handed over';
+export type TurnResult =
+  Exclude<StepResult, { outcome: 'more' }> | 'timed out' | 'lost' | 'handed over';
 
-/** How a turn ended. It is created once, so an engine that was taken for lost cannot report. */
-export interface Ending {
+/** TurnResult a turn ended. It is created once, so an engine that was taken for lost cannot report. */
+export interface TurnOutcome {
   readonly engine: string;
   readonly attempt: number;
   readonly turn: number;
-  readonly how: How;
+  readonly how: TurnResult;
 }
 
 function prefixOf({ pass, entity }: Pick<Turn, 'pass' | 'entity'>): string {
@@ -24,25 +25,29 @@ function prefixOf({ pass, entity }: Pick<Turn, 'pass' | 'entity'>): string {
 }
 
 /** Of all of the entity's attempts in the pass, the oldest first. */
-export function endingsOf(
+export function turnOutcomesOf(
   ledger: Ledger,
   turn: Pick<Turn, 'runId' | 'pass' | 'entity'>,
-): Promise<Ending[]> {
-  const { partition, id } = new RunBook(ledger, turn.runId).key(prefixOf(turn));
+): Promise<TurnOutcome[]> {
+  const { partition, id } = new RunRecords(ledger, turn.runId).key(prefixOf(turn));
   return listValues(ledger, partition, id);
 }
 
-/** Gives the ending that stands. */
-export async function endTurn(ledger: Ledger, assignment: Assignment, how: How): Promise<Ending> {
+/** Gives the outcome that stands. */
+export async function endTurn(
+  ledger: Ledger,
+  assignment: Assignment,
+  how: TurnResult,
+): Promise<TurnOutcome> {
   const { runId, engine, attempt, turn } = assignment;
-  const key = new RunBook(ledger, runId).key(
+  const key = new RunRecords(ledger, runId).key(
     `${prefixOf(assignment)}${sortable(attempt)}#${sortable(turn)}`,
   );
   return (await createOnce(ledger, key, { engine, attempt, turn, how })).value;
 }
 
 /** Bars a turn from committing. It must come before the next turn is placed. */
-export async function barTurn(
+export async function fenceAttempt(
   lakes: Lakes,
   run: RunRecord,
   { pass, entity, attempt, turn }: Turn,

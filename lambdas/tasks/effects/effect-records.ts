@@ -1,5 +1,6 @@
 import type { ErrorRecord } from '../../../pipeline/error-record.ts';
 import { fingerprint } from '../../../pipeline/fingerprint.ts';
+import type { Decision } from '../../../pipeline/health.ts';
 import type { NodeKey } from '../../../pipeline/names.ts';
 import type { EffectStatus, TaskReport } from '../../../pipeline/summary.ts';
 import {
@@ -36,11 +37,6 @@ export interface EffectOutcome {
   readonly at: string;
 }
 
-export interface Decision {
-  readonly by: string;
-  readonly at: string;
-}
-
 /** One attempt's records. None is ever rewritten. */
 export interface AttemptRecords {
   readonly intent: Intent;
@@ -52,10 +48,10 @@ export interface AttemptRecords {
 }
 
 /** A key's attempts, the first first. */
-export type History = readonly AttemptRecords[];
+export type EffectHistory = readonly AttemptRecords[];
 
 /** An intent with no outcome is ambiguous: the process ended between the two. */
-export function standingOf(history: History): Omit<EffectOutcome, 'at'> {
+export function standingOf(history: EffectHistory): Omit<EffectOutcome, 'at'> {
   const { outcome, resolution } = history.at(-1) as AttemptRecords;
   // A call that was only slow knows better than whoever gave it up.
   const answered = outcome?.status === 'succeeded' || outcome?.status === 'business-result';
@@ -67,7 +63,7 @@ export function identityKey(effect: NodeKey): LedgerKey {
 }
 
 /** The append-only records of one effect. */
-export class EffectBook {
+export class EffectRecords {
   private readonly partition: string;
 
   constructor(
@@ -78,9 +74,9 @@ export class EffectBook {
   }
 
   /** Undefined until the effect has first been performed under this name. */
-  static async find(ledger: Ledger, effect: NodeKey): Promise<EffectBook | undefined> {
+  static async find(ledger: Ledger, effect: NodeKey): Promise<EffectRecords | undefined> {
     const identity = await ledger.get<Identity>(identityKey(effect));
-    return identity && new EffectBook(ledger, identity.value);
+    return identity && new EffectRecords(ledger, identity.value);
   }
 
   idOf(key: readonly string[]): string {
@@ -89,7 +85,7 @@ export class EffectBook {
   }
 
   /** By effect id: all of them, or the one that is named. */
-  async histories(effectId?: string): Promise<Map<string, History>> {
+  async histories(effectId?: string): Promise<Map<string, EffectHistory>> {
     const histories = new Map<string, AttemptRecords[]>();
     for (const { id, value } of await this.ledger.list(
       this.partition,
@@ -121,7 +117,7 @@ export class EffectBook {
 }
 
 export function tallyOf(
-  histories: ReadonlyMap<string, History>,
+  histories: ReadonlyMap<string, EffectHistory>,
   runId: string,
 ): TaskReport['effects'] {
   const tally: Partial<Record<EffectStatus, number>> = {};

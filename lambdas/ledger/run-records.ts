@@ -28,7 +28,7 @@ import type {
 const ROSTER_ENTRIES_PER_RECORD = 2000;
 
 /** The records of one run, which share a partition. */
-export class RunBook {
+export class RunRecords {
   private readonly partition: string;
 
   constructor(
@@ -39,7 +39,7 @@ export class RunBook {
   }
 
   /** Opens the run with this id, or the latest one for `last`. */
-  static async find(ledger: Ledger, idOrLast: string): Promise<RunBook> {
+  static async find(ledger: Ledger, idOrLast: string): Promise<RunRecords> {
     const runId = idOrLast === 'last' ? (await listRuns(ledger, 1))[0] : idOrLast;
     if (runId === undefined) {
       throw new PipelineConfigurationError('The pipeline has not run yet.', {
@@ -47,9 +47,9 @@ export class RunBook {
       });
     }
     // An id is an execution's name, and a longer text would not fit a key.
-    const book = new RunBook(ledger, runId.slice(0, 100));
-    await book.run();
-    return book;
+    const records = new RunRecords(ledger, runId.slice(0, 100));
+    await records.run();
+    return records;
   }
 
   key(id: string): LedgerKey {
@@ -194,9 +194,9 @@ export function hasOwned(pass: PassRecord, owner: PassOwner): boolean {
 
 /** The ids of the runs, the latest first. */
 export async function listRuns(ledger: Ledger, limit?: number): Promise<string[]> {
-  const records = await ledger.list<RunRecord>(PIPELINE_PARTITION, 'run#', {
+  const index = await ledger.list<RunRecord>(PIPELINE_PARTITION, 'run#', {
     descending: true,
     limit,
   });
-  return records.map(({ value }) => value.runId);
+  return index.map(({ value }) => value.runId);
 }
