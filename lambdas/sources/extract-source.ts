@@ -7,7 +7,7 @@ import { redact } from '../../pipeline/redaction.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
 import type { Progress } from '../lake/table-state.ts';
 import { declarationOf, type Source, type SourceContext, type SourceRead } from './source.ts';
-import { RecordSpool } from './text/record-spool.ts';
+import { RecordMapper } from './text/record-mapper.ts';
 import { TextRows } from './text/text-rows.ts';
 
 const MAX_CURSOR_LENGTH = 65_536;
@@ -38,7 +38,7 @@ export class ExtractSource implements Source {
   async next(consumed: Progress, upTo?: Progress): Promise<SourceRead> {
     const { entity, workspace, warn } = this.context;
     const rows = TextRows.create(workspace, this.reading, entity.schemaDrift, warn);
-    const spool = new RecordSpool(rows);
+    const mapper = new RecordMapper(rows);
     const start = consumed.cursor;
     let cursor = start;
     let [rowCount, pageCount, rowsAfterCursor] = [0, 0, 0];
@@ -46,7 +46,7 @@ export class ExtractSource implements Source {
 
     for await (const page of await this.pages(start, upTo !== undefined)) {
       const { rows: records, cursor: next } = unpack(page);
-      for (const record of records) await spool.add(record, { origin: 'A row from extract' });
+      for (const record of records) await mapper.add(record, { origin: 'A row from extract' });
       rowCount += records.length;
       pageCount++;
       rowsAfterCursor = next === undefined ? rowsAfterCursor + records.length : 0;
@@ -61,7 +61,7 @@ export class ExtractSource implements Source {
     }
     const hasCursor = cursor !== undefined && !this.replacement;
     if (hasCursor) this.requireCursorFits(rowsAfterCursor);
-    await spool.finish();
+    await mapper.finish();
 
     return {
       incoming: rows.toBatch(),

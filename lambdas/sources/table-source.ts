@@ -22,7 +22,7 @@ import { datesIn } from '../write/modes/snapshot-dates.ts';
 import { requireIterable, unpack } from './extract-source.ts';
 import { alignPositions } from './positions.ts';
 import { declarationOf, type Source, type SourceContext, type SourceRead } from './source.ts';
-import { RecordSpool } from './text/record-spool.ts';
+import { RecordMapper } from './text/record-mapper.ts';
 import { TextRows } from './text/text-rows.ts';
 
 /** Rows made from other tables, by SQL or by a `transform` function. */
@@ -170,7 +170,7 @@ export class TableSource implements Source {
     if (this.plan.kind === 'sql') return runQuery(workspace, this.plan);
 
     const rows = TextRows.create(workspace, this.plan.reading, entity.schemaDrift, warn);
-    const spool = new RecordSpool(rows);
+    const mapper = new RecordMapper(rows);
     const read: TransformContext['read'] = (table, { orderBy } = {}) => {
       const key = keyOfTable(table);
       if (!this.plan.reads.includes(key)) {
@@ -185,9 +185,9 @@ export class TableSource implements Source {
     const output = await declaration.transform({ ...code, read });
     for await (const page of requireIterable(output, 'transform')) {
       for (const record of unpack(page).rows)
-        await spool.add(record, { origin: 'A row from transform' });
+        await mapper.add(record, { origin: 'A row from transform' });
     }
-    await spool.finish();
+    await mapper.finish();
     return rows.toBatch();
   }
 }

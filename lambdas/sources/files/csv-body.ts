@@ -4,11 +4,11 @@ import { truncate } from '../../../pipeline/error-record.ts';
 import type { UnreadableFileError } from '../../../pipeline/errors.ts';
 import { looseName, MAX_COLUMNS } from '../../../pipeline/schema/columns.ts';
 import { count, listSome } from '../../../pipeline/text.ts';
-import { MAX_LINE_BYTES } from '../text/record-spool.ts';
+import { MAX_LINE_BYTES } from '../text/record-mapper.ts';
 import type { TextRows } from '../text/text-rows.ts';
 import { CsvGuard, type Flaw } from './csv-guard.ts';
 import { bestHeader, type Header, headerCandidates, MAX_LINES_ABOVE_HEADER } from './csv-header.ts';
-import { CsvPack } from './csv-pack.ts';
+import { PackedCsvFiles } from './csv-packed-files.ts';
 import { type LandedFile, unreadable, utf8Of } from './landed-file.ts';
 
 /** The rows of a CSV file, in a UTF-8 file of their own with nothing above them. */
@@ -20,7 +20,7 @@ export interface CsvBody {
   readonly linesAbove: number;
   readonly bytes: number;
   /** Set when it holds many files. */
-  readonly pack?: CsvPack;
+  readonly pack?: PackedCsvFiles;
   readonly hasQuotedLineBreak: boolean;
   readonly mayHaveDecimalCommas: boolean;
 }
@@ -34,7 +34,7 @@ export async function extractBody(
   rows: TextRows,
   encoding: string,
   info: (message: string) => void,
-  packs: Map<string, CsvPack>,
+  packs: Map<string, PackedCsvFiles>,
 ): Promise<CsvBody | undefined> {
   const chunks = utf8Of(file, encoding)[Symbol.asyncIterator]();
   try {
@@ -52,9 +52,9 @@ export async function extractBody(
       top.slice(0, header.end).split('\n').length - 1,
       top.slice(header.end),
     ];
-    if (chunk.done && CsvPack.accepts(file, header, rest)) {
+    if (chunk.done && PackedCsvFiles.accepts(file, header, rest)) {
       const pack =
-        packs.get(layoutOf(header)) ?? new CsvPack(file, rows.workspace.newPath(), header);
+        packs.get(layoutOf(header)) ?? new PackedCsvFiles(file, rows.workspace.newPath(), header);
       packs.set(layoutOf(header), pack);
       pack.add(file, linesAbove, rest);
       return pack;

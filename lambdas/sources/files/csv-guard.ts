@@ -1,4 +1,4 @@
-import { MAX_LINE_BYTES } from '../text/record-spool.ts';
+import { MAX_LINE_BYTES } from '../text/record-mapper.ts';
 
 export interface Flaw {
   readonly kind: 'long line' | 'unclosed quote';

@@ -4,7 +4,7 @@ import type { UnreadableFileError } from '../../../pipeline/errors.ts';
 import { groupBy } from '../../../pipeline/group-by.ts';
 import { SOURCE_FILE } from '../../../pipeline/names.ts';
 import { identifier, literal, literalList } from '../../../pipeline/sql.ts';
-import { MAX_LINE_BYTES, type RecordSpool } from '../text/record-spool.ts';
+import { MAX_LINE_BYTES, type RecordMapper } from '../text/record-mapper.ts';
 import { isNumeric } from '../text/respell.ts';
 import type { TextRows } from '../text/text-rows.ts';
 import { type CsvBody, flawError, linesAt } from './csv-body.ts';
@@ -40,7 +40,7 @@ export interface CsvScan {
 export async function scanCsv(
   bodies: readonly CsvBody[],
   rows: TextRows,
-  spool: RecordSpool,
+  mapper: RecordMapper,
 ): Promise<CsvScan> {
   const { workspace } = rows;
   const [{ header, file, pack }] = bodies as [CsvBody];
@@ -104,7 +104,7 @@ export async function scanCsv(
       const byPath = groupBy(rejected, ({ path }) => path);
       const errors: UnreadableFileError[] = [];
       for (const body of bodies) {
-        const error = await holdRejects(body, byPath.get(body.path) ?? [], spool);
+        const error = await holdRejects(body, byPath.get(body.path) ?? [], mapper);
         if (error) errors.push(error);
         rmSync(body.path);
       }
@@ -148,7 +148,7 @@ async function nameBlankFields(
 async function holdRejects(
   body: CsvBody,
   rejects: readonly Reject[],
-  spool: RecordSpool,
+  mapper: RecordMapper,
 ): Promise<UnreadableFileError | undefined> {
   if (rejects.length === 0) return undefined;
 
@@ -174,7 +174,7 @@ async function holdRejects(
       return unreadable(file, `line ${line} is malformed (${type})`, 'Mend it.');
   }
   for (const { type, file, raw, line } of held)
-    await spool.reject(ROW_PROBLEMS[type] as string, raw, {
+    mapper.reject(ROW_PROBLEMS[type] as string, raw, {
       origin: file.key,
       file: file.key,
       line,

@@ -9,10 +9,10 @@ import type { FileSourcePlan } from '../../../pipeline/plan.ts';
 import { literal } from '../../../pipeline/sql.ts';
 import { compareKeys, PARALLEL_TRANSFERS } from '../../store/object-store.ts';
 import type { BatchStream } from '../source.ts';
-import { RecordSpool } from '../text/record-spool.ts';
+import { RecordMapper } from '../text/record-mapper.ts';
 import type { TextRows } from '../text/text-rows.ts';
 import { type CsvBody, extractBody, layoutOf } from './csv-body.ts';
-import type { CsvPack } from './csv-pack.ts';
+import type { PackedCsvFiles } from './csv-packed-files.ts';
 import { formatOf, type LandedFile, onDisk } from './landed-file.ts';
 import type { CsvScan } from './read-csv.ts';
 import { scanCsv } from './read-csv.ts';
@@ -37,7 +37,7 @@ export async function readFiles(
   info: (message: string) => void,
   mayStream: boolean,
 ): Promise<FilesRead> {
-  const spool = new RecordSpool(rows);
+  const mapper = new RecordMapper(rows);
   const errors: UnreadableFileError[] = [];
   const setAside = (error: unknown): undefined => {
     if (!(error instanceof UnreadableFileError)) throw error;
@@ -45,7 +45,7 @@ export async function readFiles(
   };
 
   const bodies = new Map<LandedFile, CsvBody | undefined>();
-  const packs = new Map<string, CsvPack>();
+  const packs = new Map<string, PackedCsvFiles>();
   const copies = new Map<LandedFile, string>();
   const fetch = async (file: LandedFile): Promise<void> => {
     const format = plan.format ?? formatOf(file.key);
@@ -68,7 +68,7 @@ export async function readFiles(
     if (!path) continue;
     const [format, copy] = [plan.format ?? formatOf(file.key), onDisk(file.key, path)];
     await (format === 'json' || format === 'jsonl'
-      ? readJson(copy, format, plan.encoding, spool)
+      ? readJson(copy, format, plan.encoding, mapper)
       : readParquet(copy, rows)
     ).catch(setAside);
     await rm(path);
@@ -80,7 +80,7 @@ export async function readFiles(
   );
   let streamed: CsvScan | undefined;
   for (const group of layouts.values()) {
-    const scan = await scanCsv(group, rows, spool);
+    const scan = await scanCsv(group, rows, mapper);
     const isLarge = group.reduce((sum, { bytes }) => sum + bytes, 0) >= STREAM_FROM_BYTES;
     if (mayStream && isLarge && !scan.needsTable && !streamed) streamed = scan;
     else {
@@ -88,7 +88,7 @@ export async function readFiles(
       errors.push(...(await scan.holdRejects()));
     }
   }
-  await spool.finish();
+  await mapper.finish();
 
   const unreadable = new Map(
     errors
@@ -99,15 +99,15 @@ export async function readFiles(
     await rows.workspace.db.run(`delete from ${rows.table} where ${SOURCE_FILE} = ${literal(key)}`);
     await rows.insert(`select ${literal(key)} as ${SOURCE_FILE}, ${literal(message)} as __problem`);
   }
-  return { unreadable, stream: streamed && toStream(streamed, rows, spool) };
+  return { unreadable, stream: streamed && toStream(streamed, rows, mapper) };
 }
 
-function toStream(scan: CsvScan, rows: TextRows, spool: RecordSpool): BatchStream {
+function toStream(scan: CsvScan, rows: TextRows, mapper: RecordMapper): BatchStream {
   return {
     incoming: rows.toBatch(scan.query),
     async finish() {
       const spoiled = await scan.holdRejects();
-      await spool.finish();
+      await mapper.finish();
       return spoiled.length === 0;
     },
   };

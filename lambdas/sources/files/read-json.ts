@@ -2,7 +2,7 @@ import { parse } from 'lossless-json';
 import { messageOf, truncate } from '../../../pipeline/error-record.ts';
 import { listSome } from '../../../pipeline/text.ts';
 import { isRecord, MAX_NESTING } from '../text/field-text.ts';
-import { MAX_LINE_BYTES, type RecordSpool } from '../text/record-spool.ts';
+import { MAX_LINE_BYTES, type RecordMapper } from '../text/record-mapper.ts';
 import { type LandedFile, textOf, unreadable } from './landed-file.ts';
 
 // A document is parsed in memory, where it takes about ten times this. JSON Lines is streamed.
@@ -20,15 +20,15 @@ export async function readJson(
   file: LandedFile,
   format: 'json' | 'jsonl',
   encoding: string,
-  spool: RecordSpool,
+  mapper: RecordMapper,
 ): Promise<void> {
   const { key } = file;
-  const isRow: IsRow = (record) => spool.recognises(record);
+  const isRow: IsRow = (record) => mapper.recognises(record);
   let first = true;
   for await (const item of jsonItems(file, format, encoding, isRow)) {
     const place = { origin: key, file: key, line: item.line };
     if ('problem' in item) {
-      await spool.reject(`not valid JSON`, item.raw ?? '', place);
+      mapper.reject(`not valid JSON`, item.raw ?? '', place);
       continue;
     }
     if (first && isRecord(item.value) && Object.keys(item.value).length > 0 && !isRow(item.value)) {
@@ -40,7 +40,7 @@ export async function readJson(
       );
     }
     first = false;
-    await spool.add(item.value, place);
+    await mapper.add(item.value, place);
   }
 }
 

@@ -6,7 +6,7 @@ import { BACKFILL_ORIGIN } from '../../../../pipeline/names.ts';
 import { type EntityPlan, entityOf, type Reading } from '../../../../pipeline/plan.ts';
 import { identifier, literal } from '../../../../pipeline/sql.ts';
 import { requireIterable, unpack } from '../../../sources/extract-source.ts';
-import { RecordSpool } from '../../../sources/text/record-spool.ts';
+import { RecordMapper } from '../../../sources/text/record-mapper.ts';
 import { TextRows } from '../../../sources/text/text-rows.ts';
 import type { FeedsContext } from '../feeds-context.ts';
 
@@ -22,7 +22,7 @@ export async function fetchRows(
     entity.schemaDrift === 'fail' ? 'fail' : 'ignore',
     warn,
   );
-  const spool = new RecordSpool(rows);
+  const mapper = new RecordMapper(rows);
   const place = { origin: `A row from the fetchRange of ${source}`, file: BACKFILL_ORIGIN + id };
 
   const declared = (await definition()).feeds?.sources[source] as FeedSource;
@@ -32,8 +32,8 @@ export async function fetchRows(
     from: new Date(from),
     to: new Date(to),
   }))
-    for (const row of page) await spool.add(row, place);
-  await spool.finish();
+    for (const row of page) await mapper.add(row, place);
+  await mapper.finish();
 
   const column = identifier(feeds.columns.source);
   const [stranger] = await workspace.db.rows<{ id: string }>(

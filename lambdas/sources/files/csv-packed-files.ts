@@ -1,11 +1,10 @@
-import { appendFileSync } from 'node:fs';
+import { LineFile } from '../../sql/line-file.ts';
 import type { CsvBody } from './csv-body.ts';
 import { CsvGuard } from './csv-guard.ts';
 import type { Header } from './csv-header.ts';
 import type { LandedFile } from './landed-file.ts';
 
 const LARGEST_MEMBER_CHARACTERS = 2 ** 18;
-const FLUSH_AT_CHARACTERS = 2 ** 20;
 
 interface Member {
   readonly file: LandedFile;
@@ -26,22 +25,27 @@ export interface OriginalLine {
  * The bodies of small files that share a header, in one file. DuckDB spends longer on opening a
  * file than on hundreds of rows. Each line begins with one more field: its own file's key.
  */
-export class CsvPack implements CsvBody {
+export class PackedCsvFiles implements CsvBody {
   readonly linesAbove = 0;
   readonly hasQuotedLineBreak = false;
   readonly pack = this;
   readonly members: Member[] = [];
-  bytes = 0;
   mayHaveDecimalCommas = false;
-  private lines = 0;
-  private pending = '';
+  private readonly lines: LineFile;
+  private lineCount = 0;
 
   constructor(
     /** The member with the first key, for messages about the header. */
     public file: LandedFile,
     readonly path: string,
     readonly header: Header,
-  ) {}
+  ) {
+    this.lines = new LineFile(path);
+  }
+
+  get bytes(): number {
+    return this.lines.bytes;
+  }
 
   /** A quote that is not closed in its place could swallow lines of the next file. */
   static accepts({ key }: LandedFile, { separator }: Header, body: string): boolean {
@@ -56,19 +60,15 @@ export class CsvPack implements CsvBody {
   add(file: LandedFile, linesAbove: number, body: string): void {
     const prefix = `"${file.key.replaceAll('"', '""')}"${this.header.separator}`;
     const lines = body.split('\n');
-    this.members.push({ file, prefix, linesAbove, firstLine: this.lines + 1 });
+    this.members.push({ file, prefix, linesAbove, firstLine: this.lineCount + 1 });
     if (file.key < this.file.key) this.file = file;
-    this.lines += lines.length;
+    this.lineCount += lines.length;
     this.mayHaveDecimalCommas ||= CsvGuard.mayHaveDecimalCommas(`${body}\n`, this.header.separator);
-    this.pending += `${lines.map((line) => line && prefix + line).join('\n')}\n`;
-    if (this.pending.length >= FLUSH_AT_CHARACTERS) this.flush();
+    this.lines.add(lines.map((line) => line && prefix + line).join('\n'));
   }
 
   flush(): void {
-    const bytes = Buffer.from(this.pending);
-    appendFileSync(this.path, bytes);
-    this.bytes += bytes.length;
-    this.pending = '';
+    this.lines.flush();
   }
 
   original(line: number, raw: string): OriginalLine {
