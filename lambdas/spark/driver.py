@@ -1,8 +1,8 @@
 """One entity's step on Spark: its query, its rules, and its merge or overwrite.
 
 The only argument is the job's folder. The job reads _job/spec.json there, writes files beside it,
-and describes them in _job/result.json. It commits nothing. job-spec.ts has both shapes.
-It is one file, as that is what every cluster can be handed.
+and describes them in _job/result.json. It commits nothing. job-spec.ts documents both shapes.
+This is a single file, since every cluster accepts one. It must run on Python 3.9 with PySpark 3.5.
 """
 
 import json
@@ -11,6 +11,7 @@ import re
 import sys
 import threading
 import time
+from typing import Literal, Optional, TypedDict
 
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession, Window
@@ -23,6 +24,74 @@ WIDENING = ["tinyint", "smallint", "int", "bigint"]
 FILE_NAME = "(?:part__p[0-9]+=[^/]*/)*[^/]*$"
 # Another attempt would meet these again.
 PERMANENT = re.compile(r"(Analysis|Parse|Arithmetic|NumberFormat|DateTime|ArrayIndexOutOfBounds|SparkRuntime)Exception|ValueError")
+
+
+class FileSpec(TypedDict):
+    path: str
+    location: str
+    partitionValues: dict[str, Optional[str]]
+
+
+class RelationSpec(TypedDict):
+    schema: str
+    files: list[FileSpec]
+
+
+class InputSpec(RelationSpec):
+    name: str
+    hidden: list[str]
+    afterSeq: Optional[int]
+
+
+class RuleSpec(TypedDict):
+    name: str
+    sql: str
+    severity: Literal["error", "warn"]
+
+
+class MergeSpec(TypedDict):
+    key: list[str]
+    orderBy: list[str]
+    deleteWhen: str
+    arrivingWins: bool
+
+
+class StoredSpec(TypedDict):
+    rows: RelationSpec
+    tombstones: RelationSpec
+
+
+class StampSpec(TypedDict):
+    runId: str
+    seq: int
+    origin: str
+
+
+class LineageSpec(TypedDict):
+    all: list[str]
+    carried: list[str]
+
+
+class LimitsSpec(TypedDict):
+    reasons: int
+    samples: int
+
+
+class JobSpec(TypedDict):
+    table: str
+    sql: str
+    args: dict[str, str]
+    inputs: list[InputSpec]
+    ruleInputs: list[InputSpec]
+    rules: list[RuleSpec]
+    tableRules: list[RuleSpec]
+    threshold: float
+    partitionBy: list[str]
+    merge: Optional[MergeSpec]
+    stored: Optional[StoredSpec]
+    stamp: StampSpec
+    lineage: LineageSpec
+    limits: LimitsSpec
 
 
 class Folder:
@@ -116,9 +185,9 @@ class Job:
     def __init__(self, spark, folder):
         self.spark = spark
         self.folder = folder
-        self.spec = folder.read("_job/spec.json")
-        self.merge = self.spec.get("merge")
-        self.stored = self.spec.get("stored")
+        self.spec: JobSpec = folder.read("_job/spec.json")
+        self.merge = self.spec["merge"]
+        self.stored = self.spec["stored"]
         self.result = {}
         self.tables = 0
 
@@ -151,7 +220,7 @@ class Job:
             error.about = about
             raise
 
-    def scan(self, table):
+    def scan(self, table: RelationSpec):
         """A query for some files as one table, with each row's `__path`."""
         schema = T.StructType.fromJson(json.loads(table["schema"]))
         files = table["files"]
@@ -186,11 +255,11 @@ class Job:
     def ddl(self, kind):
         return self.folder.jvm.org.apache.spark.sql.types.DataType.fromJson(kind.json()).sql()
 
-    def define(self, table):
+    def define(self, table: InputSpec):
         query, schema = self.scan(table)
         layer, name = table["name"].split(".")
-        shown = [quote(field.name) for field in schema if field.name not in table.get("hidden", [])]
-        new = f"where _seq > {table['afterSeq']}" if "afterSeq" in table else ""
+        shown = [quote(field.name) for field in schema if field.name not in table["hidden"]]
+        new = f"where _seq > {table['afterSeq']}" if table["afterSeq"] is not None else ""
         self.spark.sql(f"create database if not exists {layer}")
         self.spark.sql(f"create or replace view {layer}.{quote(name)} as select {', '.join(shown)} from ({query}) {new}")
 
@@ -224,7 +293,7 @@ class Job:
         known = {field.name.lower() for field in stored}
         return T.StructType(stored + [field for field in wanted if field.name.lower() not in known])
 
-    def rules(self):
+    def rules(self) -> list[RuleSpec]:
         """The entity's own, and what a row needs to be stored faithfully."""
         rule = lambda name, sql: {"name": name, "sql": sql, "severity": "error"}
         empty = "Delta reads an empty partition value as null; use nullif"
@@ -413,7 +482,7 @@ class Job:
             return []
         kept = [file for file in self.stored["rows"]["files"] if file["path"] not in written["replaced"]] if self.stored else []
         added = [{**file, "path": file["key"], "location": f"{self.folder.location}/{file['key']}"} for file in written["files"]["rows"]]
-        self.define({"name": self.spec["table"], "schema": self.schema.json(), "files": kept + added})
+        self.define({"name": self.spec["table"], "schema": self.schema.json(), "files": kept + added, "hidden": [], "afterSeq": None})
 
         findings = []
         for rule in self.spec["tableRules"]:

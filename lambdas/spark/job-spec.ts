@@ -1,4 +1,4 @@
-// What `driver.py` is told, and what it answers. Neither holds rows, but for a few samples.
+// The input and the output of `driver.py`. Neither holds rows, except for a few samples.
 import {
   CARRIED_LINEAGE,
   type EntityKey,
@@ -23,8 +23,93 @@ import type { ObjectStore } from '../store/object-store.ts';
 import { type Reason, SAMPLES_SHOWN, WORST_SHOWN } from '../write/evidence.ts';
 import { tieWinner } from '../write/modes/merge.ts';
 
+// `driver.py` declares each `…Spec` below as a TypedDict, and a test keeps their fields the same.
+
+export interface FileSpec {
+  /** As the Delta log has it. */
+  readonly path: string;
+  /** Where Spark can read it. */
+  readonly location: string;
+  readonly partitionValues: Readonly<Record<string, string | null>>;
+}
+
+export interface RelationSpec {
+  /** A Delta schema, as JSON text. */
+  readonly schema: string;
+  readonly files: readonly FileSpec[];
+}
+
+export interface InputSpec extends RelationSpec {
+  /** As `layer.name`. */
+  readonly name: string;
+  /** Columns that the SQL does not see. */
+  readonly hidden: readonly string[];
+  /** For an incremental input, only rows with a greater `_seq` are read. */
+  readonly afterSeq: number | null;
+}
+
+export interface RuleSpec {
+  readonly name: string;
+  readonly sql: string;
+  readonly severity: 'error' | 'warn';
+}
+
+export interface MergeSpec {
+  readonly key: readonly string[];
+  readonly orderBy: readonly string[];
+  readonly deleteWhen: string;
+  /** Whether an arriving row replaces a stored row that ties with it. If not, the tie is an error. */
+  readonly arrivingWins: boolean;
+}
+
+export interface StoredSpec {
+  readonly rows: RelationSpec;
+  readonly tombstones: RelationSpec;
+}
+
+export interface StampSpec {
+  readonly runId: string;
+  readonly seq: number;
+  /** The `_origin` of quarantined rows that come from no file. */
+  readonly origin: string;
+}
+
+export interface LineageSpec {
+  readonly all: readonly string[];
+  /** The lineage columns that a query's result keeps from its inputs. */
+  readonly carried: readonly string[];
+}
+
+/** How much evidence about failed rows the result holds. */
+export interface LimitsSpec {
+  readonly reasons: number;
+  readonly samples: number;
+}
+
+export interface JobSpec {
+  /** The entity's own table, as `layer.name`. */
+  readonly table: string;
+  readonly sql: string;
+  /** The values of the markers in all the SQL. */
+  readonly args: Readonly<Record<string, string>>;
+  readonly inputs: readonly InputSpec[];
+  readonly ruleInputs: readonly InputSpec[];
+  readonly rules: readonly RuleSpec[];
+  readonly tableRules: readonly RuleSpec[];
+  /** The percentage of rows that must pass. */
+  readonly threshold: number;
+  readonly partitionBy: readonly string[];
+  /** Null for an overwrite. */
+  readonly merge: MergeSpec | null;
+  /** Null when the job may choose the table's columns, as on its first load. */
+  readonly stored: StoredSpec | null;
+  readonly stamp: StampSpec;
+  readonly lineage: LineageSpec;
+  readonly limits: LimitsSpec;
+}
+
 export interface JobFile {
-  /** From the job's folder. */
+  /** Relative to the job's folder. */
   readonly key: string;
   readonly size: number;
   readonly rows: number;
@@ -33,12 +118,12 @@ export interface JobFile {
   readonly statistics: Readonly<Record<string, Readonly<Record<string, string>>>>;
 }
 
-/** The job stops at the first thing that would refuse the step, and the fields after it are absent. */
+/** The job stops at the first check that fails the step, and leaves out the later fields. */
 export interface JobResult {
   readonly applicationId: string;
   readonly seconds: number;
   readonly error?: { readonly message: string; readonly permanent: boolean };
-  /** Of the query, as a Delta schema. */
+  /** The query's columns, as a Delta schema. */
   readonly schema?: string;
   readonly checked?: {
     readonly rowsRead: number;
@@ -63,17 +148,18 @@ export async function jobSpec(
   load: Load,
   batch: Omit<SourceRead, 'incoming'>,
   after: number,
-): Promise<object> {
+): Promise<JobSpec> {
   const { entity, inputs, run, asOf, table, options } = context;
   const { sql, incremental, lineage, reads } = entity.source as SqlSourcePlan;
   const { write } = entity;
   const bindings = bindParams(inputs.plan, run.params);
-  const marked = <Rule extends { sql: string }>(rule: Rule): Rule => ({
-    ...rule,
-    sql: withMarkers(rule.sql, bindings),
+  const marked = ({ name, sql, severity }: RuleSpec): RuleSpec => ({
+    name,
+    sql: withMarkers(sql, bindings),
+    severity,
   });
 
-  const input = async (key: EntityKey, forQuery: boolean): Promise<object> => {
+  const input = async (key: EntityKey, forQuery: boolean): Promise<InputSpec> => {
     const { store, content } = await inputs.table(key);
     const isNew = forQuery && key === incremental;
     const files = content?.files.filter(
@@ -83,7 +169,7 @@ export async function jobSpec(
       name: tableName(key),
       ...relation(store, await inputs.columnsOf(key), files),
       hidden: forQuery ? LINEAGE_COLUMNS.filter((name) => !lineage.includes(name)) : [],
-      afterSeq: isNew ? after : undefined,
+      afterSeq: isNew ? after : null,
     };
   };
 
@@ -108,11 +194,13 @@ export async function jobSpec(
           deleteWhen: withMarkers(write.deleteWhen ?? 'false', bindings),
           arrivingWins: tieWinner(batch.ties, write.orderBy) === 'arriving',
         }
-      : undefined,
-    stored: stored && {
-      rows: relation(table.store, stored, load.content?.files),
-      tombstones: relation(table.store, stored, load.content?.sideFiles),
-    },
+      : null,
+    stored: stored
+      ? {
+          rows: relation(table.store, stored, load.content?.files),
+          tombstones: relation(table.store, stored, load.content?.sideFiles),
+        }
+      : null,
     stamp: { runId: run.runId, seq: table.nextSeq, origin: batch.origin },
     lineage: { all: LINEAGE_COLUMNS, carried: CARRIED_LINEAGE },
     limits: { reasons: WORST_SHOWN, samples: SAMPLES_SHOWN },
@@ -123,7 +211,7 @@ function relation(
   store: ObjectStore,
   columns: readonly Column[],
   files: readonly DataFile[] = [],
-): object {
+): RelationSpec {
   return {
     schema: toSchemaString(columns),
     files: files.map((file) => ({

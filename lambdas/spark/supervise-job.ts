@@ -7,10 +7,10 @@ import { DeltaLog } from '../lake/delta-log.ts';
 import { JOB_FILES, type SparkLauncher } from '../protocol/spark-launcher.ts';
 import type { LoadContext } from '../step/plan-load.ts';
 import { type JobRecord, Jobs } from './job-record.ts';
-import type { JobResult } from './job-spec.ts';
+import type { JobResult, JobSpec } from './job-spec.ts';
 
 const LONGEST_POLL_MS = 15_000;
-// The job says that it lives every few seconds.
+// The job writes a heartbeat every few seconds.
 const SILENT_JOB_MS = 120_000;
 const CLOCK_SKEW_MS = 5000;
 
@@ -30,7 +30,7 @@ export class JobSupervisor {
     context: LoadContext,
     launcher: SparkLauncher,
     basis: string,
-    spec: object,
+    spec: JobSpec,
   ): Promise<{ job: JobRecord; result: JobResult }> {
     const { run, pass, entity, request, table, world } = context;
     const jobs = new Jobs(
@@ -45,7 +45,7 @@ export class JobSupervisor {
     return supervisor.follow(number);
   }
 
-  /** Gives the number of the job to follow, having recorded a new one if none is of use. */
+  /** Returns the number of the job to follow. If the latest job cannot be used, it records a new one. */
   private async adopt(basis: string): Promise<number> {
     const { run, pass, entity, request, table, info } = this.context;
     const { number, job } = await this.jobs.latest();
@@ -102,7 +102,7 @@ export class JobSupervisor {
     return `nobody reattached to it within ${this.windowMs / 1000} s`;
   }
 
-  private async launch(number: number, spec: object): Promise<void> {
+  private async launch(number: number, spec: JobSpec): Promise<void> {
     const { launcher, jobs, context } = this;
     const job = await this.renew(number);
     if (job.handle || (job.launchedAt && !launcher.startsOnce)) return;
@@ -130,7 +130,7 @@ export class JobSupervisor {
     const { signal } = this.context.code;
     for (let wait = 200; ; wait = Math.min(wait * 1.2, LONGEST_POLL_MS, this.windowMs / 10)) {
       const job = await this.renew(number);
-      // Asked first, as a job writes its result and then ends.
+      // A job writes its result and then ends, so asking in this order cannot miss a result.
       const ended = await this.howItEnded(job);
       const result = await this.readJson<JobResult>(job, JOB_FILES.result);
       if (result) return { job, result };
@@ -139,7 +139,7 @@ export class JobSupervisor {
     }
   }
 
-  /** A supervisor that was itself away for longer than the window gives the job up too. */
+  /** Extends the job's lease. If this supervisor stalled for longer than the window, it gives the job up. */
   private async renew(number: number): Promise<JobRecord> {
     const { turn = 0, deadline = Infinity } = this.context.request;
     const now = Date.now();
