@@ -21,11 +21,9 @@ const SETTINGS = {
   executionRoleArn: 'arn:aws:iam::123456789012:role/job',
 };
 const RESULT = {
-  ...{
-    applicationId: 'app-1',
-    seconds: 12,
-    schema: toSchemaString([{ name: 'n', type: 'integer' }]),
-  },
+  applicationId: 'app-1',
+  seconds: 12,
+  schema: toSchemaString([{ name: 'n', type: 'integer' }]),
   checked: { rowsRead: 0, rowsFailed: 0, breaches: [], reasons: [] },
   written: {
     files: { rows: [], tombstones: [], quarantine: [] },
@@ -126,20 +124,20 @@ test('a job that is given up is cancelled, and its result is never published', a
 });
 
 test('so is one that nobody has supervised for longer than the window', async () => {
-  const { project, started, finish } = onEmr();
-  const running = project.run();
-  const request = await started();
-  const { ledger } = project.deployment;
-  const { partition, id: prefix } = (await RunRecords.find(ledger, 'last')).key('job#');
-  await until(async () => {
+  const { emr, project, finish } = onEmr();
+  // The supervisor stalls while it starts the job, and finds the result there when it comes back.
+  emr.on(StartJobRunCommand).callsFake(async (request) => {
+    const { ledger } = project.deployment;
+    const { partition, id: prefix } = (await RunRecords.find(ledger, 'last')).key('job#');
     const [{ id, value, revision }] = await ledger.list(partition, prefix);
-    return ledger.compareAndSet({ partition, id }, revision, {
+    await ledger.compareAndSet({ partition, id }, revision, {
       ...value,
       supervisedAt: Date.now() - 601_000,
     });
+    finish(request);
+    return { jobRunId: 'late' };
   });
-  finish(request);
-  expect((await running).of('gold:a').error.message).toContain(
+  expect((await project.run()).of('gold:a').error.message).toContain(
     'nobody reattached to it within 600 s',
   );
 });
