@@ -2,7 +2,8 @@
 
 import { type EntityKey, tableName } from '../pipeline/names.ts';
 import { LAMBDA_TIMEOUT_SECONDS } from '../pipeline/payloads.ts';
-import { type EntityPlan, entityOf, isKeyed, type Plan, sparkOf } from '../pipeline/plan.ts';
+import { type EntityPlan, entityOf, type Plan, sparkOf } from '../pipeline/plan.ts';
+import { isKeyed, writeTraits } from '../pipeline/traits.ts';
 import { nameOfTable, tablesOf } from './sql-facts.ts';
 import { nodesOf, type SqlNode, SqlParser } from './sql-parser.ts';
 
@@ -100,19 +101,19 @@ function batchShapes(
 
 function mismatchedModes({ write }: EntityPlan, input: EntityPlan): string[] {
   const table = tableName(input.key);
-  if (input.write.mode === 'overwrite') {
-    const loss = write.mode === 'scd2' ? ', and loses its history' : '';
+  if (writeTraits(input.write).replacesTable) {
+    const loss = writeTraits(write).keepsVersions ? ', and loses its history' : '';
     return [
       `${table} is overwritten, so each change to it rebuilds this entity${loss}. Drop incremental.`,
     ];
   }
   if (!isKeyed(input.write)) return [];
-  if (write.mode === 'append')
+  if (writeTraits(write).keepsRepeats)
     return [
       `${table} updates its rows, and this entity would append each update. Make it a merge.`,
     ];
   const deletes = input.write.deleteWhen !== undefined || input.write.whenMissing !== 'keep';
-  return write.mode === 'scd2' && input.write.mode === 'merge'
+  return writeTraits(write).keepsVersions && !writeTraits(input.write).keepsVersions
     ? [
         `${table} keeps only each key's latest row, so this history has gaps${deletes ? ', and each delete there resets it' : ''}. Read the table that holds every change.`,
       ]
@@ -134,7 +135,7 @@ function staleFilters({ source }: EntityPlan, input: EntityPlan, tree: SqlNode):
 }
 
 function repeatedAppend({ source, write }: EntityPlan): string[] {
-  return 'reads' in source && source.reads.length > 0 && write.mode === 'append'
+  return 'reads' in source && source.reads.length > 0 && writeTraits(write).keepsRepeats
     ? ['it appends its whole result whenever an input changes. Set incremental, or overwrite.']
     : [];
 }

@@ -1,9 +1,10 @@
 import { splitKey } from '../pipeline/names.ts';
-import { type EntityPlan, isKeyed, type RulePlan, type TableRulePlan } from '../pipeline/plan.ts';
+import type { EntityPlan, RulePlan, TableRulePlan } from '../pipeline/plan.ts';
 import { resolveRetry } from '../pipeline/retry-call.ts';
 import type { ParsedEntity, ParsedPipeline } from '../pipeline/schema/pipeline.ts';
 import { mentionsIn, sparkIdentifier } from '../pipeline/spark-sql.ts';
 import { identifier } from '../pipeline/sql.ts';
+import { isKeyed } from '../pipeline/traits.ts';
 import { compilePlacement, refuseBeyondSpark, runsOnSpark } from './compile-placement.ts';
 import { compileSource } from './compile-source.ts';
 import { dependencyOf } from './compile-tasks.ts';

@@ -2,6 +2,7 @@ import { FEEDS, FRESHNESS, type NodeKey, tableName } from '../pipeline/names.ts'
 import type { FeedsPlan, FreshnessPlan } from '../pipeline/plan.ts';
 import type { ParsedPipeline } from '../pipeline/schema/pipeline.ts';
 import { didYouMean } from '../pipeline/text.ts';
+import { dropsMissingKeys, writeTraits } from '../pipeline/traits.ts';
 import type { UnplacedEntity } from './compile-entity.ts';
 import { taskBasics, type UnplacedTask } from './compile-tasks.ts';
 import type { EntityScope } from './entity-scope.ts';
@@ -51,7 +52,13 @@ export async function compileFeeds(
     upstream: [from],
     // A failure to load readings is one of the things that it reports.
     onUpstreamFailure: 'continue',
-    ...{ from, columns, windowSeconds, latencySeconds, sources, alerts, thresholds },
+    from,
+    columns,
+    windowSeconds,
+    latencySeconds,
+    sources,
+    alerts,
+    thresholds,
   };
 }
 
@@ -59,7 +66,8 @@ function canTakeBackfills(entity: UnplacedEntity | undefined): boolean {
   if (!entity?.key.startsWith('bronze:')) return false;
   const { source, write } = entity;
   if (source.kind === 'files' && source.snapshot) return false;
-  return write.mode === 'append' || (write.mode === 'merge' && write.whenMissing === 'keep');
+  const { replacesTable, keepsVersions } = writeTraits(write);
+  return !replacesTable && !keepsVersions && !dropsMissingKeys(write);
 }
 
 /** What reads the feeds' table waits for its backfills, so that they reach every layer in one run. */

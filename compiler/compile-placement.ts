@@ -1,7 +1,8 @@
 import { fingerprint } from '../pipeline/fingerprint.ts';
-import { isKeyed, type Placement, type SparkPlan, type WritePlan } from '../pipeline/plan.ts';
+import type { Placement, SparkPlan, WritePlan } from '../pipeline/plan.ts';
 import type { ParsedEntity } from '../pipeline/schema/pipeline.ts';
 import { DEFAULT_LOST_AFTER_SECONDS } from '../pipeline/schema/placement.ts';
+import { isKeyed } from '../pipeline/traits.ts';
 import type { EntityScope } from './entity-scope.ts';
 
 export function compilePlacement(entity: ParsedEntity, scope: EntityScope): Placement | undefined {

@@ -2,6 +2,7 @@ import { type EntityKey, LINEAGE_COLUMNS, tableName } from '../pipeline/names.ts
 import type { Reading, SourcePlan, SqlSourcePlan } from '../pipeline/plan.ts';
 import type { ParsedEntity } from '../pipeline/schema/pipeline.ts';
 import { mentionsIn } from '../pipeline/spark-sql.ts';
+import { writeTraits } from '../pipeline/traits.ts';
 import { compileSpark } from './compile-placement.ts';
 import type { EntityScope } from './entity-scope.ts';
 import { filtersByClock, lineageOf, passesThrough } from './sql-facts.ts';
@@ -22,7 +23,7 @@ export async function compileSource(
       onBadFile,
       onReplacedFile,
     } = entity;
-    if (datedFolders && entity.write?.mode === 'overwrite')
+    if (datedFolders && entity.write && writeTraits(entity.write).replacesTable)
       scope.refuse(
         'datedFolders',
         'lists only recent files, and an overwrite is made of them all; drop one of the two',
@@ -100,7 +101,10 @@ async function sparkSource(
   const parsed = await scope.around.parser.parse(sql);
   const named = LINEAGE_COLUMNS.filter((column) => sql.toLowerCase().includes(column));
   return {
-    ...{ kind: 'sql', sql, file, reads },
+    kind: 'sql',
+    sql,
+    file,
+    reads,
     incremental: incrementalOf(entity, reads, scope),
     lineage: 'tree' in parsed ? lineageOf(parsed.tree, sql) : named,
     passesTimeThrough: false,

@@ -1,7 +1,8 @@
 import { SNAPSHOT_DATE } from '../pipeline/names.ts';
-import { isDated, isKeyed, type SourcePlan, type WritePlan } from '../pipeline/plan.ts';
+import type { SourcePlan, WritePlan } from '../pipeline/plan.ts';
 import type { ParsedEntity } from '../pipeline/schema/pipeline.ts';
 import { didYouMean } from '../pipeline/text.ts';
+import { isDated, isKeyed, sourceTraits, writeTraits } from '../pipeline/traits.ts';
 import type { EntityScope } from './entity-scope.ts';
 
 /** Fills in the write's defaults, and refuses what could not give a right table. */
@@ -10,17 +11,16 @@ export function compileWrite(
   source: SourcePlan,
   scope: EntityScope,
 ): WritePlan {
-  const appends = source.kind === 'files' || source.kind === 'extract';
   const snapshot = source.kind === 'files' && source.snapshot;
   const incremental = 'incremental' in source && source.incremental !== undefined;
   let write: WritePlan = entity.write ?? {
-    mode: appends ? 'append' : 'overwrite',
+    mode: sourceTraits(source).defaultMode,
     partitionBy: [],
   };
   if (isKeyed(write) && snapshot && write.orderBy.length === 0)
     write = { ...write, orderBy: [SNAPSHOT_DATE] };
 
-  if (incremental && write.mode === 'overwrite') {
+  if (incremental && writeTraits(write).replacesTable) {
     scope.refuse(
       'incremental',
       "would overwrite the table with the new rows alone; add write: { mode: 'append' }, or a merge",
@@ -33,7 +33,7 @@ export function compileWrite(
     );
   }
   if (isKeyed(write)) {
-    if (write.mode === 'scd2' && write.orderBy.length !== 1) {
+    if (writeTraits(write).keepsVersions && write.orderBy.length !== 1) {
       scope.refuse(
         'write.orderBy',
         'must name one column for scd2: the one that says when a row became true',

@@ -1,7 +1,8 @@
 import { fingerprint } from '../pipeline/fingerprint.ts';
 import { type EntityKey, splitKey } from '../pipeline/names.ts';
-import { type EntityPlan, isKeyed } from '../pipeline/plan.ts';
+import type { EntityPlan } from '../pipeline/plan.ts';
 import type { ParsedEntity } from '../pipeline/schema/pipeline.ts';
+import { isKeyed, writeTraits } from '../pipeline/traits.ts';
 import { essenceOf } from './sql-facts.ts';
 
 type Compiled = Pick<EntityPlan, 'source' | 'write' | 'rules'>;
@@ -16,7 +17,9 @@ export function decisiveCode(
   { write }: Pick<Compiled, 'write'>,
 ): string | undefined {
   if ('transform' in entity) return String(entity.transform);
-  return 'extract' in entity && write.mode === 'overwrite' ? String(entity.extract) : undefined;
+  return 'extract' in entity && writeTraits(write).replacesTable
+    ? String(entity.extract)
+    : undefined;
 }
 
 /** Tables store this, so a later option may join it only when it is set. */

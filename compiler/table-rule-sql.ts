@@ -1,6 +1,7 @@
 import { type EntityKey, keyOfTable, splitKey } from '../pipeline/names.ts';
 import type { WritePlan } from '../pipeline/plan.ts';
 import type { ParsedEntity } from '../pipeline/schema/pipeline.ts';
+import { writeTraits } from '../pipeline/traits.ts';
 
 type TableRule = ParsedEntity['tableRules'][number];
 
@@ -20,7 +21,7 @@ export function tableRuleSql(
     `${splitKey(entity).layer}.${quote(splitKey(entity).name)}`;
   const own = (name: string): string => `own.${quote(name)}`;
   // The built-in rules are about things, and a thing's past versions are not more of it.
-  const rows = `${write.mode === 'scd2' ? `(from ${tableOf(key)} where is_current)` : tableOf(key)} as own`;
+  const rows = `${writeTraits(write).keepsVersions ? `(from ${tableOf(key)} where is_current)` : tableOf(key)} as own`;
   const counted = `count(*) as ${quote('rows')}`;
   const present = (columns: readonly string[]): string =>
     columns.map((name) => `${own(name)} is not null`).join(' and ');

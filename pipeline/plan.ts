@@ -1,18 +1,17 @@
-import type { DatedFolders } from './definition.ts';
-import type { AlertRule, FeedSource, FeedThresholds, Freshness } from './feed-definition.ts';
 // The compiled pipeline. It is plain JSON, so the light handlers need none of the user's code.
 
 import type { RetryPolicy } from './backoff.ts';
 import type {
   ColumnType,
+  DatedFolders,
   FileFormat,
   Severity,
   SpellingOptions,
   StepLimits,
 } from './definition.ts';
 import { PipelineConfigurationError } from './errors.ts';
-import type { NodeKey } from './names.ts';
-import { type EntityKey, SNAPSHOT_DATE } from './names.ts';
+import type { AlertRule, FeedSource, FeedThresholds, Freshness } from './feed-definition.ts';
+import type { EntityKey, NodeKey } from './names.ts';
 import type { Bindings, GivenParams } from './params.ts';
 import type { Dependency } from './task-definition.ts';
 
@@ -281,17 +280,8 @@ export function sparkOf(node: PlanNode): SparkPlan | undefined {
   return node.kind === 'entity' && node.source.kind === 'sql' ? node.source.spark : undefined;
 }
 
-export function isKeyed(write: WritePlan): write is KeyedWritePlan {
-  return write.mode === 'merge' || write.mode === 'scd2';
-}
-
 export function entityOf(plan: Plan, key: NodeKey): EntityPlan {
   const node = nodeOf(plan, key);
   if (node?.kind === 'entity') return node;
   throw new PipelineConfigurationError(`Pipeline ${plan.name} no longer declares ${key}.`);
-}
-
-/** Whether keys vanish between dated snapshots, as against from an input that is read whole. */
-export function isDated(write: KeyedWritePlan): boolean {
-  return write.whenMissing !== 'keep' && write.orderBy[0] === SNAPSHOT_DATE;
 }

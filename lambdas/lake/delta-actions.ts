@@ -86,24 +86,6 @@ export function rowCountOf({ stats }: DataFile): number | undefined {
   return (JSON.parse(stats ?? '{}') as { numRecords?: number }).numRecords;
 }
 
-/** The least and greatest value of a column in a file, if they are known and fit a double. */
-export function numericBounds(file: DataFile, column: string): { min?: number; max?: number } {
-  type Values = Record<string, number | undefined> | undefined;
-  const stats = JSON.parse(file.stats ?? '{}') as { minValues: Values; maxValues: Values };
-  return { min: stats.minValues?.[column], max: stats.maxValues?.[column] };
-}
-
-/** Of a date or timestamp column, in milliseconds. Without statistics they rule nothing out. */
-export function timeBounds({ stats }: DataFile, column: string): { min: number; max: number } {
-  const { minValues, maxValues } = JSON.parse(stats ?? '{}') as Record<
-    string,
-    Record<string, string> | undefined
-  >;
-  const [min, max] = [Date.parse(minValues?.[column] ?? ''), Date.parse(maxValues?.[column] ?? '')];
-  // Other tools cut timestamps down to the millisecond.
-  return Number.isNaN(min + max) ? { min: -Infinity, max: Infinity } : { min, max: max + 1 };
-}
-
 export function toSchemaString(columns: readonly Column[]): string {
   return JSON.stringify({ type: 'struct', fields: columns }, (key, value: unknown) =>
     key === 'fields'

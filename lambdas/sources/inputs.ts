@@ -3,7 +3,7 @@ import { type EntityKey, tableName } from '../../pipeline/names.ts';
 import type { NodePlan } from '../../pipeline/plan.ts';
 import { entityOf, type Plan } from '../../pipeline/plan.ts';
 import type { Table } from '../lake/table.ts';
-import { FileSet } from '../sql/file-set.ts';
+import { Relation } from '../sql/relation.ts';
 import { emptyRelation } from '../sql/types.ts';
 import { defineView } from '../sql/views.ts';
 import type { Workspace } from '../sql/workspace.ts';
@@ -27,6 +27,11 @@ export class Inputs {
     return table;
   }
 
+  /** Undefined for a table that has not been built. */
+  async relation(key: EntityKey): Promise<Relation | undefined> {
+    return Relation.of(this.workspace, await this.table(key));
+  }
+
   pinnedTables(): Promise<Table[]> {
     return Promise.all(this.pinned.values());
   }
@@ -34,11 +39,8 @@ export class Inputs {
   /** Makes the tables' names stand for their rows. */
   async define(keys: readonly EntityKey[], lineage?: readonly string[]): Promise<void> {
     for (const key of keys) {
-      const { store, content } = await this.table(key);
       const columns = await this.columnsOf(key);
-      const relation = content
-        ? await FileSet.ofRows(this.workspace, store, content).scan()
-        : emptyRelation(columns);
+      const relation = (await (await this.relation(key))?.scan()) ?? emptyRelation(columns);
       await defineView(this.workspace.db, key, { relation, columns }, lineage);
     }
   }

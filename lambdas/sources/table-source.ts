@@ -1,20 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { TransformContext, TransformEntity } from '../../pipeline/definition.ts';
 import { PermanentError } from '../../pipeline/errors.ts';
-import { type EntityKey, keyOfTable, SEQ, SNAPSHOT_DATE, tableName } from '../../pipeline/names.ts';
-import {
-  entityOf,
-  isDated,
-  isKeyed,
-  type SqlSourcePlan,
-  type TransformSourcePlan,
-} from '../../pipeline/plan.ts';
+import { type EntityKey, keyOfTable, SNAPSHOT_DATE, tableName } from '../../pipeline/names.ts';
+import { entityOf, type SqlSourcePlan, type TransformSourcePlan } from '../../pipeline/plan.ts';
 import { columnList, viewName } from '../../pipeline/sql.ts';
-import { type DataFile, numericBounds } from '../lake/delta-actions.ts';
+import { isDated, isKeyed } from '../../pipeline/traits.ts';
 import type { Table } from '../lake/table.ts';
 import type { Position, Progress } from '../lake/table-state.ts';
 import type { Batch } from '../sql/batch.ts';
-import { FileSet } from '../sql/file-set.ts';
 import { runQuery } from '../sql/run-query.ts';
 import { findColumn } from '../sql/types.ts';
 import { defineView } from '../sql/views.ts';
@@ -83,7 +76,7 @@ export class TableSource implements Source {
       lineage,
     );
 
-    const reached = end && (await this.defineNewRows(incremental, start?.seq ?? 0, end));
+    const reached = end && (await this.defineNewRows(incremental, start, end));
     return {
       ...this.traits(),
       incoming: await this.compute(),
@@ -150,19 +143,21 @@ export class TableSource implements Source {
     return { positions: Object.fromEntries(positions), clock };
   }
 
-  /** Rewrites and compaction keep `_seq`, so a range of it holds each inserted or changed row once. */
-  private async defineNewRows(key: EntityKey, after: number, end: Position): Promise<Position> {
+  private async defineNewRows(
+    key: EntityKey,
+    start: Position | undefined,
+    upTo: Position,
+  ): Promise<Position> {
     const { inputs, workspace, entity } = this.context;
-    const { store, content } = await inputs.table(key);
-    if (!content) return end;
-    const newer = FileSet.ofRows(workspace, store, content).where(
-      (file) => (seqBounds(file).max ?? Infinity) > after,
-    );
-    const through = Math.min(end.seq, cutAt(newer.files, entity.step.maxBytes));
-    const files = await newer.where((file) => (seqBounds(file).min ?? 0) <= through).scan();
-    const relation = `(from ${files} where ${SEQ} > ${after} and ${SEQ} <= ${through})`;
-    await defineView(workspace.db, key, { relation, columns: content.columns }, this.plan.lineage);
-    return { ...end, seq: through };
+    const input = await inputs.relation(key);
+    if (!input) return upTo;
+    const { files, condition, reached } = await input.changesSince(start, {
+      upTo,
+      maxBytes: entity.step.maxBytes,
+    });
+    const relation = `(from ${await files.scan()} where ${condition})`;
+    await defineView(workspace.db, key, { relation, columns: input.columns }, this.plan.lineage);
+    return reached;
   }
 
   private async compute(): Promise<Batch> {
@@ -190,22 +185,4 @@ export class TableSource implements Source {
     await mapper.finish();
     return rows.toBatch();
   }
-}
-
-function seqBounds(file: DataFile): { min?: number; max?: number } {
-  return numericBounds(file, SEQ);
-}
-
-/** The last sequence number that fits a step. One upstream commit is never split. */
-function cutAt(files: readonly DataFile[], maxBytes: number): number {
-  const inOrder = files
-    .map((file) => ({ size: file.size, seq: seqBounds(file).max ?? Infinity }))
-    .sort((a, b) => a.seq - b.seq);
-  let bytes = 0;
-  for (const [index, { size }] of inOrder.entries()) {
-    bytes += size;
-    const previous = inOrder[index - 1];
-    if (bytes > maxBytes && previous) return previous.seq;
-  }
-  return Infinity;
 }

@@ -1,21 +1,16 @@
 // The input and the output of `driver.py`. Neither holds rows, except for a few samples.
+
 import {
   CARRIED_LINEAGE,
   type EntityKey,
   LINEAGE_COLUMNS,
-  SEQ,
   tableName,
 } from '../../pipeline/names.ts';
 import { bindParams } from '../../pipeline/params.ts';
-import { isKeyed, type SqlSourcePlan } from '../../pipeline/plan.ts';
+import type { SqlSourcePlan } from '../../pipeline/plan.ts';
 import { markerValues, withMarkers } from '../../pipeline/spark-sql.ts';
-import {
-  type Column,
-  type DataFile,
-  keyOfFile,
-  numericBounds,
-  toSchemaString,
-} from '../lake/delta-actions.ts';
+import { isKeyed } from '../../pipeline/traits.ts';
+import { type Column, type DataFile, keyOfFile, toSchemaString } from '../lake/delta-actions.ts';
 import type { SourceRead } from '../sources/source.ts';
 import type { Load, LoadContext } from '../step/plan-load.ts';
 import { storedColumns } from '../step/target.ts';
@@ -162,9 +157,10 @@ export async function jobSpec(
   const input = async (key: EntityKey, forQuery: boolean): Promise<InputSpec> => {
     const { store, content } = await inputs.table(key);
     const isNew = forQuery && key === incremental;
-    const files = content?.files.filter(
-      (file) => !isNew || (numericBounds(file, SEQ).max ?? Infinity) > after,
-    );
+    const changes = isNew
+      ? await (await inputs.relation(key))?.changesSince({ seq: after })
+      : undefined;
+    const files = changes?.files.files ?? content?.files;
     return {
       name: tableName(key),
       ...relation(store, await inputs.columnsOf(key), files),

@@ -25,6 +25,8 @@ interface Opened {
 }
 
 const SYSTEMIC_ERROR = /^(IO|Out of Memory|INTERNAL|FATAL|INTERRUPT) Error/i;
+const DISK_FULL = /No space left on device|Disk quota exceeded/i;
+const QUOTES_USER_TEXT = /^(Conversion|Binder|Parser|Catalog) Error/;
 
 /** An in-memory DuckDB in UTC, confined to one folder. */
 export class Database {
@@ -156,16 +158,21 @@ async function classified<Result>(operation: Promise<Result>): Promise<Result> {
     return await operation;
   } catch (error) {
     const message = messageOf(error).replace(/^Failed to extract statements: /, '');
-    if (!SYSTEMIC_ERROR.test(message)) throw new SqlError(message);
-    if (!/^Out of Memory|No space left/i.test(message)) throw error;
-    throw outOfRoom(message);
+    if (/^Out of Memory/i.test(message) || isDiskFull(message)) throw outOfRoom(message);
+    throw SYSTEMIC_ERROR.test(message) ? error : new SqlError(message);
   }
 }
 
+/** DuckDB passes on what a SQL function threw as invalid input, so the kind of error says little. */
+export function isDiskFull(message: string): boolean {
+  return DISK_FULL.test(message) && !QUOTES_USER_TEXT.test(message);
+}
+
 export function outOfRoom(message: string): PipelineExecutionError {
-  const setting = /max_temp_directory_size|No space left/i.test(message)
-    ? 'ephemeralStorageSize'
-    : 'memorySize';
+  const setting =
+    message.includes('max_temp_directory_size') || isDiskFull(message)
+      ? 'ephemeralStorageSize'
+      : 'memorySize';
   return new PipelineExecutionError(message, {
     suggestion: `Raise the worker's ${setting}, or lower step.maxBytes. ${USE_AN_ENGINE}`,
   });

@@ -1,9 +1,11 @@
 import pMap from 'p-map';
-import { columnList, identifier, jsonPointer, literal, literalList } from '../../pipeline/sql.ts';
-import { type Column, type DataFile, keyOfFile, rowCountOf } from '../lake/delta-actions.ts';
+import { columnList, literal, literalList } from '../../pipeline/sql.ts';
+import { type DataFile, keyOfFile, rowCountOf } from '../lake/delta-actions.ts';
 import type { DeltaContent } from '../lake/table-state.ts';
 import { type ObjectStore, PARALLEL_TRANSFERS } from '../store/object-store.ts';
-import { castTo, emptyRelation, findColumn, toSqlType } from './types.ts';
+import type { Filter } from './prune.ts';
+import { prune } from './prune.ts';
+import { castTo, emptyRelation, findColumn } from './types.ts';
 import type { Workspace } from './workspace.ts';
 import { type FileLayout, writeFiles } from './write-files.ts';
 
@@ -17,16 +19,14 @@ export interface Edit {
   readonly sortBy?: readonly string[];
 }
 
-// Other tools write the bounds of decimals and floats inexactly, so those rule nothing out.
-const PRUNABLE_TYPES: readonly unknown[] = [
-  'byte',
-  'short',
-  'integer',
-  'long',
-  'string',
-  'date',
-  'timestamp',
-];
+export interface ScanOptions {
+  /** Skips the files that cannot match. Rows that do not match may still be given. */
+  readonly where?: readonly Filter[];
+  /** @default all */
+  readonly columns?: readonly string[];
+  /** Adds each row's `__path`. */
+  readonly withPath?: boolean;
+}
 
 /** Immutable Parquet files seen as one relation. A change gives a new set, and leaves these be. */
 export class FileSet {
@@ -46,11 +46,24 @@ export class FileSet {
     return new FileSet(this.workspace, this.layout, this.files.filter(keep));
   }
 
-  /** Fetches the files, and gives a relation of their rows. `withPath` adds each row's `__path`. */
-  async scan({ withPath = false } = {}): Promise<string> {
+  /** The files whose statistics and partition values do not rule the filters out. */
+  async mayHold(...filters: readonly Filter[]): Promise<FileSet> {
+    const { workspace, layout } = this;
+    return new FileSet(
+      workspace,
+      layout,
+      await prune(workspace.db, layout.columns, this.files, filters),
+    );
+  }
+
+  /** Fetches the files, and gives a relation of their rows. */
+  async scan({ where, ...options }: ScanOptions = {}): Promise<string> {
+    if (where) return (await this.mayHold(...where)).scan(options);
+    const { withPath = false, columns: names } = options;
     const { store, partitionBy } = this.layout;
     const columns = [
-      ...this.layout.columns,
+      ...(names?.flatMap((name) => findColumn(this.layout.columns, name) ?? []) ??
+        this.layout.columns),
       ...(withPath ? [{ name: '__path', type: 'string' }] : []),
     ];
     if (this.files.length === 0) return emptyRelation(columns);
@@ -80,26 +93,6 @@ export class FileSet {
     return (counts as number[]).reduce((sum, rows) => sum + rows, 0);
   }
 
-  /** The files whose statistics do not rule out every key in a table. */
-  async mayHold(keys: string, key: readonly string[]): Promise<FileSet> {
-    const prunable = key
-      .flatMap((name) => findColumn(this.layout.columns, name) ?? [])
-      .filter(({ type }) => PRUNABLE_TYPES.includes(type));
-    if (prunable.length === 0 || this.files.length === 0) return this;
-
-    const stats = this.files.map((file, index) => `(${index}, ${literal(file.stats)}::json)`);
-    const bounds = prunable.map((column, index) => boundsOf(column, index));
-    const within = prunable.map(({ name }, index) => {
-      const value = `k.${identifier(name)}`;
-      return `(${value} >= min_${index}) is not false and (${value} <= max_${index}) is not false`;
-    });
-    const hits = await this.workspace.db.rows<{ file: number }>(`
-      select file from (select file, ${bounds} from (values ${stats}) as files(file, stats))
-      where exists (from ${keys} as k where ${within.join(' and ')})`);
-    const kept = new Set(hits.map(({ file }) => this.files[file]));
-    return this.where((file) => kept.has(file));
-  }
-
   async append(query: string): Promise<FileSet> {
     const added = await writeFiles(this.workspace, this.layout, query);
     return new FileSet(this.workspace, this.layout, [...this.files, ...added]);
@@ -107,20 +100,20 @@ export class FileSet {
 
   /** Rewrites only the files that hold a row to remove. */
   async edit({ removeWhere, among = this, add, sortBy }: Edit): Promise<FileSet> {
-    const doomed = `coalesce(${removeWhere}, false)`;
+    const removed = `coalesce(${removeWhere}, false)`;
     const hits = await this.workspace.db.rows<{ __path: string }>(
-      `select distinct __path from ${await among.scan({ withPath: true })} as stored where ${doomed}`,
+      `select distinct __path from ${await among.scan({ withPath: true })} as stored where ${removed}`,
     );
     const touched = new Set(hits.map(({ __path }) => __path));
     const names = columnList(this.layout.columns);
     const survivors = await this.where(({ path }) => touched.has(path)).scan();
     return this.where(({ path }) => !touched.has(path)).append(`
-      select ${names} from ${survivors} as stored where not ${doomed}
+      select ${names} from ${survivors} as stored where not ${removed}
       ${add ? `union all select ${names} from (${add})` : ''}
       ${sortBy ? `order by ${columnList(sortBy)}` : ''}`);
   }
 
-  /** What the log, and not the files, knows: their paths and partition values. */
+  /** Each file's path and partition values, which only the log holds. */
   private logEntries(localPaths: readonly string[]): string {
     const entries = this.files.map(({ path, partitionValues }, index) => {
       const values = this.layout.partitionBy.map((name) => literal(partitionValues[name]));
@@ -128,12 +121,4 @@ export class FileSet {
     });
     return `(values ${entries}) as log(__local, __path, __partition)`;
   }
-}
-
-function boundsOf({ name, type }: Column, index: number): string {
-  const bound = (section: string): string =>
-    `try_cast(stats ->> ${jsonPointer([section, name])} as ${toSqlType(type)})`;
-  // Other tools cut timestamps down to the millisecond.
-  const slack = type === 'timestamp' ? ' + interval 1 millisecond' : '';
-  return `${bound('minValues')} as min_${index}, ${bound('maxValues')}${slack} as max_${index}`;
 }

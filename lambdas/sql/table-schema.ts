@@ -1,7 +1,8 @@
 import { SchemaMismatchError } from '../../pipeline/errors.ts';
 import { BACKFILL, LINEAGE_COLUMNS, RUN_ID, SCD2_COLUMNS, SEQ } from '../../pipeline/names.ts';
-import { type EntityPlan, isDated, isKeyed, type WritePlan } from '../../pipeline/plan.ts';
+import type { EntityPlan, WritePlan } from '../../pipeline/plan.ts';
 import { didYouMean } from '../../pipeline/text.ts';
+import { isDated, isKeyed, writeTraits } from '../../pipeline/traits.ts';
 import type { Column, DeltaType } from '../lake/delta-actions.ts';
 import { findColumn, toSqlType } from './types.ts';
 
@@ -19,7 +20,7 @@ const WIDENING: readonly DeltaType[] = ['byte', 'short', 'integer', 'long'];
 
 /** The columns that come from the entity's source, as against those that steplake adds. */
 export function dataColumns(columns: readonly Column[], write: Pick<WritePlan, 'mode'>): Column[] {
-  const added = [...LINEAGE_COLUMNS, ...(write.mode === 'scd2' ? SCD2_COLUMNS : [])];
+  const added = [...LINEAGE_COLUMNS, ...(writeTraits(write).keepsVersions ? SCD2_COLUMNS : [])];
   return columns.filter(({ name }) => !added.includes(name));
 }
 
@@ -40,7 +41,7 @@ export function tableColumns(entity: EntityPlan, incoming: readonly Column[]): C
     const [order] = write.orderBy.map((name) =>
       need('write.orderBy', name, closesAtRunTime ? TIME_TYPES : undefined),
     );
-    if (write.mode === 'scd2' && order) {
+    if (writeTraits(write).keepsVersions && order) {
       const type = closesAtRunTime ? 'timestamp' : order.type;
       history.push(
         { name: 'valid_from', type },

@@ -3,10 +3,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { UnsafeWriteError } from '../../pipeline/errors.ts';
 import { tableName } from '../../pipeline/names.ts';
-import { isKeyed, type WritePlan } from '../../pipeline/plan.ts';
+import type { WritePlan } from '../../pipeline/plan.ts';
 import { isBackfill, type PassOptions } from '../../pipeline/run-options.ts';
 import { NO_ROWS } from '../../pipeline/summary.ts';
 import { count, listSome } from '../../pipeline/text.ts';
+import { isKeyed } from '../../pipeline/traits.ts';
 import { copyContent } from '../lake/rename.ts';
 import { Table } from '../lake/table.ts';
 import type { Content, Draft, Layout, Receipt } from '../lake/table-state.ts';

@@ -1,7 +1,7 @@
 import { groupBy } from '../../pipeline/group-by.ts';
 import { SOURCE_FILE } from '../../pipeline/names.ts';
-import { isKeyed } from '../../pipeline/plan.ts';
 import { literalList } from '../../pipeline/sql.ts';
+import { isKeyed } from '../../pipeline/traits.ts';
 import type { DataFile } from '../lake/delta-actions.ts';
 import type { Content, Receipt } from '../lake/table-state.ts';
 import type { BatchStream, SourceRead } from '../sources/source.ts';

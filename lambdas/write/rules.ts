@@ -1,8 +1,9 @@
 import { DuckDBTypeId } from '@duckdb/node-api';
 import { messageOf } from '../../pipeline/error-record.ts';
 import { SqlError } from '../../pipeline/errors.ts';
-import { type EntityPlan, isKeyed, type RulePlan } from '../../pipeline/plan.ts';
+import type { EntityPlan, RulePlan } from '../../pipeline/plan.ts';
 import { columnList, enclosed, identifier, literal } from '../../pipeline/sql.ts';
+import { isKeyed, writeTraits } from '../../pipeline/traits.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import type { Batch } from '../sql/batch.ts';
 import type { Database } from '../sql/database.ts';
@@ -121,7 +122,9 @@ function rulesOfWrite({ write }: EntityPlan, columns: readonly Column[]): RulePl
     rule(`${name}: the ${role} is null`, `${identifier(name)} is not null`);
   return [
     ...(isKeyed(write) ? write.key.map((name) => required('key', name)) : []),
-    ...(write.mode === 'scd2' ? write.orderBy.map((name) => required('orderBy value', name)) : []),
+    ...(isKeyed(write) && writeTraits(write).keepsVersions
+      ? write.orderBy.map((name) => required('orderBy value', name))
+      : []),
     ...write.partitionBy
       .filter((name) => findColumn(columns, name)?.type === 'string')
       .map((name) =>

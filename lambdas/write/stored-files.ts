@@ -1,4 +1,5 @@
 import { LINEAGE_COLUMNS } from '../../pipeline/names.ts';
+import { writeTraits } from '../../pipeline/traits.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import { PRIVATE_FOLDER } from '../lake/table-state.ts';
 import { FileSet } from '../sql/file-set.ts';
@@ -33,7 +34,8 @@ export function rowFiles({ workspace, store, content }: Stored): FileSet {
 
 /** A merge's tombstones, which are rows, or scd2's observations, which add a time and a kind. */
 export function sideFiles({ workspace, store, content }: Stored): FileSet {
-  const validFrom = content.layout.mode === 'scd2' && findColumn(content.columns, 'valid_from');
+  const validFrom =
+    writeTraits(content.layout).keepsVersions && findColumn(content.columns, 'valid_from');
   const columns: readonly Column[] = validFrom
     ? [
         { name: '__at', type: validFrom.type },

@@ -1,9 +1,10 @@
 import pMap from 'p-map';
 import { UnreadableFileError } from '../../../pipeline/errors.ts';
 import { SNAPSHOT_DATE } from '../../../pipeline/names.ts';
-import { type FileSourcePlan, isKeyed } from '../../../pipeline/plan.ts';
+import type { FileSourcePlan } from '../../../pipeline/plan.ts';
 import { literal } from '../../../pipeline/sql.ts';
 import { listSome, shellWord } from '../../../pipeline/text.ts';
+import { isKeyed } from '../../../pipeline/traits.ts';
 import type { Progress } from '../../lake/table-state.ts';
 import type { Batch } from '../../sql/batch.ts';
 import { PARALLEL_TRANSFERS, type StoredObject } from '../../store/object-store.ts';

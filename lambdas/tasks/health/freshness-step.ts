@@ -5,11 +5,10 @@ import { type EntityPlan, entityOf, type FreshnessPlan } from '../../../pipeline
 import { identifier } from '../../../pipeline/sql.ts';
 import { NO_ROWS } from '../../../pipeline/summary.ts';
 import { count, listSome } from '../../../pipeline/text.ts';
-import { timeBounds } from '../../lake/delta-actions.ts';
 import { withWarnings } from '../../lake/receipts.ts';
 import type { StepResult } from '../../protocol/step.ts';
 import { FileSet } from '../../sql/file-set.ts';
-import { findColumn } from '../../sql/types.ts';
+import { rangeOf } from '../../sql/prune.ts';
 import type { TaskContext } from '../../step/task-context.ts';
 import { Journal } from './journal.ts';
 import { sendNotices } from './send-notices.ts';
@@ -86,20 +85,20 @@ async function latestData(
 ): Promise<number | undefined> {
   const { store, content } = await inputs.table(entity.key);
   if (!content?.files.length) return undefined;
-  const declared = entity.freshness?.column ?? entity.timeColumn;
-  if (!declared) return Date.parse(content.changedAsOf ?? content.asOf);
+  const column = entity.freshness?.column;
+  if (!column) return Date.parse(content.changedAsOf ?? content.asOf);
 
-  const name = findColumn(content.columns, declared)?.name ?? declared;
-  const surely = content.files.reduce((latest, file) => {
-    const { min, max } = timeBounds(file, name);
+  const reachedSurely = content.files.reduce((latest, file) => {
+    const { min, max } = rangeOf(file, content.columns, column);
     // A bound is rounded, by a millisecond at most.
     return Math.max(latest, max <= asOf ? max - 2 : min <= asOf ? min : -Infinity);
   }, -Infinity);
-  const files = FileSet.ofRows(workspace, store, content).where(
-    (file) => timeBounds(file, name).max >= surely && timeBounds(file, name).min <= asOf,
-  );
+  const times = await FileSet.ofRows(workspace, store, content).scan({
+    where: [{ column, min: reachedSurely, max: asOf }],
+    columns: [column],
+  });
   const { latest } = await workspace.db.row<{ latest: number | null }>(`
-    select max(at_ms) as latest from (select epoch_ms(${identifier(name)}::timestamptz) as at_ms from ${await files.scan()}) where at_ms <= ${asOf}`);
+    select max(at_ms) as latest from (select epoch_ms(${identifier(column)}::timestamptz) as at_ms from ${times}) where at_ms <= ${asOf}`);
   return latest ?? undefined;
 }
 

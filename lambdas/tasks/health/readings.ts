@@ -1,12 +1,13 @@
 // The feeds' table in one shape: `source`, `at_ms` in milliseconds, and `value`.
+
 import { SchemaMismatchError } from '../../../pipeline/errors.ts';
 import { BACKFILL, SEQ, SOURCE_FILE, tableName } from '../../../pipeline/names.ts';
 import type { FeedSourcePlan, FeedsPlan } from '../../../pipeline/plan.ts';
 import { identifier, literal } from '../../../pipeline/sql.ts';
 import { didYouMean } from '../../../pipeline/text.ts';
-import { type Column, type DataFile, timeBounds } from '../../lake/delta-actions.ts';
+import type { Column } from '../../lake/delta-actions.ts';
 import type { Table } from '../../lake/table.ts';
-import { FileSet } from '../../sql/file-set.ts';
+import { Relation } from '../../sql/relation.ts';
 import { findColumn, toSqlType } from '../../sql/types.ts';
 import type { Workspace } from '../../sql/workspace.ts';
 
@@ -69,15 +70,6 @@ export function instant(iso: string | undefined): string {
   return `${iso ? Date.parse(iso) : 'null'}::bigint`;
 }
 
-export function timesOf(
-  feeds: FeedsPlan,
-  columns: readonly Column[],
-  file: DataFile,
-): { min: number; max: number } {
-  const column = findColumn(columns, feeds.columns.time);
-  return timeBounds(file, column?.name ?? feeds.columns.time);
-}
-
 /**
  * Gives a table of the declared sources' rows in a span, which may be open at its start. Each has
  * its `seq`, the `file` that delivered it, and whether it is `live`. A row with no number is no reading.
@@ -88,19 +80,16 @@ export async function loadRows(
   table: Table,
   span: { from: number; to: number },
 ): Promise<string> {
-  const { content, store } = table;
-  if (!content)
+  const readings = Relation.of(workspace, table);
+  if (!readings)
     return workspace.table(
       'rows',
       `select '' as source, 0::bigint as at_ms, 0::double as value, 0::bigint as seq, '' as file, true as live limit 0`,
     );
-  requireFeedColumns(feeds, content.columns);
-  const files = FileSet.ofRows(workspace, store, content).where((file) => {
-    const { min, max } = timesOf(feeds, content.columns, file);
-    return max >= span.from && min <= span.to;
-  });
+  requireFeedColumns(feeds, readings.columns);
+  const where = [{ column: feeds.columns.time, min: span.from, max: span.to }];
   const optional = (name: string): string =>
-    findColumn(content.columns, name) ? name : 'null::varchar';
+    findColumn(readings.columns, name) ? name : 'null::varchar';
   const { source, at, value } = readingOf(feeds);
   return workspace.table(
     'rows',
@@ -108,7 +97,7 @@ export async function loadRows(
     from (
       select ${source} as source, ${at} as at_ms, ${value} as value, ${SEQ} as seq,
         ${optional(SOURCE_FILE)} as file, ${optional(BACKFILL)} is null as live
-      from ${await files.scan()})
+      from ${await readings.scan({ where })})
     semi join ${sourcesRelation(feeds)} using (source)
     where isfinite(value) and at_ms between ${Math.max(span.from, Number.MIN_SAFE_INTEGER)} and ${span.to}`,
   );

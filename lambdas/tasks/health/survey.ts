@@ -1,10 +1,10 @@
 import { SEQ } from '../../../pipeline/names.ts';
 import type { FeedsPlan } from '../../../pipeline/plan.ts';
-import { numericBounds } from '../../lake/delta-actions.ts';
 import type { Table } from '../../lake/table.ts';
 import type { Database } from '../../sql/database.ts';
+import { prune, rangeOf } from '../../sql/prune.ts';
 import type { Workspace } from '../../sql/workspace.ts';
-import { loadRows, STANDING_VALUE, timesOf } from './readings.ts';
+import { loadRows, STANDING_VALUE } from './readings.ts';
 import type { FeedsState, SourceState } from './state.ts';
 
 /** Over how many windows the spread of a source's peers is measured. */
@@ -42,9 +42,11 @@ export async function survey(
   const seq = position && continues ? position.seq : Number.MAX_SAFE_INTEGER;
 
   const { files = [], columns = [] } = table.content ?? {};
-  const earliest = files
-    .filter((file) => (numericBounds(file, SEQ).max ?? Infinity) > seq)
-    .reduce((least, file) => Math.min(least, timesOf(feeds, columns, file).min), since);
+  const newer = await prune(workspace.db, columns, files, [{ column: SEQ, min: seq + 1 }]);
+  const earliest = newer.reduce(
+    (least, file) => Math.min(least, rangeOf(file, columns, feeds.columns.time).min),
+    since,
+  );
   const refilled = openGaps
     .filter((gap) => Date.parse(gap.to) > earliest)
     .map((gap) => Date.parse(gap.from));

@@ -1,6 +1,7 @@
 import { SEQ, SNAPSHOT_DATE } from '../../../pipeline/names.ts';
-import { isDated, type KeyedWritePlan } from '../../../pipeline/plan.ts';
+import type { KeyedWritePlan } from '../../../pipeline/plan.ts';
 import { columnList, literal, matchedIn } from '../../../pipeline/sql.ts';
+import { isDated } from '../../../pipeline/traits.ts';
 import { rowFiles, sideFiles } from '../stored-files.ts';
 import { decide } from './latest-per-key.ts';
 import { snapshotDatesAfter } from './snapshot-dates.ts';
@@ -42,8 +43,8 @@ async function upsert(target: Target<KeyedWritePlan>, arrival: Arrival): Promise
     `select distinct ${columnList(key)} from ${arrival.rows}`,
   );
   const [nearRows, nearTombstones] = [
-    await rows.mayHold(keys, key),
-    await tombstones.mayHold(keys, key),
+    await rows.mayHold({ key, in: keys }),
+    await tombstones.mayHold({ key, in: keys }),
   ];
   const stored = await workspace.table(
     'stored',

@@ -1,6 +1,7 @@
 import { SNAPSHOT_DATE } from '../../../pipeline/names.ts';
-import { isDated, type KeyedWritePlan } from '../../../pipeline/plan.ts';
+import type { KeyedWritePlan } from '../../../pipeline/plan.ts';
 import { columnList, matchedIn, sameValues, timestamp } from '../../../pipeline/sql.ts';
+import { isDated } from '../../../pipeline/traits.ts';
 import type { FileSet } from '../../sql/file-set.ts';
 import { dataColumns } from '../../sql/table-schema.ts';
 import { emptyRelation } from '../../sql/types.ts';

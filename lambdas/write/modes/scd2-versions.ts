@@ -28,7 +28,7 @@ export async function rebuildVersions(
     `from ${rows} as stored where ${matchedIn(keys, key, 'stored')}`;
   const observed = await workspace.table(
     'observed',
-    ofKeys(await (await sideFiles(target).mayHold(keys, key)).scan()),
+    ofKeys(await sideFiles(target).scan({ where: [{ key, in: keys }] })),
   );
   const turningPoints = await workspace.table('turning', turningPointsSql(target, observed));
 
@@ -42,7 +42,7 @@ export async function rebuildVersions(
   );
 
   const rows = rowFiles(target);
-  const near = await rows.mayHold(keys, key);
+  const near = await rows.mayHold({ key, in: keys });
   const stored = await workspace.table('stored', ofKeys(await near.scan()));
   const compared = [...dataColumns(content.columns, content.layout), ...SCD2_COLUMNS];
   const stale = await workspace.table(

@@ -1,5 +1,6 @@
-import { isDated, type KeyedWritePlan } from '../../../pipeline/plan.ts';
+import type { KeyedWritePlan } from '../../../pipeline/plan.ts';
 import { columnList, identifier, matchedIn } from '../../../pipeline/sql.ts';
+import { isDated } from '../../../pipeline/traits.ts';
 import type { Column } from '../../lake/delta-actions.ts';
 import { castTo, emptyRelation } from '../../sql/types.ts';
 import { rowFiles, sideFiles } from '../stored-files.ts';
@@ -31,7 +32,7 @@ export const scd2: WriteMode<KeyedWritePlan> = {
       'arriving',
       `select *, ${at}, if(__deleted, 'deleted', 'row') as __kind from ${arrival.rows}`,
     );
-    const near = await observations.mayHold(arriving, slot);
+    const near = await observations.mayHold({ key: slot, in: arriving });
     const stored = await workspace.table(
       'stored',
       `select *, __kind = 'deleted' as __deleted from ${await near.scan()} as stored
