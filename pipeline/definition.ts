@@ -1,6 +1,7 @@
 import type { Feeds, Freshness } from './feed-definition.ts';
 // What a user writes in pipeline.ts. schema/ checks it; the compiler turns it into a Plan.
 
+import type { FILE_FORMATS } from './file-formats.ts';
 import type { RunMode } from './run-options.ts';
 import type { Dependency, Effect, Handoff } from './task-definition.ts';
 
@@ -190,7 +191,7 @@ export interface SpellingOptions {
   readonly nullValues?: readonly string[];
 }
 
-export type FileFormat = 'csv' | 'tsv' | 'json' | 'jsonl' | 'parquet';
+export type FileFormat = (typeof FILE_FORMATS)[number];
 
 export interface DatedFolders {
   /** How keys go on after the glob's fixed folders, such as `YYYY/MM/DD` or `dt=YYYY-MM-DD`. */

@@ -5,7 +5,8 @@ import {
   type Header,
   headerCandidates,
 } from '../../lambdas/sources/files/csv-header.ts';
-import { formatOf, type LandedFile, textOf } from '../../lambdas/sources/files/landed-file.ts';
+import { formatOf } from '../../lambdas/sources/files/formats.ts';
+import { type LandedFile, textOf } from '../../lambdas/sources/files/landed-file.ts';
 import { jsonItems } from '../../lambdas/sources/files/read-json.ts';
 import { openParquet } from '../../lambdas/sources/files/read-parquet.ts';
 import { isRecord } from '../../lambdas/sources/text/field-text.ts';

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { ExtractEntity, TransformEntity } from '../definition.ts';
+import { FILE_FORMATS } from '../file-formats.ts';
 import { columnsSchema, spellingShape } from './columns.ts';
 import { feedsSchema, freshnessSchema } from './feeds.ts';
 import { paramsSchema, secretsSchema } from './params.ts';
@@ -66,7 +67,7 @@ const fileEntity = z.strictObject({
       error: 'points outside the landing folder; write it like orders/*.csv',
     }),
   columns: columnsSchema,
-  format: z.enum(['csv', 'tsv', 'json', 'jsonl', 'parquet']).optional(),
+  format: z.enum(FILE_FORMATS).optional(),
   encoding: text.default('utf-8'),
   datedFolders: z
     .strictObject({

@@ -6,13 +6,13 @@ export interface Flaw {
   readonly at: number;
 }
 
-// As long as any value that is read as a number.
+// Enough of the previous chunk to hold any value that is read as a number.
 const TAIL_BYTES = 512;
 const [LINE_FEED, QUOTE] = [10, 34];
 
 /**
- * Watches CSV text for a line or a quoted value that does not end in time. DuckDB reads in
- * buffers, and can drop such a thing without a word when it spans several.
+ * Checks CSV text for a line that is too long, or a quote that is never closed. DuckDB reads in
+ * buffers, and can drop either with no error when it spans several of them.
  */
 export class CsvGuard {
   hasQuotedLineBreak = false;
@@ -38,7 +38,7 @@ export class CsvGuard {
       this.noteDecimalCommas(this.tail + chunk.toString('latin1'));
 
     let nextBreak = chunk.indexOf(LINE_FEED);
-    // Notes whether the stretch of text up to here was both quoted and broken.
+    // Notes whether the text up to here has a line break inside quotes.
     const passOver = (upTo: number): void => {
       if (nextBreak < 0 || nextBreak > upTo) return;
       this.hasQuotedLineBreak ||= this.openQuote !== undefined;

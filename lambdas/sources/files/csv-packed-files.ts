@@ -10,7 +10,7 @@ interface Member {
   readonly file: LandedFile;
   readonly prefix: string;
   readonly linesAbove: number;
-  /** In the pack, from 1. */
+  /** Its first line in the packed file, counted from 1. */
   readonly firstLine: number;
 }
 
@@ -47,7 +47,7 @@ export class PackedCsvFiles implements CsvBody {
     return this.lines.bytes;
   }
 
-  /** A quote that is not closed in its place could swallow lines of the next file. */
+  /** Only small files whose quotes all close on their own line. An open quote would swallow the next file's lines. */
   static accepts({ key }: LandedFile, { separator }: Header, body: string): boolean {
     if (body.length > LARGEST_MEMBER_CHARACTERS || /[\r\n\0]/.test(key)) return false;
     const edge = `[${separator}\\n]`;

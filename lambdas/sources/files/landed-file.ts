@@ -2,7 +2,6 @@ import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import type { FileFormat } from '../../../pipeline/definition.ts';
 import { UnreadableFileError } from '../../../pipeline/errors.ts';
 
 export interface LandedFile {
@@ -13,18 +12,6 @@ export interface LandedFile {
 
 export function onDisk(key: string, path: string): LandedFile {
   return { key, open: () => createReadStream(path, { highWaterMark: 2 ** 20 }) };
-}
-
-const FORMATS: Readonly<Record<string, FileFormat>> = {
-  tsv: 'tsv',
-  json: 'json',
-  jsonl: 'jsonl',
-  ndjson: 'jsonl',
-  parquet: 'parquet',
-};
-
-export function formatOf(key: string): FileFormat {
-  return FORMATS[/\.(\w+?)(\.gz)?$/.exec(key.toLowerCase())?.[1] ?? ''] ?? 'csv';
 }
 
 export function unreadable(
@@ -62,7 +49,7 @@ export async function* textOf(file: LandedFile, encoding: string): AsyncIterable
   for await (const bytes of utf8Of(file, encoding)) yield bytes.toString();
 }
 
-/** The same as UTF-8, in chunks of whole characters. */
+/** Like `textOf`, but as UTF-8 bytes. No chunk ends inside a character. */
 export async function* utf8Of(file: LandedFile, encoding: string): AsyncIterable<Buffer> {
   const convert = converterFrom(encoding);
   const converted = (bytes?: Buffer): Buffer => {
@@ -82,7 +69,7 @@ export async function* utf8Of(file: LandedFile, encoding: string): AsyncIterable
     if (atStart && BYTE_ORDER_MARK.equals(text.subarray(0, 3))) text = text.subarray(3);
     if (afterCarriageReturn && text[0] === LINE_FEED) text = text.subarray(1);
     [atStart, afterCarriageReturn] = [false, text.at(-1) === CARRIAGE_RETURN];
-    // As latin1, each byte is a character and comes back as it was.
+    // latin1 maps each byte to one character, so the round trip changes no other byte.
     yield text.includes(CARRIAGE_RETURN)
       ? Buffer.from(text.toString('latin1').replace(/\r\n?/g, '\n'), 'latin1')
       : text;
@@ -90,7 +77,7 @@ export async function* utf8Of(file: LandedFile, encoding: string): AsyncIterable
   yield converted();
 }
 
-/** Takes chunks, and then nothing for the end. It gives undefined for bytes that are not in the encoding. */
+/** Call it with each chunk, and with none at the end. It returns undefined for bytes that are not in the encoding. */
 type Converter = (bytes?: Buffer) => Buffer | undefined;
 
 function converterFrom(encoding: string): Converter {
@@ -113,7 +100,7 @@ function utf8Checker(): Converter {
       bytes && unfinished.length === 0
         ? bytes
         : Buffer.concat([unfinished, bytes ?? Buffer.alloc(0)]);
-    // A character has up to four bytes, so up to three may belong to the next chunk's first.
+    // A character has up to four bytes, so the last three may begin one that the next chunk ends.
     const held = (bytes ? [0, 1, 2, 3] : [0]).find((count) =>
       isUtf8(all.subarray(0, all.length - count)),
     );

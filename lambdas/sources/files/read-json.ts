@@ -2,7 +2,8 @@ import { parse } from 'lossless-json';
 import { messageOf, truncate } from '../../../pipeline/error-record.ts';
 import { listSome } from '../../../pipeline/text.ts';
 import { isRecord, MAX_NESTING } from '../text/field-text.ts';
-import { MAX_LINE_BYTES, type RecordMapper } from '../text/record-mapper.ts';
+import { MAX_LINE_BYTES } from '../text/record-mapper.ts';
+import { type CreateReader, fileByFile, type ReaderContext } from './file-reader.ts';
 import { type LandedFile, textOf, unreadable } from './landed-file.ts';
 
 // A document is parsed in memory, where it takes about ten times this. JSON Lines is streamed.
@@ -16,19 +17,25 @@ export type JsonItem = Parsed & { readonly line?: number; readonly raw?: string 
 /** Says whether an object is a row, as against a wrapper around the rows. */
 type IsRow = (record: Record<string, unknown>) => boolean;
 
-export async function readJson(
+export const jsonReader: CreateReader = fileByFile((file, context) =>
+  readJson(file, 'json', context),
+);
+export const jsonLinesReader: CreateReader = fileByFile((file, context) =>
+  readJson(file, 'jsonl', context),
+);
+
+async function readJson(
   file: LandedFile,
   format: 'json' | 'jsonl',
-  encoding: string,
-  mapper: RecordMapper,
+  { plan, mapper }: ReaderContext,
 ): Promise<void> {
   const { key } = file;
   const isRow: IsRow = (record) => mapper.recognises(record);
   let first = true;
-  for await (const item of jsonItems(file, format, encoding, isRow)) {
+  for await (const item of jsonItems(file, format, plan.encoding, isRow)) {
     const place = { origin: key, file: key, line: item.line };
     if ('problem' in item) {
-      mapper.reject(`not valid JSON`, item.raw ?? '', place);
+      mapper.reject('not valid JSON', item.raw ?? '', place);
       continue;
     }
     if (first && isRecord(item.value) && Object.keys(item.value).length > 0 && !isRow(item.value)) {

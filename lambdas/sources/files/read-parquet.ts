@@ -6,11 +6,13 @@ import { literal } from '../../../pipeline/sql.ts';
 import { listSome } from '../../../pipeline/text.ts';
 import type { ResultColumn } from '../../sql/database.ts';
 import type { Workspace } from '../../sql/workspace.ts';
-import type { TextRows } from '../text/text-rows.ts';
 import { fieldOf, insertTypedRows } from '../text/typed-rows.ts';
+import { type CreateReader, fileByFile, type ReaderContext } from './file-reader.ts';
 import { bytesOf, type LandedFile, unreadable } from './landed-file.ts';
 
-export async function readParquet(file: LandedFile, rows: TextRows): Promise<void> {
+export const parquetReader: CreateReader = fileByFile(readParquet);
+
+async function readParquet(file: LandedFile, { rows }: ReaderContext): Promise<void> {
   const opened = await openParquet(file, rows.workspace);
   if (!opened) return;
   const { scan, fields } = opened;

@@ -75,8 +75,8 @@ function textSql(name: string, { nullValues }: Reading): string {
     : column;
 }
 
-/** No pattern allows a bar, so a value that holds one cannot pass for two. */
-function allCanonicalSql(reading: Reading): string {
+/** Whether a row's values are all canonical. They are joined with bars, which no value's pattern allows. */
+export function allCanonicalSql(reading: Reading): string {
   const typed = reading.columns.filter(({ type }) => !isText(type));
   const groups = groupBy(typed.entries(), ([index]) => Math.floor(index / COLUMNS_PER_MATCH));
   const matches = [...groups.values()].map((group) => {

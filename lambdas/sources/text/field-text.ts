@@ -5,7 +5,7 @@ import { isNumeric } from './respell.ts';
 
 export const MAX_NESTING = 100;
 
-/** A value that has no faithful text. It costs its row, and no more. */
+/** A value cannot be written as text without loss. Only its own row is quarantined. */
 export class FieldError extends Error {}
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
@@ -49,7 +49,7 @@ export function fieldText(value: unknown, type: ColumnType, decimalComma: boolea
     return decimalComma && isNumeric(type) ? String(value).replace('.', ',') : String(value);
   }
   if (typeof value !== 'object') return String(value);
-  // A class such as Decimal or ObjectId says for itself what it stands for.
+  // A class such as Decimal or ObjectId gives its value through toJSON.
   const plain: unknown = (value as { toJSON?: () => unknown }).toJSON?.() ?? value;
   return typeof plain === 'string' ? plain : toJson(value);
 }

@@ -15,7 +15,7 @@ export interface TypedRows {
   readonly origin: string;
 }
 
-/** Typed values go through text too, so that `1.5` is no more an integer here than in a CSV file. */
+/** Typed values go through text too, so that `1.5` is refused as an integer, as it is in a CSV file. */
 export async function insertTypedRows(
   rows: TextRows,
   { scan, fields, origin }: TypedRows,

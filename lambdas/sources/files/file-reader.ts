@@ -1,0 +1,57 @@
+import { createWriteStream } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import type { UnreadableFileError } from '../../../pipeline/errors.ts';
+import type { FileSourcePlan } from '../../../pipeline/plan.ts';
+import type { RecordMapper } from '../text/record-mapper.ts';
+import type { TextRows } from '../text/text-rows.ts';
+import { type LandedFile, onDisk } from './landed-file.ts';
+
+/** What the readers of one step share. */
+export interface ReaderContext {
+  readonly plan: FileSourcePlan;
+  /** Takes rows that DuckDB can read by itself. */
+  readonly rows: TextRows;
+  /** Takes rows as JavaScript objects, and lines for the quarantine. */
+  readonly mapper: RecordMapper;
+  readonly info: (message: string) => void;
+  /** Reports one unreadable file from `finish`, where throwing would stop the other files. */
+  readonly setAside: (error: UnreadableFileError) => void;
+}
+
+/** Adds one fetched file's rows. Files are added one at a time in key order, since each may add columns. */
+export type AddRows = () => Promise<void>;
+
+/** Rows that a reader has left in their files, to be scanned once on their way to the table. */
+export interface PendingScan {
+  /** Gives some of the columns of `TextRows`. */
+  readonly query: string;
+  /** After the query has run, quarantines the lines that it could not read. Returns an error for each unreadable file. */
+  holdRejects(): Promise<UnreadableFileError[]>;
+}
+
+/**
+ * Reads one step's files of one format. If `fetch` or `AddRows` throws an `UnreadableFileError`,
+ * that file is set aside, and any rows that it gave are removed.
+ */
+export interface FileReader {
+  /** Brings a file to the worker's disk. Several files are fetched at once, in any order. */
+  fetch(file: LandedFile): Promise<AddRows>;
+  /** For a reader that scans many files together. With `mayStream`, it may leave one scan to the caller. */
+  finish?(mayStream: boolean): Promise<PendingScan | undefined>;
+}
+
+export type CreateReader = (context: ReaderContext) => FileReader;
+
+/** The reader for a format that is read one file at a time. `read` gets a local copy, which it may open again. */
+export function fileByFile(
+  read: (file: LandedFile, context: ReaderContext) => Promise<void>,
+): CreateReader {
+  return (context) => ({
+    async fetch(file) {
+      const path = context.rows.workspace.newPath();
+      await pipeline(file.open(), createWriteStream(path));
+      return () => read(onDisk(file.key, path), context).finally(() => rm(path));
+    },
+  });
+}
