@@ -1,6 +1,10 @@
-// Large CSV input streams, and small files are packed. Neither may change what is loaded.
-import { expect, test } from 'vitest';
+// The fast paths for CSV. Each must run where it can, and none may change what is loaded.
+import { DuckDBScalarFunction } from '@duckdb/node-api';
+import { afterEach, expect, test, vi } from 'vitest';
+import { HeaderFinder } from '../../../lambdas/sources/files/csv-header-finder.ts';
 import { utf8Of } from '../../../lambdas/sources/files/landed-file.ts';
+import { allCanonicalSql } from '../../../lambdas/sources/text/casts.ts';
+import { Database } from '../../../lambdas/sql/database.ts';
 import { files, Project, range } from '../../support/project.ts';
 
 const columns = { id: 'bigint', amount: 'decimal(9,2)', day: 'date', note: 'string' };
@@ -30,15 +34,40 @@ const both = (options = {}) => {
   });
 };
 
+afterEach(() => vi.restoreAllMocks());
+
+/** Watches the statements that DuckDB is given. The function returns the CSV scans since its last call. */
+function watchScans() {
+  const spies = [vi.spyOn(Database.prototype, 'run'), vi.spyOn(Database.prototype, 'result')];
+  return () => {
+    const statements = spies
+      .flatMap(({ mock }) =>
+        mock.calls.map(([sql], call) => ({ sql, order: mock.invocationCallOrder[call] })),
+      )
+      .sort((a, b) => a.order - b.order);
+    for (const spy of spies) spy.mockClear();
+    return statements
+      .filter(({ sql }) => sql.includes('read_csv('))
+      .map(({ sql }) => ({
+        into: /^\s*copy\b/i.test(sql) ? 'parquet' : 'table',
+        files: /read_csv\(\[(.*?)\]/s.exec(sql)[1].split(',').length,
+        parallel: sql.includes('parallel = true'),
+      }));
+  };
+}
+
 async function resultOf(project: Project, run, name: string) {
   const { rowsRead, rowsWritten, rowsQuarantined, warnings } = run.of(`bronze:${name}`);
   return {
-    ...{ rowsRead, rowsWritten, rowsQuarantined, warnings },
+    rowsRead,
+    rowsWritten,
+    rowsQuarantined,
+    warnings,
     rows: await project.values(
-      `select count(*), bit_xor(hash(t))::varchar from bronze.${name} as t`,
+      `select count(*), bit_xor(hash(t))::varchar from (select * exclude (_run_id) from bronze.${name}) as t`,
     ),
     held: await project.values(
-      `select * replace (list_filter(_reasons, lambda r: r <> 'whole') as _reasons) from quarantine.bronze_${name}`,
+      `select * exclude (_run_id) replace (list_filter(_reasons, lambda r: r <> 'whole') as _reasons) from quarantine.bronze_${name}`,
     ),
   };
 }
@@ -49,9 +78,17 @@ test('streaming gives the rows, quarantine, counts and warnings of a table', asy
     'a.csv': csv([...odd, ...plain(40_000), ...odd]),
     'b.jsonl': '{"id":9,"amount":95}\nnot json',
   });
-  const run = await project.load();
-  const streamed = await resultOf(project, run, 'streamed');
-  expect(streamed).toEqual(await resultOf(project, run, 'held'));
+  const scans = watchScans();
+  const streamed = await resultOf(
+    project,
+    await project.load({ select: ['streamed'] }),
+    'streamed',
+  );
+  expect(scans()).toMatchObject([{ into: 'parquet', parallel: true }]);
+  const held = await resultOf(project, await project.load({ select: ['held'] }), 'held');
+  expect(scans()).toMatchObject([{ into: 'table' }]);
+
+  expect(streamed).toEqual(held);
   expect(streamed).toMatchObject({
     rowsWritten: 40_001,
     rowsQuarantined: 15,
@@ -64,7 +101,9 @@ test('a file that proves unreadable in mid-stream leaves none of its rows', asyn
     'bad.csv': csv([...plain(40_000), '1,1,,"open', '2,1,,"closed" late']),
     'good.csv': csv(plain(20_000)),
   });
+  const scans = watchScans();
   await project.load({ select: ['streamed'] });
+  expect(scans()).toMatchObject([{ into: 'parquet' }, { into: 'table' }]);
   expect(
     await project.values('select _source_file, count(*) from bronze.streamed group by 1'),
   ).toEqual([['good.csv', 20_000]]);
@@ -74,10 +113,39 @@ test('a streamed step that misses its threshold names the file, and publishes no
   const project = both({ threshold: 99 }).land({
     'a.csv': csv([...plain(40_000), ...Array(500).fill(ODD[0])]),
   });
+  const scans = watchScans();
   expect((await project.run({ select: ['streamed'] })).of('bronze:streamed').error.message).toMatch(
     /not a number: 500 rows.*a.csv: 500 of 40,500 rows/s,
   );
+  expect(scans()).toMatchObject([{ into: 'parquet' }]);
   expect((await project.table('bronze:streamed')).content).toBeUndefined();
+});
+
+const LARGE = range(300, 100).map((id) => `${id},1,,${'x'.repeat(4000)}`);
+
+test.each([
+  ['a small file is not streamed', plain(300), {}, { into: 'table' }],
+  ['a merge is not streamed', LARGE, { write: { mode: 'merge', key: 'id' } }, { into: 'table' }],
+  ['a snapshot is not streamed', LARGE, { snapshot: true }, { into: 'table' }],
+  ['a file with a decimal comma is not streamed', [...LARGE, '1,"1,5",,'], {}, { into: 'table' }],
+  [
+    'a declared decimal comma is streamed',
+    [...LARGE, '1,"1,5",,'],
+    { decimalSeparator: ',' },
+    { into: 'parquet' },
+  ],
+  [
+    'a quoted line break is read by one thread',
+    [...LARGE, '1,1,,"a\nb"'],
+    {},
+    { into: 'parquet', parallel: false },
+  ],
+])('%s', async (_, lines, options, scan) => {
+  const project = new Project({ bronze: { a: files(columns, options) } });
+  const scans = watchScans();
+  const run = await project.land({ '2026-01-01.csv': csv(lines) }).load();
+  expect(scans()).toMatchObject([scan]);
+  expect(run.of('bronze:a').rowsWritten).toBe(lines.length);
 });
 
 test('packed files keep their own names, lines and doubts about decimals', async () => {
@@ -87,7 +155,9 @@ test('packed files keep their own names, lines and doubts about decimals', async
     'c.csv': 'id,amount,day,note\n10,"1,5",,\n11,1.230,,\n12',
     'd.csv': 'id,amount,day,note\n13,1.230,,',
   });
+  const scans = watchScans();
   await project.load({ select: ['held'] });
+  expect(scans()).toMatchObject([{ files: 1 }]);
   expect(
     await project.values(
       'select _source_file, _line, _raw from quarantine.bronze_held where _raw is not null',
@@ -103,6 +173,75 @@ test('packed files keep their own names, lines and doubts about decimals', async
     [10, 1.5, 'c.csv'],
     [13, 1.23, 'd.csv'],
   ]);
+});
+
+test('a file is not packed if it is large, or if a quote in it spans lines', async () => {
+  const project = both().land({
+    'a.csv': csv(['1,1,,']),
+    'b.csv': csv(['2,1,,']),
+    'large.csv': csv(LARGE.slice(0, 100)),
+    'quoted.csv': csv(['3,1,,"a\nb"']),
+  });
+  const scans = watchScans();
+  await project.load({ select: ['held'] });
+  expect(scans()).toMatchObject([{ files: 1 }, { files: 2 }]);
+  expect(await project.values('select id, note from bronze.held where id < 100')).toEqual([
+    [1, null],
+    [2, null],
+    [3, 'a\nb'],
+  ]);
+});
+
+test.each([
+  ['once if it has every column', 'id,amount,day,note\n', 1],
+  ['in each file if a better one could follow it', 'id,amount,day\n', 3],
+])('a shared header is searched for %s', async (_, header, searches) => {
+  const search = vi.spyOn(HeaderFinder.prototype, 'search');
+  const project = new Project({ bronze: { a: files(columns, { schemaDrift: 'ignore' }) } });
+  const blanks = header.replace(/\w/g, '');
+  for (const id of [1, 2, 3]) project.land({ [`${id}.csv`]: `${header}${id}${blanks}` });
+  await project.load();
+  expect(search).toHaveBeenCalledTimes(searches);
+  expect(await project.column('select id from bronze.a')).toEqual([1, 2, 3]);
+});
+
+test('only values that need respelling reach JavaScript', async () => {
+  const respelled = new Set();
+  const { create } = DuckDBScalarFunction;
+  vi.spyOn(DuckDBScalarFunction, 'create').mockImplementation((options) =>
+    create({
+      ...options,
+      mainFunction(info, input, output) {
+        for (const text of input.getColumnValues(0)) respelled.add(text);
+        options.mainFunction(info, input, output);
+      },
+    }),
+  );
+  const project = new Project({ bronze: { a: files(columns, { threshold: 0 }) } });
+  const lines = ['1,1.50,2026-01-02,a', '2,$2,2026-01-02,b', '3,n/a,3 Jan 2026,c'];
+  await project.land({ 'a.csv': csv(lines) }).load();
+  expect(respelled).toEqual(new Set(['$2', '3 Jan 2026']));
+  expect(await project.column('select amount from bronze.a')).toEqual([1.5, 2]);
+});
+
+test('one match clears a row whose values are all canonical, and no other row', async () => {
+  const project = new Project({ bronze: { a: files({ n: 'bigint', day: 'date' }) } });
+  const run = vi.spyOn(Database.prototype, 'run');
+  await project.land({ 'a.csv': 'n,day\n1,2026-01-02' }).load();
+  const cleared = allCanonicalSql((await project.world()).plan.entities[0].source.reading);
+  expect(run).toHaveBeenCalledWith(expect.stringContaining(`${cleared} as __canonical`));
+
+  const rows = "('1', '2026-01-02'), ('2', null), ('3.0', null), ('4', '2 Jan 2026'), ('5|', null)";
+  expect(
+    await project.column(`select n from (values ${rows}) as t(n, day) where ${cleared}`),
+  ).toEqual(['1', '2']);
+});
+
+test('UTF-8 is checked without being decoded or copied', async () => {
+  const bytes = Buffer.alloc(20, 'é\n ');
+  const { value } = await utf8Of({ key: 'a', open: () => [bytes] }, 'utf-8').next();
+  expect(value).toEqual(bytes);
+  expect(value.buffer).toBe(bytes.buffer);
 });
 
 test('text is the same wherever its bytes are cut, and a cut-off character is refused', async () => {
