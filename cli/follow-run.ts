@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { RunRecords } from '../lambdas/ledger/run-records.ts';
-import { summarize } from '../lambdas/run/summarize.ts';
 import type { Deployment, Watcher } from '../ops/deployment.ts';
+import { showRun } from '../ops/run-history.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
 import { type CommonOptions, EXIT, targetFlags, withDeployment } from './command.ts';
 import { printError, printResult } from './display/output.ts';
@@ -60,17 +59,15 @@ export async function watchPass(
 }
 
 async function watch(
-  { ledger, executions, pollMs }: Deployment,
+  deployment: Deployment,
   runId: string,
   { update }: ProgressDisplay,
   ended: AbortSignal,
 ): Promise<void> {
   while (update && !ended.aborted) {
     // The run's records appear a moment after its execution starts; the next round will find them.
-    const summary = await summarize(new RunRecords(ledger, runId), executions).catch(
-      () => undefined,
-    );
+    const summary = await showRun(deployment, runId).catch(() => undefined);
     if (summary?.status === 'running') update(summary);
-    await sleep(pollMs, undefined, { signal: ended }).catch(() => {});
+    await sleep(deployment.pollMs, undefined, { signal: ended }).catch(() => {});
   }
 }

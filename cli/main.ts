@@ -1,8 +1,6 @@
 #!/usr/bin/env node
-import { startSpare } from '../lambdas/worker/spawn.ts';
-import { LOCAL_CHILD, packageFile } from '../pipeline/package-file.ts';
+import { startSpareWorker } from '../local/spare-worker.ts';
 
 // A worker takes as long to load as the rest of this program, so the two load side by side.
-if (process.argv.includes('run') && !process.argv.includes('--stack'))
-  startSpare(packageFile(LOCAL_CHILD));
+if (process.argv.includes('run') && !process.argv.includes('--stack')) startSpareWorker();
 await import('./program.ts');

@@ -9,23 +9,20 @@ import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { Places, StepRequest } from '../lambdas/protocol/step.ts';
 import { SparkSubmit } from '../lambdas/spark/spark-submit.ts';
 import { Workspace } from '../lambdas/sql/workspace.ts';
-import { type ChildCall, serve } from '../lambdas/worker/serve.ts';
+import { serve } from '../lambdas/worker/serve.ts';
 import { checkPlan, runStep } from '../lambdas/worker/wiring.ts';
 import type { PipelineDefinition } from '../pipeline/definition.ts';
 import { PipelineExecutionError } from '../pipeline/errors.ts';
 import { splitKey } from '../pipeline/names.ts';
 import { packageFile } from '../pipeline/package-file.ts';
-import { type Bindings, deployedAs } from '../pipeline/params.ts';
+import { deployedAs } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { nodeOf } from '../pipeline/plan.ts';
-import type { DrillOptions } from '../simulation/drill.ts';
 import { hideDeclaredSecrets, readSecret } from './environment-secrets.ts';
 import type { Folders } from './folders.ts';
 import { storesIn } from './folders.ts';
 import { localPeers } from './local-peers.ts';
 import type { ChildSetup } from './local-workers.ts';
-
-type Call = ChildCall<ChildSetup>;
 
 let definition: Promise<PipelineDefinition> | undefined;
 
@@ -44,36 +41,24 @@ function ledgerIn(folders: Folders): Promise<Ledger> {
 let places: Promise<Places> | undefined;
 
 serve<ChildSetup>({
-  compile: async (_request: undefined, { setup: { folders } }: Call) =>
+  compile: async (_request, { setup: { folders } }) =>
     deployedAs(await compile(await definitionAt(folders.entry), folders.project), folders.stage),
 
-  check: async ({ plan, bindings }: { plan: Plan; bindings: Bindings }, { folder }: Call) => ({
+  check: async ({ plan, bindings }, { folder }) => ({
     problems: await Workspace.use({ folder, bindings }, (workspace) => checkPlan(workspace, plan)),
     warnings: await adviceFor(plan),
   }),
 
-  drill: async (options: DrillOptions, { setup: { folders, plan }, folder, log }: Call) => {
-    const { drill } = await import('../simulation/drill.ts');
-    return drill(
-      {
-        folders,
-        plan: plan as Plan,
-        definition: await definitionAt(folders.entry),
-        scratch: folder,
-        log,
-      },
-      options,
-    );
-  },
-
-  step: async (request: StepRequest, { setup, folder, ...controls }: Call) => {
+  step: async (request, { setup, folder, ...controls }) => {
     const { folders, givenRows, memoryLimitMiB } = setup;
     const plan = setup.plan as Plan;
     hideDeclaredSecrets(plan);
     places ??= placesOf(setup, plan);
     const world = {
       ...(await places),
-      ...{ plan, givenRows, readSecret },
+      plan,
+      givenRows,
+      readSecret,
       definition: async () => requirePlanned(await definitionAt(folders.entry), plan, request),
       database: { folder, memoryLimitMiB },
     };

@@ -1,6 +1,8 @@
+import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { FolderStore } from '../lambdas/store/folder-store.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
+import { PipelineConfigurationError } from '../pipeline/errors.ts';
 import { DEFAULT_STAGE, requireStage } from '../pipeline/params.ts';
 
 export interface FolderOptions {
@@ -19,6 +21,8 @@ export interface Folders {
   /** Holds every stage's state. */
   readonly stateRoot: string;
   readonly state: string;
+  /** Holds scratch files, and the throwaway tables of validate mode. */
+  readonly temporary: string;
   readonly stage: string;
 }
 
@@ -28,23 +32,34 @@ export function foldersOf(
 ): Folders {
   const project = dirname(resolve(entry));
   const stateRoot = resolve(stateDir ?? join(project, '.steplake'));
+  const state =
+    stage === DEFAULT_STAGE ? stateRoot : join(stateRoot, 'stages', requireStage(stage));
   return {
     entry: resolve(entry),
     project,
     landing: resolve(landing ?? join(project, 'landing')),
     stateRoot,
-    state: stage === DEFAULT_STAGE ? stateRoot : join(stateRoot, 'stages', requireStage(stage)),
+    state,
+    temporary: join(state, 'tmp'),
     stage,
   };
+}
+
+export function requireEntry({ entry }: Folders): void {
+  if (existsSync(entry)) return;
+  throw new PipelineConfigurationError(`There is no pipeline at ${entry}.`, {
+    suggestion: 'Change to its folder, or write one with steplake init.',
+  });
 }
 
 export function storesIn({
   landing,
   state,
+  temporary,
 }: Folders): Record<'landing' | 'lake' | 'scratch', ObjectStore> {
   return {
     landing: new FolderStore(landing),
     lake: new FolderStore(join(state, 'lake')),
-    scratch: new FolderStore(join(state, 'tmp', 'validate')),
+    scratch: new FolderStore(join(temporary, 'validate')),
   };
 }

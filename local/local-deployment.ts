@@ -4,11 +4,13 @@ import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { LmdbLedger } from '../lambdas/ledger/lmdb-ledger.ts';
 import { RunRecords } from '../lambdas/ledger/run-records.ts';
 import type { Peers } from '../lambdas/protocol/peers.ts';
-import type { EngineServices } from '../lambdas/run/engines/engine-turn.ts';
-import { cancelJobsOfRun } from '../lambdas/spark/cancel-job.ts';
+import { cancelAttemptsOfRun } from '../lambdas/run/cancel.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
+import { LIGHT_WIRING } from '../lambdas/worker/light-wiring.ts';
+import type { CheckResult } from '../lambdas/worker/methods.ts';
 import {
   type Deployment,
+  type EngineAccess,
   newExecutionName,
   summaryOfPass,
   type Watcher,
@@ -22,15 +24,14 @@ import { findEntity } from '../pipeline/selection.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
 import { hideDeclaredSecrets } from './environment-secrets.ts';
 import { ExecutionChain, newExecution } from './execution-chain.ts';
-import { type FolderOptions, type Folders, foldersOf, storesIn } from './folders.ts';
+import { type FolderOptions, type Folders, foldersOf, requireEntry, storesIn } from './folders.ts';
 import { type AllServices, handlersFor } from './handlers.ts';
 import { type Handlers, loadInterpreter, MAX_HISTORY_EVENTS } from './interpreter.ts';
-import { type EngineSetup, withEngineWorkers } from './local-engine.ts';
 import { type LocalExecution, LocalExecutions } from './local-executions.ts';
 import { openLedger } from './local-ledger.ts';
 import { LocalDeadLetters, localOutbox } from './local-outbox.ts';
 import { localPeers } from './local-peers.ts';
-import { type CheckResult, LocalWorkers, type Workers } from './local-workers.ts';
+import { LocalWorkers, type Workers } from './local-workers.ts';
 import { machineFor } from './machine-cache.ts';
 import { RunLogs } from './run-log.ts';
 
@@ -71,14 +72,14 @@ export class LocalDeployment implements Deployment {
     this.folders = foldersOf(entry, options);
     ({ landing: this.landing, lake: this.lake, scratch: this.scratch } = storesIn(this.folders));
     this.peers = localPeers(this.folders);
-    this.temporaryFolder = join(this.folders.state, 'tmp');
+    this.temporaryFolder = this.folders.temporary;
     this.runLogs = new RunLogs(join(this.folders.state, 'logs'));
   }
 
   /** Opened on first use, so that a command which is refused leaves nothing behind. */
   get ledger(): Ledger {
     if (this.options.ledger) return this.options.ledger;
-    if (!existsSync(this.folders.state)) this.requireEntry();
+    if (!existsSync(this.folders.state)) requireEntry(this.folders);
     this.lmdb ??= openLedger(this.folders);
     return this.lmdb;
   }
@@ -95,20 +96,14 @@ export class LocalDeployment implements Deployment {
     return this.withWorkers({ log: logToConsole }, (workers) => workers.compile());
   }
 
-  check(params: GivenParams = {}): Promise<CheckResult & { plan: Plan }> {
-    return this.inChild(logToConsole, async (workers) => ({
-      ...(await workers.check(params)),
-      plan: await workers.compile(),
-    }));
-  }
-
-  async inChild<Result>(
-    log: Log,
-    work: (workers: LocalWorkers) => Promise<Result>,
-  ): Promise<Result> {
-    this.requireEntry();
-    const workers = new LocalWorkers(this.folders, log);
-    return work(workers).finally(() => workers.close());
+  async check(params: GivenParams = {}): Promise<CheckResult & { plan: Plan }> {
+    requireEntry(this.folders);
+    const workers = new LocalWorkers(this.folders, logToConsole);
+    try {
+      return { ...(await workers.check(params)), plan: await workers.compile() };
+    } finally {
+      await workers.close();
+    }
   }
 
   run(given: RunOptions, watcher: Watcher): Promise<RunSummary> {
@@ -167,18 +162,11 @@ export class LocalDeployment implements Deployment {
     return this.runLogs.read(runId);
   }
 
-  /** Joins this folder's pipeline. What the engine says about a run joins that run's log. */
-  withEngine(
-    options: EngineSetup,
-    log: Log,
-    work: (services: EngineServices) => Promise<void>,
-  ): Promise<void> {
-    this.requireEntry();
-    const keep: Log = (entry) => {
+  async engineAccess(): Promise<EngineAccess> {
+    const keepLog: Log = (entry) => {
       if (entry.runId) this.runLogs.writerFor(entry.runId)(entry);
-      log(entry);
     };
-    return withEngineWorkers(this, this.folders, options, keep, work);
+    return { stage: this.folders.stage, keepLog };
   }
 
   async unregister(): Promise<void> {}
@@ -214,15 +202,14 @@ export class LocalDeployment implements Deployment {
       void workers.close();
     });
     const services: AllServices = {
-      ...{
-        plan,
-        ledger,
-        lake,
-        scratch,
-        log,
-        executions: chain,
-        historyLimit: options.historyLimit,
-      },
+      ...LIGHT_WIRING,
+      plan,
+      ledger,
+      lake,
+      scratch,
+      log,
+      executions: chain,
+      historyLimit: options.historyLimit,
       outbox: localOutbox(this.deadLetters, this.folders),
       maxCallSeconds: MAX_CALL_SECONDS,
       acquireWorker: () => workers.acquire(),
@@ -235,7 +222,7 @@ export class LocalDeployment implements Deployment {
       { handlers, skipWaits: options.skipWaits, signal },
       async ({ status }) => {
         await workers.close();
-        if (status === 'ABORTED') await cancelJobsOfRun(services, runId, watcher.log);
+        if (status === 'ABORTED') await cancelAttemptsOfRun(services, runId, watcher.log);
       },
     );
     return summaryOfPass(
@@ -263,7 +250,7 @@ export class LocalDeployment implements Deployment {
     { log, signal }: Watcher,
     work: (workers: Workers) => Promise<Result>,
   ): Promise<Result> {
-    this.requireEntry();
+    requireEntry(this.folders);
     const workers = this.options.workers?.(this.folders) ?? new LocalWorkers(this.folders, log);
     const stop = (): Promise<void> => workers.close();
     signal?.addEventListener('abort', stop);
@@ -273,12 +260,5 @@ export class LocalDeployment implements Deployment {
       signal?.removeEventListener('abort', stop);
       await stop();
     }
-  }
-
-  private requireEntry(): void {
-    if (existsSync(this.folders.entry)) return;
-    throw new PipelineConfigurationError(`There is no pipeline at ${this.folders.entry}.`, {
-      suggestion: 'Change to its folder, or write one with steplake init.',
-    });
   }
 }

@@ -1,15 +1,13 @@
 import { totalmem } from 'node:os';
-import { join } from 'node:path';
 import type { StepWorker } from '../lambdas/run/services.ts';
 import { memoryLimitOf } from '../lambdas/worker/memory.ts';
+import type { CheckResult } from '../lambdas/worker/methods.ts';
 import { WorkerPool } from '../lambdas/worker/pool.ts';
 import type { AwsSettings } from '../pipeline/aws-settings.ts';
-import { toError } from '../pipeline/error-record.ts';
 import type { Log } from '../pipeline/log.ts';
 import { LOCAL_CHILD, packageFile } from '../pipeline/package-file.ts';
 import { type GivenParams, requireParams } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
-import type { DrillOptions, DrillReport } from '../simulation/drill.ts';
 import type { Folders } from './folders.ts';
 
 export interface ChildSetup {
@@ -22,11 +20,6 @@ export interface ChildSetup {
   givenRows?: Readonly<Record<string, readonly object[]>>;
 }
 
-export interface CheckResult {
-  readonly problems: readonly string[];
-  readonly warnings: readonly string[];
-}
-
 /** What runs the user's code for a local run. */
 export interface Workers {
   compile(): Promise<Plan>;
@@ -35,7 +28,7 @@ export interface Workers {
   close(): Promise<void>;
 }
 
-/** Several workers share the machine. The variable sizes each as a Lambda would be, to try that out. */
+/** Several workers share the machine. Set the variable to try a pipeline with a Lambda's memory. */
 function workerMiB(): number {
   return Number(process.env.STEPLAKE_WORKER_MEMORY_MIB) || (totalmem() * 0.4) / 2 ** 20;
 }
@@ -60,13 +53,13 @@ export class LocalWorkers implements Workers {
     };
     this.pool = new WorkerPool({
       entry: packageFile(LOCAL_CHILD),
-      folder: join(folders.state, 'tmp'),
+      folder: folders.temporary,
       setup: this.setup,
     });
   }
 
   async compile(): Promise<Plan> {
-    this.setup.plan ??= await this.call<Plan>('compile', undefined);
+    this.setup.plan ??= await this.pool.request('compile', undefined, this.log);
     return this.setup.plan;
   }
 
@@ -77,12 +70,7 @@ export class LocalWorkers implements Workers {
 
   async check(params: GivenParams): Promise<CheckResult> {
     const plan = await this.compile();
-    return this.call('check', { plan, bindings: requireParams(plan, params) });
-  }
-
-  async drill(options: DrillOptions): Promise<DrillReport> {
-    await this.compile();
-    return this.call('drill', options);
+    return this.pool.request('check', { plan, bindings: requireParams(plan, params) }, this.log);
   }
 
   giveRows(rows: ChildSetup['givenRows']): void {
@@ -95,13 +83,5 @@ export class LocalWorkers implements Workers {
 
   close(): Promise<void> {
     return this.pool.close();
-  }
-
-  private async call<Value>(method: string, request: unknown): Promise<Value> {
-    const child = await this.pool.acquire();
-    const answer = await child.call<Value>(method, request, this.log);
-    this.pool.release(child);
-    if (typeof answer === 'object' && 'value' in answer) return answer.value;
-    throw typeof answer === 'object' ? toError(answer.error) : new Error(answer);
   }
 }

@@ -3,12 +3,12 @@ import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { PassOwner } from '../lambdas/ledger/records.ts';
 import { RunRecords } from '../lambdas/ledger/run-records.ts';
 import type { Lakes } from '../lambdas/protocol/lakes.ts';
-import type { EngineServices } from '../lambdas/run/engines/engine-turn.ts';
+import type { SparkLauncher } from '../lambdas/protocol/spark-launcher.ts';
 import type { DeadLetters } from '../lambdas/run/notify/outbox.ts';
 import type { Executions } from '../lambdas/run/services.ts';
 import { summarize } from '../lambdas/run/summarize.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
-import type { EngineSetup } from '../local/local-engine.ts';
+import type { AwsSettings } from '../pipeline/aws-settings.ts';
 import { type ErrorRecord, toError } from '../pipeline/error-record.ts';
 import {
   PipelineConfigurationError,
@@ -17,6 +17,7 @@ import {
 } from '../pipeline/errors.ts';
 import type { Log, TimedLogEntry } from '../pipeline/log.ts';
 import type { EntityKey } from '../pipeline/names.ts';
+import type { GivenParams } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import type { RunOptions } from '../pipeline/run-options.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
@@ -27,6 +28,18 @@ export interface Watcher {
   readonly signal?: AbortSignal;
   /** Called once the run's id is known. */
   readonly onRun?: (runId: string) => void;
+}
+
+/** What an engine on the caller's machine needs in order to join a deployment. */
+export interface EngineAccess {
+  readonly stage: string;
+  /** The values that the stack was deployed with. */
+  readonly params?: GivenParams;
+  /** Set when the deployment is on AWS. */
+  readonly settings?: AwsSettings;
+  readonly spark?: SparkLauncher;
+  /** Adds an engine's line to the log of its run, where that log is a local file. */
+  readonly keepLog?: Log;
 }
 
 /** A pipeline and its stored state, in a folder or in a stack. The commands work on either. */
@@ -45,12 +58,7 @@ export interface Deployment extends Lakes {
   /** Asks an execution to stop. It may go on for a moment. */
   stop(executionId: string): Promise<void>;
   logs(run: RunRecords): Promise<TimedLogEntry[]>;
-  /** Gives what an engine of this pipeline needs, for as long as the work lasts. */
-  withEngine(
-    setup: EngineSetup,
-    log: Log,
-    work: (services: EngineServices) => Promise<void>,
-  ): Promise<void>;
+  engineAccess(): Promise<EngineAccess>;
   /** Takes a table out of the catalog, where there is one. */
   unregister(entity: EntityKey): Promise<void>;
   close(): Promise<void>;

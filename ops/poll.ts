@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pollOptions } from '../lambdas/run/polls.ts';
-import { nextPollAt } from '../lambdas/tasks/health/journal.ts';
+import { latestEntry } from '../lambdas/tasks/health/journal.ts';
 import { PipelineConfigurationError } from '../pipeline/errors.ts';
 import { FEEDS } from '../pipeline/names.ts';
 import type { RunOptions } from '../pipeline/run-options.ts';
@@ -22,7 +22,7 @@ export async function runAndPoll(
     const judged =
       summary.mode !== 'validate' &&
       summary.entities.some(({ entity, status }) => entity === FEEDS && status === 'succeeded');
-    const due = judged && (await nextPollAt(deployment.ledger));
+    const due = judged && (await latestEntry(deployment.ledger))?.nextPollAt;
     if (!due) break;
     watcher.log({ level: 'warn', message: `connectivity is lost; polling again at ${due}` });
     await sleep(Math.max(0, Date.parse(due) - Date.now()), undefined, {

@@ -6,13 +6,21 @@ import { NO_ROWS, type RunSummary } from '../pipeline/summary.ts';
 import type { Deployment } from './deployment.ts';
 import { defineOpsTable } from './ops-table.ts';
 
-type History = Pick<Deployment, 'ledger' | 'executions'>;
+type RunSource = Pick<Deployment, 'ledger' | 'executions'>;
 
 const PARALLEL_READS = 8;
 
+/** The summary of a run's latest pass. */
+export async function showRun(
+  { ledger, executions }: RunSource,
+  idOrLast: string,
+): Promise<RunSummary> {
+  return summarize(await RunRecords.find(ledger, idOrLast), executions);
+}
+
 /** The latest pass of each run, the latest run first. */
 export async function recentRuns(
-  { ledger, executions }: History,
+  { ledger, executions }: RunSource,
   limit: number,
 ): Promise<RunSummary[]> {
   const ids = await listRuns(ledger, limit);
@@ -51,7 +59,7 @@ const COLUMNS = {
 /** Creates `ops.runs`: one row per entity per pass. */
 export async function defineRunsTable(
   workspace: Workspace,
-  { ledger, executions }: History,
+  { ledger, executions }: RunSource,
 ): Promise<void> {
   const passesOf = async (runId: string): Promise<RunSummary[]> => {
     const records = new RunRecords(ledger, runId);
@@ -67,7 +75,13 @@ export async function defineRunsTable(
 
 function toRows({ runId, pass, mode, asOf, status: runStatus, entities }: RunSummary): object[] {
   return entities.map(({ error, ...entity }) => ({
-    ...{ runId, pass, mode, asOf, runStatus, errorName: error?.name, errorMessage: error?.message },
+    runId,
+    pass,
+    mode,
+    asOf,
+    runStatus,
+    errorName: error?.name,
+    errorMessage: error?.message,
     ...entity,
     // A skipped entity's summary repeats an earlier pass's rows, which a sum must count once.
     ...(entity.status === 'skipped' && NO_ROWS),

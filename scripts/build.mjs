@@ -21,10 +21,10 @@ const withoutUnusedImports = {
   },
 };
 
-// Finding and loading hundreds of modules was most of a small run's time, so the two programs that
-// a run starts are bundled. What is native, finds its own files, or is seldom needed stays outside.
+// Finding and loading hundreds of modules was most of a small run's time, so the command line and
+// its workers are bundled. What is native, finds its own files, or is seldom needed stays outside.
 await build({
-  entryPoints: ['dist/cli/main.js', 'dist/local/child-main.js'],
+  entryPoints: ['dist/cli/main.js', 'dist/local/child-main.js', 'dist/simulation/drill-main.js'],
   outdir: 'dist',
   allowOverwrite: true,
   chunkNames: 'chunks/[name]-[hash]',

@@ -7,38 +7,18 @@ import { LmdbLedger } from '../lambdas/ledger/lmdb-ledger.ts';
 import type { Folders } from '../local/folders.ts';
 import { openLedger } from '../local/local-ledger.ts';
 import type { PipelineDefinition } from '../pipeline/definition.ts';
+import type { DrillOptions, DrillReport, SeedResult } from '../pipeline/drill-report.ts';
 import { PipelineExecutionError } from '../pipeline/errors.ts';
 import type { Log } from '../pipeline/log.ts';
 import { type NodeKey, nameOf } from '../pipeline/names.ts';
-import type { GivenParams } from '../pipeline/params.ts';
 import { type Plan, planNodes } from '../pipeline/plan.ts';
 import { selectNodes } from '../pipeline/selection.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
 import { Recording } from './recording.ts';
-import { type SeedResult, Simulation } from './simulation.ts';
+import { Simulation } from './simulation.ts';
 import { Trial } from './trial.ts';
 
-export interface DrillOptions {
-  readonly seeds: number;
-  readonly firstSeed: number;
-  readonly params?: GivenParams;
-}
-
-export interface DrillReport {
-  readonly seeds: number;
-  readonly faultsInjected: number;
-  /** Differences from the clean run, those of a second clean run included. */
-  readonly mismatches: number;
-  /** `differed` says that two clean runs were seen to disagree. */
-  readonly nondeterministic: readonly {
-    readonly entity: NodeKey;
-    readonly reason: string;
-    readonly differed: boolean;
-  }[];
-  readonly failedSeeds: readonly SeedResult[];
-}
-
-interface Project {
+interface DrillProject {
   readonly folders: Folders;
   readonly plan: Plan;
   readonly definition: PipelineDefinition;
@@ -48,7 +28,7 @@ interface Project {
 
 /** Plays seeds against a user's pipeline, built from nothing on a copy of its inputs. */
 export async function drill(
-  project: Project,
+  project: DrillProject,
   { seeds, firstSeed, params }: DrillOptions,
 ): Promise<DrillReport> {
   const { folders, plan, scratch, log } = project;
@@ -98,7 +78,7 @@ async function copyInputs({
   folders,
   plan,
   scratch,
-}: Project): Promise<{ landing: string; base: string }> {
+}: DrillProject): Promise<{ landing: string; base: string }> {
   const [landing, base] = [join(scratch, 'landing'), join(scratch, 'base')];
   await mkdir(base, { recursive: true });
   if (existsSync(folders.landing))

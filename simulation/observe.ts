@@ -3,6 +3,7 @@ import { FileSet } from '../lambdas/sql/file-set.ts';
 import { Workspace } from '../lambdas/sql/workspace.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
 import { quarantineOf, visibleColumns } from '../lambdas/write/quarantine.ts';
+import type { Mismatch } from '../pipeline/drill-report.ts';
 import { type NodeKey, RUN_ID, SEQ } from '../pipeline/names.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { columnList } from '../pipeline/sql.ts';
@@ -13,13 +14,6 @@ export interface Fact {
   readonly entity: NodeKey;
   readonly about: string;
   readonly value: string;
-}
-
-export interface Mismatch {
-  readonly entity: NodeKey;
-  readonly about: string;
-  readonly expected: string;
-  readonly found: string;
 }
 
 /** Every table and quarantine, as a count and a hash of its rows in any order. */

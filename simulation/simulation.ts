@@ -1,15 +1,9 @@
+import type { Mismatch, SeedResult } from '../pipeline/drill-report.ts';
 import type { NodeKey } from '../pipeline/names.ts';
 import { isComplete } from '../pipeline/summary.ts';
 import { type FaultSchedule, scheduleOf } from './faults.ts';
-import { compare, type Mismatch } from './observe.ts';
+import { compare } from './observe.ts';
 import { type Scenario, Trial, type TrialResult } from './trial.ts';
-
-export interface SeedResult {
-  readonly seed: number;
-  /** The faults that struck, in order. */
-  readonly faults: readonly string[];
-  readonly mismatches: readonly Mismatch[];
-}
 
 const NO_FAULTS: FaultSchedule = {
   faults: [],

@@ -1,14 +1,10 @@
 import type { Command } from 'commander';
 import {
-  approveBackfill,
-  findBackfill,
-  rejectBackfill,
-} from '../../lambdas/tasks/health/decisions.ts';
-import { Journal } from '../../lambdas/tasks/health/journal.ts';
-import { describeBackfill } from '../../lambdas/tasks/health/provenance.ts';
-import type { Deployment } from '../../ops/deployment.ts';
-import { type Backfill, isPending } from '../../pipeline/health.ts';
-import { feedsOf } from '../../pipeline/plan.ts';
+  type DecidedBackfill,
+  decideBackfills,
+  listBackfills,
+  showBackfill,
+} from '../../ops/backfills.ts';
 import { count } from '../../pipeline/text.ts';
 import {
   type CommonOptions,
@@ -30,9 +26,7 @@ export function backfillCommand(program: Command): void {
     .option('--all', 'the latest that have ended too')
     .action((options: CommonOptions & { all?: boolean }, command: Command) =>
       withDeployment(command, async (deployment) => {
-        const shown = (await new Journal(deployment).read()).backfills.filter(
-          (one) => options.all || isPending(one),
-        );
+        const shown = await listBackfills(deployment, options);
         printResult(options, shown, () =>
           shown.length > 0 ? formatBackfills(shown) : 'No backfill is pending.',
         );
@@ -43,9 +37,13 @@ export function backfillCommand(program: Command): void {
     .option('--limit <n>', 'how many rows', toWholeNumber, 20)
     .action((id: string, options: CommonOptions & { limit: number }, command: Command) =>
       withDeployment(command, async (deployment) => {
-        const { fetchedRows } = await import('../../ops/fetched-rows.ts');
-        const found = findBackfill(await new Journal(deployment).read(), id);
-        const { total, columns, rows } = await fetchedRows(deployment, found, options.limit);
+        const {
+          backfill: found,
+          description,
+          total,
+          columns,
+          rows,
+        } = await showBackfill(deployment, id, options.limit);
         const table = formatTable(
           columns.map((title) => ({
             title,
@@ -53,7 +51,7 @@ export function backfillCommand(program: Command): void {
           })),
           rows,
         );
-        const headline = printable(`${id} is ${found.status}: ${describeBackfill(found)}`);
+        const headline = printable(`${id} is ${found.status}: ${description}`);
         printResult(options, { ...found, fetched: total, rows }, () =>
           found.file
             ? `${headline}\n\n${table}\n\n${rows.length} of ${count(total, 'fetched row')}.`
@@ -63,36 +61,29 @@ export function backfillCommand(program: Command): void {
     );
 
   const decisions = [
-    ['approve', 'let a gap be fetched, or reviewed rows enter', approveBackfill],
-    ['reject', 'leave a gap as it is', rejectBackfill],
+    ['approve', 'let a gap be fetched, or reviewed rows enter'],
+    ['reject', 'leave a gap as it is'],
   ] as const;
-  for (const [name, description, decide] of decisions) {
+  for (const [name, description] of decisions) {
     subcommand(backfill, `${name} <ids...>`, description)
       .option('--by <name>', 'who decides (default: your user name)')
       .action((ids: string[], options: CommonOptions & { by?: string }, command: Command) =>
         withDeployment(command, async (deployment) => {
-          const decided: Backfill[] = [];
-          for (const id of ids)
-            decided.push(await decide(new Journal(deployment), id, decisionNow(options.by)));
-          const outlook = await describeOutlook(deployment, decided);
-          printResult(options, decided, () => printable(outlook.join('\n')));
+          const decided = await decideBackfills(deployment, name, ids, decisionNow(options.by));
+          printResult(
+            options,
+            decided.map(({ backfill }) => backfill),
+            () => printable(decided.map(formatOutlook).join('\n')),
+          );
         }),
       );
   }
 }
 
-async function describeOutlook(
-  deployment: Deployment,
-  backfills: readonly Backfill[],
-): Promise<string[]> {
-  const fetchable = feedsOf(await deployment.plan())
-    ?.sources.filter(({ canFetch }) => canFetch)
-    .map(({ id }) => id);
-  return backfills.map(({ id, source, status }) => {
-    if (status === 'rejected') return `${id} is rejected. The gap stays.`;
-    if (status === 'admitted') return `${id} is approved. Its rows enter in the next run.`;
-    return fetchable?.includes(source)
-      ? `${id} is approved. The next run fetches it.`
-      : `${id} is approved, and waits until ${source} has a fetchRange or its readings land.`;
-  });
+function formatOutlook({ backfill: { id, source, status }, canFetch }: DecidedBackfill): string {
+  if (status === 'rejected') return `${id} is rejected. The gap stays.`;
+  if (status === 'admitted') return `${id} is approved. Its rows enter in the next run.`;
+  return canFetch
+    ? `${id} is approved. The next run fetches it.`
+    : `${id} is approved, and waits until ${source} has a fetchRange or its readings land.`;
 }

@@ -1,9 +1,6 @@
 import type { Command } from 'commander';
-import { mendedTest } from '../../lambdas/run/notify/mended.ts';
-import type { DeadLetter } from '../../lambdas/run/notify/outbox.ts';
-import type { Deployment } from '../../ops/deployment.ts';
+import { type OpenLetters, resumeDeadLetters, sweepDeadLetters } from '../../ops/dead-letters.ts';
 import { truncate } from '../../pipeline/error-record.ts';
-import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import type { RunOptions } from '../../pipeline/run-options.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, EXIT, subcommand, targetFlags, withDeployment } from '../command.ts';
@@ -20,7 +17,7 @@ export function dlqCommand(program: Command): void {
     isDefault: true,
   }).action((_options: CommonOptions, command: Command) =>
     withDeployment(command, async (deployment) =>
-      printLetters(command, await openLetters(deployment)),
+      printLetters(command, await sweepDeadLetters(deployment)),
     ),
   );
 
@@ -29,27 +26,15 @@ export function dlqCommand(program: Command): void {
     .option('--quiet', 'print no progress')
     .action((only: string | undefined, _options: CommonOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
-        const wanted = ({ runId }: DeadLetter): boolean => only === undefined || runId === only;
-        const tried = new Set<string>();
-        // The latest run often mends what the earlier ones left, so the queue is read after each.
-        for (let open = await openLetters(deployment); ; open = await openLetters(deployment)) {
-          const resume = open.findLast(
-            (letter) => wanted(letter) && !tried.has(letter.runId),
-          )?.runId;
-          if (resume === undefined || process.exitCode === EXIT.interrupted) {
-            if (only && tried.size === 0)
-              throw new PipelineConfigurationError(`No dead letter is from run ${only}.`);
-            if (open.some(wanted)) process.exitCode ??= EXIT.failed;
-            return printLetters(command, open);
-          }
-          tried.add(resume);
+        const { performEffects } = command.opts<RunOptions>();
+        const letters = await resumeDeadLetters(deployment, only, async (resume) => {
           await watchPass(command, deployment, (watcher) =>
-            deployment.run(
-              { resume, performEffects: command.opts<RunOptions>().performEffects },
-              watcher,
-            ),
+            deployment.run({ resume, performEffects }, watcher),
           );
-        }
+          return process.exitCode === EXIT.interrupted ? 'stop' : 'continue';
+        });
+        if (!letters.allMended) process.exitCode ??= EXIT.failed;
+        printLetters(command, letters);
       }),
     );
 
@@ -59,25 +44,13 @@ export function dlqCommand(program: Command): void {
     "clear those that were mended, and all of this run's if one is named",
   ).action((only: string | undefined, _options: CommonOptions, command: Command) =>
     withDeployment(command, async (deployment) =>
-      printLetters(command, await openLetters(deployment, only)),
+      printLetters(command, await sweepDeadLetters(deployment, only)),
     ),
   );
 }
 
-/** What is still to mend, the oldest first. */
-async function openLetters(
-  { deadLetters, ledger }: Deployment,
-  giveUpRun?: string,
-): Promise<DeadLetter[]> {
-  const isMended = await mendedTest(ledger);
-  const { kept, removed } = await deadLetters.sweep(
-    async (letter) => letter.runId === giveUpRun || isMended(letter),
-  );
-  if (removed.length > 0) printError(`Cleared ${count(removed.length, 'dead letter')}.`);
-  return kept.sort((a, b) => a.failedAt.localeCompare(b.failedAt));
-}
-
-function printLetters(command: Command, letters: readonly DeadLetter[]): void {
+function printLetters(command: Command, { letters, cleared }: OpenLetters): void {
+  if (cleared > 0) printError(`Cleared ${count(cleared, 'dead letter')}.`);
   const table = (): string =>
     formatTable(
       [

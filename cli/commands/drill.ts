@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
+import type { DrillReport } from '../../pipeline/drill-report.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { logToConsole } from '../../pipeline/log.ts';
 import { count } from '../../pipeline/text.ts';
-import type { DrillReport } from '../../simulation/drill.ts';
+import { runDrill } from '../../simulation/run-drill.ts';
 import {
   type CommonOptions,
   EXIT,
@@ -45,9 +46,10 @@ export function drillCommand(program: Command): void {
             suggestion: 'Give 1 or more.',
           });
 
-        const report = await localDeployment(command).inChild(
+        const report = await runDrill(
+          localDeployment(command).folders,
+          { seeds, firstSeed: seed ?? 0, params: givenParams(command) },
           quiet ? () => {} : logToConsole,
-          (workers) => workers.drill({ seeds, firstSeed: seed ?? 0, params: givenParams(command) }),
         );
         printResult(options, report, () => printable(formatReport(report, targetFlags(command))));
         if (report.mismatches > 0) process.exitCode = EXIT.failed;

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import * as z from 'zod';
-import { Engine, shutdownSignal } from '../../lambdas/run/engines/engine.ts';
+import { runEngine } from '../../local/local-engine.ts';
 import { DEFAULT_ENGINE_LIMITS } from '../../pipeline/aws-settings.ts';
 import { labelsSchema } from '../../pipeline/schema/placement.ts';
 import { validate } from '../../pipeline/schema/validate.ts';
@@ -59,25 +59,17 @@ export function engineCommand(program: Command): void {
         } = validate(schema, options, 'engine options');
         const setup = {
           entry: join(folderOf(command), 'pipeline.ts'),
-          entities,
+          labels,
+          limits: { entities, cpuPercent, memoryPercent },
           sparkMaster: options.sparkMaster,
         };
-        const stop = shutdownSignal();
-
-        return deployment.withEngine(setup, startProgress(false).log, (services) => {
-          const engine = new Engine(services, {
-            labels,
-            limits: { entities, cpuPercent, memoryPercent },
-          });
-          return engine.run(stop, () =>
-            printResult(
-              options,
-              { id: engine.id, labels },
-              () =>
-                `Engine ${engine.id} is ready, with ${labels.join(', ')}. Ctrl-C hands its work over.`,
-            ),
-          );
-        });
+        return runEngine(deployment, setup, startProgress(false).log, (id) =>
+          printResult(
+            options,
+            { id, labels },
+            () => `Engine ${id} is ready, with ${labels.join(', ')}. Ctrl-C hands its work over.`,
+          ),
+        );
       }),
     );
 }

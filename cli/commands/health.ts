@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { readHealth } from '../../ops/health-report.ts';
 import { type CommonOptions, subcommand, targetFlags, withDeployment } from '../command.ts';
 import { formatHealth } from '../display/health.ts';
 import { printResult } from '../display/output.ts';
@@ -11,6 +10,7 @@ export function healthCommand(program: Command): void {
     'show the four lights, each source and the age of tables, as of the last run',
   ).action((options: CommonOptions, command: Command) =>
     withDeployment(command, async (deployment) => {
+      const { readHealth } = await import('../../ops/health-report.ts');
       const report = await readHealth(deployment, await deployment.plan());
       printResult(options, report, () => formatHealth(report, targetFlags(command)));
     }),

@@ -15,7 +15,7 @@ export function initCommand(program: Command): void {
       async (files: string[], options: CommonOptions & { encoding?: string }, command: Command) => {
         if (options.stack)
           throw new PipelineConfigurationError('init writes files here, so it takes no --stack.');
-        const { initProject } = await import('../init/init-project.ts');
+        const { initProject } = await import('../../ops/init/init-project.ts');
         const entities = await initProject(folderOf(command), files, options.encoding);
         const lines = entities.flatMap(({ name, glob, columns }) => [
           `bronze:${name} reads landing/${glob}, with ${count(columns.length, 'column')}.`,

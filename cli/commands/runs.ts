@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Deployment } from '../../ops/deployment.ts';
+import type { DurationStats } from '../../ops/duration-stats.ts';
 import { recentRuns } from '../../ops/run-history.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';
 import { type CommonOptions, subcommand, toWholeNumber, withDeployment } from '../command.ts';
@@ -9,10 +9,6 @@ import { formatTable } from '../display/table.ts';
 type Run = Omit<RunSummary, 'entities'>;
 
 const PERCENTILES = ['p50', 'p95', 'p99', 'max'] as const;
-type Stats = { entity: string; runs: number; failures: number } & Record<
-  (typeof PERCENTILES)[number],
-  number | null
->;
 
 export function runsCommand(program: Command): void {
   subcommand(program, 'runs', 'list runs, the latest first')
@@ -21,6 +17,7 @@ export function runsCommand(program: Command): void {
     .action((options: CommonOptions & { limit: number; stats?: boolean }, command: Command) =>
       withDeployment(command, async (deployment) => {
         if (options.stats) {
+          const { durationStats } = await import('../../ops/duration-stats.ts');
           const stats = await durationStats(deployment);
           return printResult(options, stats, () => formatStats(stats));
         }
@@ -57,22 +54,8 @@ function formatRuns(runs: readonly Run[]): string {
   );
 }
 
-/** A timeout is per attempt, so only first-attempt successes, which hold no waits, are measured. */
-async function durationStats(deployment: Deployment): Promise<Stats[]> {
-  const { queryLake } = await import('../../ops/query.ts');
-  const { rows } = await queryLake(
-    deployment,
-    `select entity, count(*) as runs, count(*) filter (status = 'failed') as failures,
-      quantile_disc(seconds, 0.5) as p50, quantile_disc(seconds, 0.95) as p95,
-      quantile_disc(seconds, 0.99) as p99, max(seconds) as max
-    from (select *, if(status = 'succeeded' and attempts = 1, duration_seconds, null) as seconds from ops.runs)
-    where attempts > 0 group by entity order by p95 desc, entity`,
-  );
-  return rows as Stats[];
-}
-
-function formatStats(stats: readonly Stats[]): string {
-  return formatTable<Stats>(
+function formatStats(stats: readonly DurationStats[]): string {
+  return formatTable<DurationStats>(
     [
       { title: 'entity', cell: ({ entity }) => entity },
       { title: 'runs', right: true, cell: ({ runs }) => formatCount(runs) },
@@ -80,7 +63,7 @@ function formatStats(stats: readonly Stats[]): string {
       ...PERCENTILES.map((title) => ({
         title,
         right: true,
-        cell: (row: Stats) => (row[title] === null ? '' : formatSeconds(row[title])),
+        cell: (row: DurationStats) => (row[title] === null ? '' : formatSeconds(row[title])),
       })),
     ],
     stats,

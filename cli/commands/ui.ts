@@ -26,7 +26,7 @@ export function uiCommand(program: Command): void {
     .option('--run <run>', 'show this run (default: the last)')
     .action((options: UiOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
-        const { gatherPage } = await import('../ui/page-data.ts');
+        const { gatherPage } = await import('../../ops/page-data.ts');
         const { renderPage } = await import('../ui/page.ts');
         const { out } = options;
         const render = async (runId = options.run): Promise<string> =>

@@ -1,7 +1,7 @@
+import type { PageData } from '../../ops/page-data.ts';
 import type { NodeKey } from '../../pipeline/names.ts';
 import { planNodes, predecessorsOf } from '../../pipeline/plan.ts';
 import { type HtmlContent, html, section } from './html.ts';
-import type { PageData } from './page-data.ts';
 import { statusOf } from './status.ts';
 
 const BOX = { width: 190, height: 44 };

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
+import type { PageData } from '../../ops/page-data.ts';
 import { DEFAULT_STAGE } from '../../pipeline/params.ts';
 import { graphView } from './graph-view.ts';
 import { attentionView, freshnessView, lightsView, liveView } from './health-view.ts';
 import { quarantineView, trendsView } from './history-view.ts';
 import { command, html, Markup, moment } from './html.ts';
-import type { PageData } from './page-data.ts';
 import { readingsView } from './readings-view.ts';
 import { errorsView, timelineView } from './run-view.ts';
 import { STYLES } from './styles.ts';

@@ -1,9 +1,9 @@
+import type { PageData } from '../../ops/page-data.ts';
 import type { SourceSeries, Span } from '../../ops/source-series.ts';
 import type { HealthReport } from '../../pipeline/health.ts';
 import { describeSource, formatReading } from '../display/health.ts';
 import { formatSeconds } from '../display/output.ts';
 import { badge, type HtmlContent, html, type Markup, moment, scale, section } from './html.ts';
-import type { PageData } from './page-data.ts';
 
 const [WIDTH, HEIGHT] = [1000, 44];
 

@@ -1,3 +1,4 @@
+import type { RunDetail } from '../../ops/page-data.ts';
 import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
 import { count, shellWord } from '../../pipeline/text.ts';
 import { formatSeconds } from '../display/output.ts';
@@ -14,7 +15,6 @@ import {
   section,
   type Tone,
 } from './html.ts';
-import type { RunDetail } from './page-data.ts';
 import { RUN_TONES, statusOf } from './status.ts';
 
 interface Bar {

@@ -1,7 +1,5 @@
 import type { PipelineDefinition } from '../../pipeline/definition.ts';
 import { maintainTable } from '../maintenance/maintain.ts';
-import type { StepRequest } from '../protocol/step.ts';
-import type { MaintainRequest } from '../worker/maintain-all.ts';
 import { memoryLimitOf } from '../worker/memory.ts';
 import { serve } from '../worker/serve.ts';
 import { runStep } from '../worker/wiring.ts';
@@ -26,9 +24,9 @@ export function serveSteps(definition: () => Promise<PipelineDefinition>): void 
   const memoryLimitMiB = memoryLimitOf(memoryMiB());
 
   serve({
-    maintain: ({ entity, retentionHours }: MaintainRequest, { folder }) =>
+    maintain: ({ entity, retentionHours }, { folder }) =>
       maintainTable(world, entity, retentionHours, { folder, memoryLimitMiB }),
-    step: (request: StepRequest, { folder, ...controls }) =>
+    step: (request, { folder, ...controls }) =>
       runStep(request, { ...world, database: { folder, memoryLimitMiB } }, controls),
   });
 }

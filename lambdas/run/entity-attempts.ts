@@ -11,7 +11,7 @@ import { writerId } from '../lake/receipts.ts';
 import { Circuit } from '../ledger/circuit.ts';
 import type { AttemptFailure, LoadReport, Outcome } from '../ledger/records.ts';
 import type { StepFailure } from '../protocol/step.ts';
-import { cancelJob } from '../spark/cancel-job.ts';
+import { cancelAttempt } from './cancel.ts';
 import { type Inspection, inspect } from './inspect.ts';
 import { breakerCause, DEADLINE_CAUSE } from './outcomes.ts';
 import { deadlineOf, type Pass, policyOf } from './pass.ts';
@@ -155,7 +155,7 @@ export class EntityAttempts {
         return this.succeed(report);
     }
     const { run, number: pass } = this.pass;
-    await cancelJob(
+    await cancelAttempt(
       this.services,
       { run, pass, entity: this.entity.key, attempt: this.current },
       `its attempt failed with ${error.name}`,

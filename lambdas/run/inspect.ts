@@ -7,7 +7,6 @@ import { abandon, loadReport, receiptOf } from '../lake/receipts.ts';
 import { Table } from '../lake/table.ts';
 import type { Receipt } from '../lake/table-state.ts';
 import type { LoadReport } from '../ledger/records.ts';
-import { EffectRecords } from '../tasks/effects/effect-records.ts';
 import type { Pass } from './pass.ts';
 import type { Services } from './services.ts';
 
@@ -16,7 +15,7 @@ export interface Inspection {
   readonly receipt?: Receipt;
 }
 
-/** Finds out what a run has done when no worker can say. A writer that is named is barred first. */
+/** Finds out what a run has done when no worker can say. A writer that is named is fenced off first. */
 export async function inspect(
   services: Services,
   { run, number }: Pass,
@@ -25,9 +24,12 @@ export async function inspect(
   writerToFence?: string,
 ): Promise<Inspection> {
   if (node.kind !== 'entity') {
-    const records =
-      node.kind === 'effect' ? await EffectRecords.find(services.ledger, node.key) : undefined;
-    return { report: { counts: NO_ROWS, warnings: [], effects: await records?.tally(run.runId) } };
+    const done = await services.taskInspectors[node.kind]?.inspect?.(
+      services.ledger,
+      node.key,
+      run.runId,
+    );
+    return { report: { ...done, counts: NO_ROWS, warnings: [] } };
   }
   try {
     const opened = await Table.open(lakeToWrite(services, run, number), node.key);

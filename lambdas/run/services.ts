@@ -7,6 +7,8 @@ import type { RunRecords } from '../ledger/run-records.ts';
 import type { Lakes } from '../protocol/lakes.ts';
 import type { SparkLauncher } from '../protocol/spark-launcher.ts';
 import type { StepRequest, StepResult } from '../protocol/step.ts';
+import type { StepCanceller } from '../protocol/step-canceller.ts';
+import type { TaskInspectors } from '../protocol/task-inspector.ts';
 import type { Outbox } from './notify/outbox.ts';
 
 export interface ExecutionStatus {
@@ -38,6 +40,8 @@ export interface Services extends Lakes {
   readonly log: Log;
   /** Present where Spark jobs can be cancelled. */
   readonly spark?: SparkLauncher;
+  readonly taskInspectors: TaskInspectors;
+  readonly stepCancellers: readonly StepCanceller[];
   /** The longest that one call of a handler can last. */
   readonly maxCallSeconds: number;
 }

@@ -9,8 +9,8 @@ import { validate } from '../../pipeline/schema/validate.ts';
 import { isSameOwner, type LeaseHolder, type LeaseRecord } from '../ledger/lease.ts';
 import { createOnce } from '../ledger/ledger.ts';
 import type { PassOwner } from '../ledger/records.ts';
-import { nextPollAt } from '../tasks/health/journal.ts';
 import { leaseOf } from './pass.ts';
+import { nextPollAt } from './polls.ts';
 import type { AnnouncingServices, Services } from './services.ts';
 
 // The two times that are compared come from different machines.
@@ -65,7 +65,7 @@ async function admitTriggered(
   if (first.executionId !== claimant.executionId)
     return `${source} delivered ${id} again; execution ${first.runId} had it first.`;
 
-  if (trigger.notBefore && trigger.notBefore !== (await nextPollAt(services.ledger)))
+  if (trigger.notBefore && trigger.notBefore !== (await nextPollAt(services)))
     return 'Another run has looked for readings since this poll was planned.';
 
   const lease = leaseOf(services);

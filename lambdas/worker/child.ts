@@ -12,6 +12,7 @@ import { USE_AN_ENGINE, WorkerCrashError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
 import { hideSecret, redact } from '../../pipeline/redaction.ts';
 import type { FromChild, ToChild } from '../protocol/messages.ts';
+import type { MethodName, RequestOf, ResultOf } from './methods.ts';
 import { spawnWorker } from './spawn.ts';
 
 export interface ChildOptions {
@@ -64,12 +65,12 @@ export class Child {
     return this.usable;
   }
 
-  async call<Value>(
-    method: string,
-    request: unknown,
+  async call<Name extends MethodName>(
+    method: Name,
+    request: RequestOf<Name>,
     log: Log,
     deadline: number = Infinity,
-  ): Promise<Answer<Value>> {
+  ): Promise<Answer<ResultOf<Name>>> {
     if (Date.now() >= deadline) return 'timed out';
     if (!this.usable) return { error: toErrorRecord(crash('before its work began')) };
     this.log = log;
@@ -89,7 +90,7 @@ export class Child {
     clearTimeout(timer);
 
     if (late || !(typeof result === 'object' && 'value' in result)) await this.kill();
-    return late ? 'timed out' : (result as Answer<Value>);
+    return late ? 'timed out' : (result as Answer<ResultOf<Name>>);
   }
 
   /** Resolves once the process is gone, and its scratch folder with it. */

@@ -2,15 +2,9 @@ import { PipelineExecutionError } from '../../pipeline/errors.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import { listSome } from '../../pipeline/text.ts';
 import { PIPELINE_PARTITION, update } from '../ledger/ledger.ts';
-import type { Maintained } from '../maintenance/maintain.ts';
 import type { Services } from '../run/services.ts';
 import { Journal } from '../tasks/health/journal.ts';
 import type { WorkerPool } from './pool.ts';
-
-export interface MaintainRequest {
-  readonly entity: EntityKey;
-  readonly retentionHours: number;
-}
 
 const BOOKMARK = { partition: PIPELINE_PARTITION, id: 'maintenance' };
 const REPORTING_MS = 20_000;
@@ -31,15 +25,12 @@ export async function maintainAll(
 
   for (const entity of [...keys.slice(first), ...keys.slice(0, first)]) {
     await update(ledger, BOOKMARK, () => ({ last: entity }));
-    const child = await pool.acquire();
-    const request: MaintainRequest = { entity, retentionHours };
-    const answer = await child.call<Maintained>(
+    const answer = await pool.call(
       'maintain',
-      request,
+      { entity, retentionHours },
       log,
       callEndsAt - REPORTING_MS,
     );
-    pool.release(child);
     if (answer === 'timed out') {
       log({
         level: 'warn',

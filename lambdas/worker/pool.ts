@@ -1,8 +1,9 @@
 import { toError } from '../../pipeline/error-record.ts';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
-import type { StepResult } from '../protocol/step.ts';
+import type { Log } from '../../pipeline/log.ts';
 import type { StepWorker } from '../run/services.ts';
-import { Child, type ChildOptions } from './child.ts';
+import { type Answer, Child, type ChildOptions } from './child.ts';
+import type { MethodName, RequestOf, ResultOf } from './methods.ts';
 
 interface Waiter {
   resolve(child: Child): void;
@@ -10,7 +11,7 @@ interface Waiter {
 }
 
 // About what a process takes to start. A short step is sooner done by waiting for a warm one.
-const PATIENCE_MS = 700;
+const WAIT_FOR_WARM_MS = 700;
 
 /** Keeps child processes warm between calls. It starts one more for each call that has waited. */
 export class WorkerPool {
@@ -31,7 +32,7 @@ export class WorkerPool {
     let timer: NodeJS.Timeout | undefined;
     return new Promise<Child>((resolve, reject) => {
       this.waiting.push({ resolve, reject });
-      timer = setTimeout(() => this.start(), anyToWaitFor ? PATIENCE_MS : 0);
+      timer = setTimeout(() => this.start(), anyToWaitFor ? WAIT_FOR_WARM_MS : 0);
     }).finally(() => clearTimeout(timer));
   }
 
@@ -42,6 +43,32 @@ export class WorkerPool {
     else this.idle.push(child);
   }
 
+  /** Makes one call in any worker. */
+  async call<Name extends MethodName>(
+    method: Name,
+    request: RequestOf<Name>,
+    log: Log,
+    deadline?: number,
+  ): Promise<Answer<ResultOf<Name>>> {
+    const child = await this.acquire();
+    const answer = await child.call(method, request, log, deadline);
+    this.release(child);
+    return answer;
+  }
+
+  /** Makes a call that has no deadline, and throws the worker's error. */
+  async request<Name extends MethodName>(
+    method: Name,
+    request: RequestOf<Name>,
+    log: Log,
+  ): Promise<ResultOf<Name>> {
+    const answer = await this.call(method, request, log);
+    if (answer === 'timed out')
+      throw new PipelineExecutionError(`The worker's ${method} timed out.`);
+    if ('error' in answer) throw toError(answer.error);
+    return answer.value;
+  }
+
   async acquireStepWorker(): Promise<StepWorker> {
     const child = await this.acquire();
     return {
@@ -49,12 +76,7 @@ export class WorkerPool {
       run: async (request, { deadline, log, signal }) => {
         const kill = (): Promise<void> => child.kill();
         signal?.addEventListener('abort', kill);
-        const answer = await child.call<StepResult>(
-          'step',
-          request,
-          log,
-          signal?.aborted ? 0 : deadline,
-        );
+        const answer = await child.call('step', request, log, signal?.aborted ? 0 : deadline);
         signal?.removeEventListener('abort', kill);
         this.release(child);
         // A worker that was stopped with its run has not failed, and must not be recorded so.

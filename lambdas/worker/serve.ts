@@ -1,13 +1,15 @@
 // The child's side. It runs the user's code and DuckDB, and can be killed at any moment.
+
 import { Console } from 'node:console';
 import { Writable } from 'node:stream';
 import { Worker } from 'node:worker_threads';
 import { toErrorRecord } from '../../pipeline/error-record.ts';
-import { EntityTimeoutError } from '../../pipeline/errors.ts';
+import { EntityTimeoutError, PipelineConfigurationError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
 import { redact } from '../../pipeline/redaction.ts';
 import type { FromChild, ToChild } from '../protocol/messages.ts';
 import type { StepControls } from '../protocol/step.ts';
+import type { MethodName, RequestOf, ResultOf } from './methods.ts';
 
 export interface ChildCall<Setup> extends StepControls {
   readonly setup: Setup;
@@ -15,7 +17,12 @@ export interface ChildCall<Setup> extends StepControls {
   readonly folder: string;
 }
 
-type Method<Setup> = (request: never, call: ChildCall<Setup>) => Promise<unknown>;
+type Methods<Setup> = {
+  readonly [Name in MethodName]?: (
+    request: RequestOf<Name>,
+    call: ChildCall<Setup>,
+  ) => Promise<ResultOf<Name>>;
+};
 
 // A thread of its own, because a loop that never yields would not notice its parent's death.
 const ORPHAN_WATCH = `
@@ -27,7 +34,7 @@ const ORPHAN_WATCH = `
   }, 100);`;
 
 /** Answers the parent's calls, one at a time. */
-export function serve<Setup>(methods: Readonly<Record<string, Method<Setup>>>): void {
+export function serve<Setup>(methods: Methods<Setup>): void {
   let folder = '';
   const send = (message: FromChild): void => {
     if (process.connected) process.send?.(message);
@@ -65,11 +72,24 @@ export function serve<Setup>(methods: Readonly<Record<string, Method<Setup>>>): 
       onSecret,
       signal: controller.signal,
     };
-    methods[message.method]?.(message.request as never, call).then(
+    dispatch(methods, message.method, message.request, call).then(
       (value) => send({ type: 'result', value }),
       report,
     );
   });
+}
+
+async function dispatch<Setup>(
+  methods: Methods<Setup>,
+  name: string,
+  request: unknown,
+  call: ChildCall<Setup>,
+): Promise<unknown> {
+  if (Object.hasOwn(methods, name)) return methods[name as MethodName]?.(request as never, call);
+  throw new PipelineConfigurationError(
+    `The worker ${process.argv[1]} has no method ${name}; it has ${Object.keys(methods).join(', ')}.`,
+    { suggestion: 'Its files may be of different versions: install or deploy steplake again.' },
+  );
 }
 
 /** What the user's code prints joins the run's log, in order, and stays off standard output. */

@@ -12,21 +12,24 @@ import { isSameOwner } from '../../lambdas/ledger/lease.ts';
 import type { Ledger } from '../../lambdas/ledger/ledger.ts';
 import type { PassOwner } from '../../lambdas/ledger/records.ts';
 import { RunRecords } from '../../lambdas/ledger/run-records.ts';
-import type { EngineServices } from '../../lambdas/run/engines/engine-turn.ts';
 import type { DeadLetters } from '../../lambdas/run/notify/outbox.ts';
 import type { ObjectStore } from '../../lambdas/store/object-store.ts';
 import { S3Store } from '../../lambdas/store/s3-store.ts';
-import { foldersOf } from '../../local/folders.ts';
-import { type EngineSetup, withEngineWorkers } from '../../local/local-engine.ts';
 import type { StackDescription } from '../../pipeline/aws-settings.ts';
 import { messageOf } from '../../pipeline/error-record.ts';
 import { PipelineConfigurationError, RunInProgressError } from '../../pipeline/errors.ts';
-import type { Log, TimedLogEntry } from '../../pipeline/log.ts';
+import type { TimedLogEntry } from '../../pipeline/log.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import { parseRunOptions, type RunOptions } from '../../pipeline/run-options.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';
-import { type Deployment, newExecutionName, summaryOfPass, type Watcher } from '../deployment.ts';
+import {
+  type Deployment,
+  type EngineAccess,
+  newExecutionName,
+  summaryOfPass,
+  type Watcher,
+} from '../deployment.ts';
 import { readRunLog } from './cloudwatch-logs.ts';
 import { LedgerLog } from './ledger-log.ts';
 
@@ -109,21 +112,10 @@ export class StackDeployment implements Deployment {
     return readRunLog(this.description.logGroup, await records.run());
   }
 
-  async withEngine(
-    setup: EngineSetup,
-    log: Log,
-    work: (services: EngineServices) => Promise<void>,
-  ): Promise<void> {
+  async engineAccess(): Promise<EngineAccess> {
     const { stage, deployedParams: params } = await this.plan();
     const { description: settings } = this;
-    const spark = settings.emr && new EmrServerless('', settings.emr);
-    return withEngineWorkers(
-      this,
-      foldersOf(setup.entry, { stage }),
-      { ...setup, stack: { settings, params } },
-      log,
-      (services) => work({ ...services, spark }),
-    );
+    return { stage, params, settings, spark: settings.emr && new EmrServerless('', settings.emr) };
   }
 
   unregister(entity: EntityKey): Promise<void> {

@@ -4,7 +4,7 @@ import type { Log } from '../../../pipeline/log.ts';
 import { entityOf } from '../../../pipeline/plan.ts';
 import { RunRecords } from '../../ledger/run-records.ts';
 import type { StepRequest } from '../../protocol/step.ts';
-import { cancelJob } from '../../spark/cancel-job.ts';
+import { cancelAttempt } from '../cancel.ts';
 import { unconfirmed } from '../conclude-attempt.ts';
 import { type Executions, livePass, type WorkerServices } from '../services.ts';
 import { type Assignment, EngineRegistry } from './engine-registry.ts';
@@ -76,7 +76,7 @@ export class EngineTurn {
       });
     if (how === 'aborted') {
       this.log({ level: 'warn', message: `engine ${assignment.engine} stopped, as the run has` });
-      await cancelJob(services, request, 'its run was stopped', this.log);
+      await cancelAttempt(services, request, 'its run was stopped', this.log);
       return this.persistently(() => registry.remove(assignment));
     }
     await this.persistently(() => this.report(request, how));
@@ -110,7 +110,7 @@ export class EngineTurn {
         message: `engine ${assignment.engine} was taken for lost, and its report is dropped`,
       });
     if (outcome.how === 'timed out')
-      return cancelJob(services, request, 'its attempt ran out of time', this.log);
+      return cancelAttempt(services, request, 'its attempt ran out of time', this.log);
     if (outcome.how !== 'handed over') return;
 
     // The machine would do this too, but its next look may be minutes away.

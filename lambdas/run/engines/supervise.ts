@@ -24,8 +24,10 @@ export async function superviseEntity(
   const startedAt = await attempts.begin();
   const deadline = attemptDeadline(pass, entity, startedAt);
   const attempt = {
-    ...{ runId: pass.run.runId, pass: pass.number, entity: entity.key, attempt: attempts.current },
-
+    runId: pass.run.runId,
+    pass: pass.number,
+    entity: entity.key,
+    attempt: attempts.current,
     deadline: Number.isFinite(deadline) ? deadline : undefined,
   };
 

@@ -2,7 +2,7 @@ import { lambdaError } from '../../../pipeline/error-record.ts';
 import type { RunState } from '../../../pipeline/payloads.ts';
 import { isSameOwner } from '../../ledger/lease.ts';
 import { listRuns, RunRecords } from '../../ledger/run-records.ts';
-import { cancelJobsOfRun } from '../../spark/cancel-job.ts';
+import { cancelAttemptsOfRun } from '../cancel.ts';
 import { leaseOf } from '../pass.ts';
 import { type AnnouncingServices, isRunning } from '../services.ts';
 import { startWaitingRun } from '../triggers.ts';
@@ -39,7 +39,7 @@ export async function handleAftermath(
     if (await isRunning(services.executions, owner))
       throw new Error(`${ended.name} is still described as running.`);
     if ((await records.passes()).length === pass.number)
-      await cancelJobsOfRun(services, runId, services.log);
+      await cancelAttemptsOfRun(services, runId, services.log);
     return announce(services, records, pass);
   }
   if (!ended.error) return;

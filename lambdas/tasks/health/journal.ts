@@ -12,7 +12,7 @@ export const HEALTH_PARTITION = 'health';
 export const HEALTH_FOLDER = '_health/';
 const STATES = `${HEALTH_FOLDER}states/`;
 
-interface Entry {
+interface JournalEntry {
   readonly number: number;
   /** Names its state and its events in the lake, as they can outgrow a ledger record. */
   readonly name: string;
@@ -65,7 +65,7 @@ export class Journal {
         ...author,
         recordedAt,
       }));
-      const entry: Entry = {
+      const entry: JournalEntry = {
         number: (latest?.number ?? 0) + 1,
         name: randomUUID(),
         events: events.length,
@@ -90,7 +90,7 @@ export class Journal {
   }
 
   async events(): Promise<ProvenanceEvent[]> {
-    const entries = await listValues<Entry>(this.stores.ledger, HEALTH_PARTITION, 'entry#');
+    const entries = await listValues<JournalEntry>(this.stores.ledger, HEALTH_PARTITION, 'entry#');
     const parts = await pMap(
       entries.filter(({ events }) => events > 0),
       (entry) => this.load<{ events: ProvenanceEvent[] }>(eventsKey(entry)),
@@ -112,7 +112,7 @@ export class Journal {
     );
   }
 
-  private async stateOf(entry: Entry | undefined): Promise<HealthState> {
+  private async stateOf(entry: JournalEntry | undefined): Promise<HealthState> {
     return entry ? this.load(stateKey(entry)) : NO_HEALTH;
   }
 
@@ -127,21 +127,19 @@ export class Journal {
   }
 }
 
-/** When to look for readings again, while connectivity is lost. It needs no access to the lake. */
-export async function nextPollAt(ledger: Ledger): Promise<string | undefined> {
-  return (await latestEntry(ledger))?.nextPollAt;
-}
-
-async function latestEntry(ledger: Ledger): Promise<Entry | undefined> {
+export async function latestEntry(ledger: Ledger): Promise<JournalEntry | undefined> {
   return (
-    await listValues<Entry>(ledger, HEALTH_PARTITION, 'entry#', { descending: true, limit: 1 })
+    await listValues<JournalEntry>(ledger, HEALTH_PARTITION, 'entry#', {
+      descending: true,
+      limit: 1,
+    })
   )[0];
 }
 
-function stateKey({ name }: Entry): string {
+function stateKey({ name }: JournalEntry): string {
   return `${STATES}${name}.json`;
 }
 
-function eventsKey({ name }: Entry): string {
+function eventsKey({ name }: JournalEntry): string {
   return `${HEALTH_FOLDER}events/${name}.json`;
 }

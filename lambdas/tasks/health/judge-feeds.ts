@@ -64,7 +64,12 @@ export async function judgeFeeds(
 function failing({ feeds, stamp, loads }: Case, before: FeedsState | undefined): FeedsState {
   const staleSince = before?.staleSince ?? before?.asOf ?? stamp.asOf;
   return {
-    ...{ sources: [], rules: [], announced: [], polls: 0, ...before, ...stamp },
+    sources: [],
+    rules: [],
+    announced: [],
+    polls: 0,
+    ...before,
+    ...stamp,
     mode: 'failing',
     staleSince,
     nextPollAt: undefined,
@@ -122,7 +127,10 @@ async function judgeReadings(
     staleSince: offline ? (before?.staleSince ?? lastGood(seen, presence)) : undefined,
     polls,
     nextPollAt: offline ? iso(Date.parse(stamp.asOf) + wait * 1000) : undefined,
-    ...{ sources, types, rules, announced: [] },
+    sources,
+    types,
+    rules,
+    announced: [],
     watchdog: [
       ...(await ingestRate(seen, presence)),
       ...rejectRate(feeds, loads),

@@ -1,4 +1,5 @@
 // The supervisor against a mocked EMR Serverless. The job's own files are written by the test.
+
 import { writeFileSync } from 'node:fs';
 import {
   CancelJobRunCommand,
@@ -10,7 +11,8 @@ import { expect, test } from 'vitest';
 import { EmrServerless } from '../../../lambdas/aws/emr-serverless.ts';
 import { toSchemaString } from '../../../lambdas/lake/delta-actions.ts';
 import { RunRecords } from '../../../lambdas/ledger/run-records.ts';
-import { cancelJobsOfRun } from '../../../lambdas/spark/cancel-job.ts';
+import { cancelAttemptsOfRun } from '../../../lambdas/run/cancel.ts';
+import { LIGHT_WIRING } from '../../../lambdas/worker/light-wiring.ts';
 import { packageFile } from '../../../pipeline/package-file.ts';
 import { mentionsIn, withMarkers } from '../../../pipeline/spark-sql.ts';
 import { mockService, until } from '../../support/faults.ts';
@@ -54,6 +56,7 @@ function onEmr(options = {}) {
       `${JSON.stringify(RESULT)}\n`,
     );
   const services = async () => ({
+    ...LIGHT_WIRING,
     ...(await project.world()),
     ledger: project.deployment.ledger,
     spark: project.spark,
@@ -111,7 +114,7 @@ test('a job that is given up is cancelled, and its result is never published', a
   const running = project.run();
   const request = await started();
   const { runId } = await RunRecords.find(project.deployment.ledger, 'last');
-  await cancelJobsOfRun(await services(), runId, () => {});
+  await cancelAttemptsOfRun(await services(), runId, () => {});
   finish(request);
 
   expect((await running).of('gold:a').error.message).toContain(

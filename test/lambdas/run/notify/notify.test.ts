@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { aftermathHandler } from '../../../../lambdas/handlers/aftermath.ts';
+import { LIGHT_WIRING } from '../../../../lambdas/worker/light-wiring.ts';
 import { gate, until } from '../../../support/faults.ts';
 import { fail, Project, pull } from '../../../support/project.ts';
 
@@ -57,6 +58,7 @@ test('an aborted execution is announced once, though its event comes twice, and 
     plan: await project.deployment.plan(),
     ledger,
     log: () => {},
+    ...LIGHT_WIRING,
     executions: {
       describe: (id) => executions.describe(id),
       start: async (name) => started.add(name),

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { snsNotices } from '../../../../lambdas/aws/sns-notices.ts';
 import { startPoll } from '../../../../lambdas/run/polls.ts';
 import { startRun } from '../../../../lambdas/run/start-run.ts';
+import { LIGHT_WIRING } from '../../../../lambdas/worker/light-wiring.ts';
 import { runAndPoll } from '../../../../ops/poll.ts';
 import { mockService } from '../../../support/faults.ts';
 import { gauge, Station } from '../../../support/feeds.ts';
@@ -17,6 +18,7 @@ test('a run that finds no connectivity plans one poll, which stands down if anot
   const { ledger, executions } = station.deployment;
   const started = new Map();
   const services = {
+    ...LIGHT_WIRING,
     plan: await station.deployment.plan(),
     ledger,
     log: () => {},

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { initProject } from '../../cli/init/init-project.ts';
+import { initProject } from '../../ops/init/init-project.ts';
 import { Project } from '../support/project.ts';
 
 function emptyProject() {

@@ -1,14 +1,14 @@
-import type { AttemptFailure, AttemptStart } from '../../lambdas/ledger/records.ts';
-import { RunRecords } from '../../lambdas/ledger/run-records.ts';
-import { summarize } from '../../lambdas/run/summarize.ts';
-import type { Deployment } from '../../ops/deployment.ts';
-import { readHealth } from '../../ops/health-report.ts';
-import { type HeldRows, quarantineReport } from '../../ops/quarantine-report.ts';
-import { recentRuns } from '../../ops/run-history.ts';
-import { sourceSeries } from '../../ops/source-series.ts';
-import type { HealthReport } from '../../pipeline/health.ts';
-import { feedsOf, type Plan } from '../../pipeline/plan.ts';
-import type { RunSummary } from '../../pipeline/summary.ts';
+import type { AttemptFailure, AttemptStart } from '../lambdas/ledger/records.ts';
+import { RunRecords } from '../lambdas/ledger/run-records.ts';
+import { summarize } from '../lambdas/run/summarize.ts';
+import type { HealthReport } from '../pipeline/health.ts';
+import { feedsOf, type Plan } from '../pipeline/plan.ts';
+import type { RunSummary } from '../pipeline/summary.ts';
+import type { Deployment } from './deployment.ts';
+import { readHealth } from './health-report.ts';
+import { type HeldRows, quarantineReport } from './quarantine-report.ts';
+import { recentRuns } from './run-history.ts';
+import { sourceSeries } from './source-series.ts';
 
 const RUNS_SHOWN = 30;
 
@@ -42,7 +42,10 @@ export async function gatherPage(
   const feeds = feedsOf(plan);
   const shown = runId ?? runs[0]?.runId;
   return {
-    ...{ plan, health, runs, held },
+    plan,
+    health,
+    runs,
+    held,
     run: shown === undefined ? undefined : await detailOf(deployment, shown),
     readings:
       feeds && health.asOf

@@ -1,0 +1,24 @@
+import type { DrillOptions, DrillReport } from '../../pipeline/drill-report.ts';
+import type { EntityKey } from '../../pipeline/names.ts';
+import type { Bindings } from '../../pipeline/params.ts';
+import type { Plan } from '../../pipeline/plan.ts';
+import type { Maintained } from '../maintenance/maintain.ts';
+import type { StepRequest, StepResult } from '../protocol/step.ts';
+
+export interface CheckResult {
+  readonly problems: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+/** Every call that a parent can make of a worker. Each worker's entry serves some of them. */
+export interface WorkerMethods {
+  compile: { request: undefined; result: Plan };
+  check: { request: { plan: Plan; bindings: Bindings }; result: CheckResult };
+  step: { request: StepRequest; result: StepResult };
+  maintain: { request: { entity: EntityKey; retentionHours: number }; result: Maintained };
+  drill: { request: DrillOptions; result: DrillReport };
+}
+
+export type MethodName = keyof WorkerMethods;
+export type RequestOf<Name extends MethodName> = WorkerMethods[Name]['request'];
+export type ResultOf<Name extends MethodName> = WorkerMethods[Name]['result'];

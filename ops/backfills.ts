@@ -1,0 +1,62 @@
+import {
+  approveBackfill,
+  findBackfill,
+  rejectBackfill,
+} from '../lambdas/tasks/health/decisions.ts';
+import { Journal } from '../lambdas/tasks/health/journal.ts';
+import { describeBackfill } from '../lambdas/tasks/health/provenance.ts';
+import { type Backfill, type Decision, isPending } from '../pipeline/health.ts';
+import { feedsOf } from '../pipeline/plan.ts';
+import type { Deployment } from './deployment.ts';
+import type { QueryResult } from './query.ts';
+
+export interface BackfillDetail extends QueryResult {
+  readonly backfill: Backfill;
+  readonly description: string;
+  /** How many rows were fetched. `rows` has the first of them. */
+  readonly total: number;
+}
+
+export interface DecidedBackfill {
+  readonly backfill: Backfill;
+  /** Whether its source declares a `fetchRange`. */
+  readonly canFetch: boolean;
+}
+
+const DECISIONS = { approve: approveBackfill, reject: rejectBackfill };
+
+export async function listBackfills(
+  deployment: Deployment,
+  { all }: { all?: boolean },
+): Promise<Backfill[]> {
+  const { backfills } = await new Journal(deployment).read();
+  return backfills.filter((backfill) => all || isPending(backfill));
+}
+
+export async function showBackfill(
+  deployment: Deployment,
+  id: string,
+  limit: number,
+): Promise<BackfillDetail> {
+  const backfill = findBackfill(await new Journal(deployment).read(), id);
+  // Loaded here, because the other backfill commands need no DuckDB.
+  const { fetchedRows } = await import('./fetched-rows.ts');
+  const fetched = await fetchedRows(deployment, backfill, limit);
+  return { ...fetched, backfill, description: describeBackfill(backfill) };
+}
+
+export async function decideBackfills(
+  deployment: Deployment,
+  choice: keyof typeof DECISIONS,
+  ids: readonly string[],
+  decision: Decision,
+): Promise<DecidedBackfill[]> {
+  const backfills: Backfill[] = [];
+  for (const id of ids)
+    backfills.push(await DECISIONS[choice](new Journal(deployment), id, decision));
+  const sources = feedsOf(await deployment.plan())?.sources ?? [];
+  return backfills.map((backfill) => ({
+    backfill,
+    canFetch: sources.some(({ id, canFetch }) => canFetch && id === backfill.source),
+  }));
+}

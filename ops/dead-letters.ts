@@ -1,0 +1,52 @@
+import { mendedTest } from '../lambdas/run/notify/mended.ts';
+import type { DeadLetter } from '../lambdas/run/notify/outbox.ts';
+import { PipelineConfigurationError } from '../pipeline/errors.ts';
+import type { Deployment } from './deployment.ts';
+
+export interface OpenLetters {
+  /** The failures that are still to mend, the oldest first. */
+  readonly letters: readonly DeadLetter[];
+  /** How many letters were removed from the queue. */
+  readonly cleared: number;
+}
+
+/** Removes the letters that a later run has mended, and all those of `abandonedRun`. */
+export async function sweepDeadLetters(
+  { deadLetters, ledger }: Deployment,
+  abandonedRun?: string,
+): Promise<OpenLetters> {
+  const isMended = await mendedTest(ledger);
+  const { kept, removed } = await deadLetters.sweep(
+    async (letter) => letter.runId === abandonedRun || isMended(letter),
+  );
+  return {
+    letters: kept.sort((a, b) => a.failedAt.localeCompare(b.failedAt)),
+    cleared: removed.length,
+  };
+}
+
+/** Calls `resume` once for each run that has dead letters, the latest first, or for `onlyRun` alone. */
+export async function resumeDeadLetters(
+  deployment: Deployment,
+  onlyRun: string | undefined,
+  resume: (runId: string) => Promise<'continue' | 'stop'>,
+): Promise<OpenLetters & { readonly allMended: boolean }> {
+  const isWanted = ({ runId }: DeadLetter): boolean => onlyRun === undefined || runId === onlyRun;
+  let { letters, cleared } = await sweepDeadLetters(deployment);
+  if (onlyRun && !letters.some(isWanted))
+    throw new PipelineConfigurationError(`No dead letter is from run ${onlyRun}.`);
+
+  const tried = new Set<string>();
+  for (;;) {
+    const next = letters.findLast((letter) => isWanted(letter) && !tried.has(letter.runId));
+    if (!next) break;
+    tried.add(next.runId);
+    const afterwards = await resume(next.runId);
+    // The latest run often mends what the earlier ones left, so the queue is read after each.
+    const swept = await sweepDeadLetters(deployment);
+    letters = swept.letters;
+    cleared += swept.cleared;
+    if (afterwards === 'stop') break;
+  }
+  return { letters, cleared, allMended: !letters.some(isWanted) };
+}
