@@ -1,8 +1,8 @@
 import {
   CreateTableCommand,
   DeleteTableCommand,
-  GetTablesCommand,
   type GlueClient,
+  paginateGetTables,
   type TableInput,
   UpdateTableCommand,
 } from '@aws-sdk/client-glue';
@@ -17,13 +17,9 @@ export async function registerTables(
 ): Promise<void> {
   const DatabaseName = settings.glueDatabase;
   const locations = new Map<string | undefined, string | undefined>();
-  let NextToken: string | undefined;
-  do {
-    const page = await glue.send(new GetTablesCommand({ DatabaseName, NextToken }));
-    for (const table of page.TableList ?? [])
-      locations.set(table.Name, table.StorageDescriptor?.Location);
-    NextToken = page.NextToken;
-  } while (NextToken);
+  for await (const { TableList = [] } of paginateGetTables({ client: glue }, { DatabaseName })) {
+    for (const table of TableList) locations.set(table.Name, table.StorageDescriptor?.Location);
+  }
 
   for (const key of entities) {
     const TableInput = deltaTable(key, settings);

@@ -4,7 +4,7 @@ import {
   type DynamoDBClient,
   GetItemCommand,
   PutItemCommand,
-  QueryCommand,
+  paginateQuery,
 } from '@aws-sdk/client-dynamodb';
 import { fromStoredJson, toStoredJson } from '../store/stored-json.ts';
 import type { Ledger, LedgerKey, LedgerRecord, ListOptions } from './ledger.ts';
@@ -59,23 +59,21 @@ export class DynamoDbLedger implements Ledger {
     { descending = false, limit }: ListOptions = {},
   ): Promise<LedgerRecord<Value>[]> {
     const records: LedgerRecord<Value>[] = [];
-    let after: Item | undefined;
-    do {
-      const page = await this.client.send(
-        new QueryCommand({
-          TableName: this.tableName,
-          KeyConditionExpression: '#pk = :pk AND begins_with(#sk, :prefix)',
-          ExpressionAttributeNames: { '#pk': 'pk', '#sk': 'sk' },
-          ExpressionAttributeValues: { ':pk': { S: partition }, ':prefix': { S: prefix } },
-          ConsistentRead: true,
-          ScanIndexForward: !descending,
-          Limit: limit && limit - records.length,
-          ExclusiveStartKey: after,
-        }),
-      );
-      records.push(...(page.Items ?? []).map((item) => toRecord<Value>(item)));
-      after = page.LastEvaluatedKey;
-    } while (after && records.length !== limit);
+    const query = {
+      TableName: this.tableName,
+      KeyConditionExpression: '#pk = :pk AND begins_with(#sk, :prefix)',
+      ExpressionAttributeNames: { '#pk': 'pk', '#sk': 'sk' },
+      ExpressionAttributeValues: { ':pk': { S: partition }, ':prefix': { S: prefix } },
+      ConsistentRead: true,
+      ScanIndexForward: !descending,
+    };
+    for await (const { Items = [] } of paginateQuery(
+      { client: this.client, pageSize: limit },
+      query,
+    )) {
+      records.push(...Items.map((item) => toRecord<Value>(item)));
+      if (limit !== undefined && records.length >= limit) return records.slice(0, limit);
+    }
     return records;
   }
 }

@@ -6,10 +6,10 @@ import {
   CopyObjectCommand,
   DeleteObjectsCommand,
   GetObjectCommand,
-  ListObjectsV2Command,
   type ListObjectsV2CommandInput,
   type ListObjectsV2CommandOutput,
   PutObjectCommand,
+  paginateListObjectsV2,
   type S3Client,
   type S3ServiceException,
 } from '@aws-sdk/client-s3';
@@ -148,26 +148,17 @@ export class S3Store implements ObjectStore {
     await this.delete((await this.list(prefix)).map(({ key }) => key));
   }
 
-  private async *pages(
+  private pages(
     prefix: string,
     options: Partial<ListObjectsV2CommandInput>,
   ): AsyncIterable<ListObjectsV2CommandOutput> {
-    let ContinuationToken: string | undefined;
-    do {
-      const page = await this.client.send(
-        new ListObjectsV2Command({
-          ...options,
-          Bucket: this.bucket,
-          Prefix: this.root + prefix,
-          ContinuationToken,
-        }),
-      );
-      yield page;
-      ContinuationToken = page.NextContinuationToken;
-    } while (ContinuationToken);
+    return paginateListObjectsV2(
+      { client: this.client },
+      { ...options, Bucket: this.bucket, Prefix: this.root + prefix },
+    );
   }
 
-  /** The first part tells the size, and the version to which the others are held. They come in order. */
+  /** Yields an object's parts in order. The first gives the size, and the ETag that the rest must match. */
   private async inParts(key: string, etag?: string): Promise<AsyncIterable<Buffer>> {
     const part = async (
       start: number,

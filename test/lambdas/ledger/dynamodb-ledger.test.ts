@@ -45,19 +45,22 @@ test('a listing goes on past a short or empty page, and stops at its limit', asy
     json: { S: toStoredJson({}) },
   });
   const mock = mockClient(client);
-  mock
-    .on(QueryCommand)
-    .resolvesOnce({ Items: [item('a')], LastEvaluatedKey: item('a') })
-    .resolvesOnce({ Items: [], LastEvaluatedKey: item('b') })
-    .resolvesOnce({ Items: [item('c')], LastEvaluatedKey: item('c') });
+  const pages = [
+    { Items: [item('a')], LastEvaluatedKey: item('a') },
+    { Items: [], LastEvaluatedKey: item('b') },
+    { Items: [item('c'), item('d')], LastEvaluatedKey: item('d') },
+  ];
+  const asked = [];
+  mock.on(QueryCommand).callsFake(({ ExclusiveStartKey, Limit }) => {
+    asked.push([ExclusiveStartKey?.sk.S, Limit]);
+    return pages.shift();
+  });
   const records = await new DynamoDbLedger(client, 'table').list('p', '', { limit: 2 });
   expect(records.map(({ id }) => id)).toEqual(['a', 'c']);
-  expect(
-    mock.calls().map(({ args: [{ input }] }) => [input.ExclusiveStartKey?.sk.S, input.Limit]),
-  ).toEqual([
+  expect(asked).toEqual([
     [undefined, 2],
-    ['a', 1],
-    ['b', 1],
+    ['a', 2],
+    ['b', 2],
   ]);
 });
 
