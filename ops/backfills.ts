@@ -8,6 +8,7 @@ import { describeBackfill } from '../lambdas/tasks/health/provenance.ts';
 import { type Backfill, type Decision, isPending } from '../pipeline/health.ts';
 import { feedsOf } from '../pipeline/plan.ts';
 import type { Deployment } from './deployment.ts';
+import { fetchedRows } from './fetched-rows.ts';
 import type { QueryResult } from './query.ts';
 
 export interface BackfillDetail extends QueryResult {
@@ -39,8 +40,6 @@ export async function showBackfill(
   limit: number,
 ): Promise<BackfillDetail> {
   const backfill = findBackfill(await new Journal(deployment).read(), id);
-  // Loaded here, because the other backfill commands need no DuckDB.
-  const { fetchedRows } = await import('./fetched-rows.ts');
   const fetched = await fetchedRows(deployment, backfill, limit);
   return { ...fetched, backfill, description: describeBackfill(backfill) };
 }

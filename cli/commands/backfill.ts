@@ -1,10 +1,5 @@
 import type { Command } from 'commander';
-import {
-  type DecidedBackfill,
-  decideBackfills,
-  listBackfills,
-  showBackfill,
-} from '../../ops/backfills.ts';
+import type { DecidedBackfill } from '../../ops/backfills.ts';
 import { count } from '../../pipeline/text.ts';
 import {
   type CommonOptions,
@@ -26,6 +21,7 @@ export function backfillCommand(program: Command): void {
     .option('--all', 'the latest that have ended too')
     .action((options: CommonOptions & { all?: boolean }, command: Command) =>
       withDeployment(command, async (deployment) => {
+        const { listBackfills } = await import('../../ops/backfills.ts');
         const shown = await listBackfills(deployment, options);
         printResult(options, shown, () =>
           shown.length > 0 ? formatBackfills(shown) : 'No backfill is pending.',
@@ -37,6 +33,7 @@ export function backfillCommand(program: Command): void {
     .option('--limit <n>', 'how many rows', toWholeNumber, 20)
     .action((id: string, options: CommonOptions & { limit: number }, command: Command) =>
       withDeployment(command, async (deployment) => {
+        const { showBackfill } = await import('../../ops/backfills.ts');
         const {
           backfill: found,
           description,
@@ -69,6 +66,7 @@ export function backfillCommand(program: Command): void {
       .option('--by <name>', 'who decides (default: your user name)')
       .action((ids: string[], options: CommonOptions & { by?: string }, command: Command) =>
         withDeployment(command, async (deployment) => {
+          const { decideBackfills } = await import('../../ops/backfills.ts');
           const decided = await decideBackfills(deployment, name, ids, decisionNow(options.by));
           printResult(
             options,

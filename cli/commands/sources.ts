@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { validateSources } from '../../ops/sources.ts';
 import { type CommonOptions, decisionNow, subcommand, withDeployment } from '../command.ts';
 import { printable, printResult } from '../display/output.ts';
 
@@ -9,6 +8,7 @@ export function sourcesCommand(program: Command): void {
     .option('--by <name>', 'who vouches for them (default: your user name)')
     .action((ids: string[], options: CommonOptions & { by?: string }, command: Command) =>
       withDeployment(command, async (deployment) => {
+        const { validateSources } = await import('../../ops/sources.ts');
         const decision = decisionNow(options.by);
         await validateSources(deployment, ids, decision);
         printResult(options, { validated: ids, ...decision }, () =>

@@ -2,9 +2,7 @@ import type { Notice } from '../../../pipeline/health.ts';
 import type { Database } from '../../sql/database.ts';
 import { type AlertPlan, evaluationsSql } from './fusion.ts';
 import { bandAt } from './standing.ts';
-import { type AlertState, iso } from './state.ts';
-
-export const HOUR_MS = 3_600_000;
+import { type AlertState, HOUR_MS, iso } from './state.ts';
 
 interface RuleEvaluation {
   readonly start: number;

@@ -4,7 +4,7 @@ import { count } from '../../../pipeline/text.ts';
 import type { Table } from '../../lake/table.ts';
 import type { Outcome } from '../../ledger/records.ts';
 import type { Workspace } from '../../sql/workspace.ts';
-import { followRule, HOUR_MS } from './alert-episodes.ts';
+import { followRule } from './alert-episodes.ts';
 import { isUnfetched, queueBackfills } from './backfill/queue.ts';
 import { announce } from './conditions.ts';
 import { bindRules, fuse } from './fusion.ts';
@@ -14,7 +14,7 @@ import { filledAmong, measurePresence } from './presence.ts';
 import type { Occurrence } from './provenance.ts';
 import { findSigns } from './stale-signs.ts';
 import { composite, membersOf, typesOf } from './standing.ts';
-import { type FeedsState, iso, type SourceState, type TypeState } from './state.ts';
+import { type FeedsState, HOUR_MS, iso, type SourceState, type TypeState } from './state.ts';
 import { type Survey, survey } from './survey.ts';
 import {
   conflictGroups,

@@ -1,9 +1,9 @@
 import { type Indicators, isPending, LIGHT_NAMES, type Light } from '../../../pipeline/health.ts';
 import type { FeedsPlan } from '../../../pipeline/plan.ts';
 import { listSome } from '../../../pipeline/text.ts';
-import { HOUR_MS } from './alert-episodes.ts';
 import { isHealthy, membersOf, typesOf } from './standing.ts';
 import type { FeedsState, HealthState } from './state.ts';
+import { HOUR_MS } from './state.ts';
 
 interface Lit {
   readonly light: Light;

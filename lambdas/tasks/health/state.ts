@@ -13,6 +13,8 @@ import type {
 } from '../../../pipeline/health.ts';
 import type { Position } from '../../lake/table-state.ts';
 
+export const HOUR_MS = 3_600_000;
+
 export interface SourceState {
   readonly id: string;
   readonly online: boolean;

@@ -1,11 +1,10 @@
 import { fingerprint } from '../../../../pipeline/fingerprint.ts';
 import { type Backfill, isPending } from '../../../../pipeline/health.ts';
 import type { FeedSourcePlan, FeedsPlan } from '../../../../pipeline/plan.ts';
-import { HOUR_MS } from '../alert-episodes.ts';
 import { bandBeforeOutage, wasShared } from '../judge-sources.ts';
 import type { Gap } from '../presence.ts';
 import { rankOf } from '../standing.ts';
-import { type HealthState, iso, type SourceState } from '../state.ts';
+import { type HealthState, HOUR_MS, iso, type SourceState } from '../state.ts';
 import type { Survey } from '../survey.ts';
 
 // A source that flaps would otherwise queue without end.
