@@ -1,7 +1,7 @@
-import { folderOf } from '../lambdas/lake/table.ts';
 import { compareWithLake } from '../lambdas/maintenance/stored-state.ts';
 import { leaseOf } from '../lambdas/run/pass.ts';
 import { PipelineConfigurationError } from '../pipeline/errors.ts';
+import { folderOf, foldersOfTable } from '../pipeline/lake-folders.ts';
 import type { EntityKey } from '../pipeline/names.ts';
 import { bindParams } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
@@ -31,7 +31,7 @@ export async function dropTables(
   for (const key of dropped) {
     // In this order, a drop that is cut short leaves an orphan, which can be dropped again.
     await deployment.unregister(key);
-    await lake.deleteFolder(`${folderOf(key)}/`);
+    for (const folder of foldersOfTable(key)) await lake.deleteFolder(`${folder}/`);
   }
   return dropped;
 }

@@ -7,6 +7,7 @@ import {
   type SubscriberAddress,
   subscriberParameter,
 } from '../../pipeline/aws-settings.ts';
+import { foldersOfTable } from '../../pipeline/lake-folders.ts';
 import { nameOf } from '../../pipeline/names.ts';
 import { type Plan, tasksOf } from '../../pipeline/plan.ts';
 import { refusal } from '../../pipeline/schema/validate.ts';
@@ -73,7 +74,10 @@ function matchedHandoffs(upstream: Plan, downstream: Plan): { from: string; fold
       const former = upstream.entities.find((entity) => entity.key === table)?.renamedFrom ?? [];
       return {
         from: `${upstream.name}.${nameOf(key)}`,
-        folders: [table, former].flat().map((one) => `${one.replace(':', '/')}/`),
+        folders: [table, former]
+          .flat()
+          .flatMap(foldersOfTable)
+          .map((folder) => `${folder}/`),
       };
     });
   const taken = downstream.entities.flatMap(({ source }) =>

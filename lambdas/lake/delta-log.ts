@@ -14,6 +14,9 @@ const stem = (version: number): string => LOG_FOLDER + String(version).padStart(
 
 /** The `_delta_log` of the table at the root of a store. */
 export class DeltaLog {
+  /** The entries that a snapshot was replayed from, which spares `findEntry` a second read. */
+  private readonly replayed = new Map<number, Action[]>();
+
   constructor(private readonly store: ObjectStore) {}
 
   /** Reads the latest version, or an earlier one. */
@@ -27,14 +30,22 @@ export class DeltaLog {
       checkpoint < 0 ? [] : this.readCheckpoint(checkpoint),
       pMap(later, (next) => this.entry(next), { concurrency: PARALLEL_TRANSFERS }),
     ]);
+    for (const [index, entry] of entries.entries())
+      this.replayed.set(checkpoint + 1 + index, entry);
     const snapshot = replay(NO_TABLE, [...base, ...entries.flat()], target);
     this.requireProtocol(snapshot, 'minReaderVersion');
     return snapshot;
   }
 
   async entry(version: number): Promise<Action[]> {
-    const lines = (await this.read(`${stem(version)}.json`)).toString().split('\n');
-    return lines.filter((line) => line.trim()).map((line) => JSON.parse(line) as Action);
+    return parseEntry(await this.read(`${stem(version)}.json`));
+  }
+
+  /** Undefined if there is no such entry. */
+  async findEntry(version: number): Promise<Action[] | undefined> {
+    if (this.replayed.has(version)) return this.replayed.get(version);
+    const bytes = await this.store.get(`${stem(version)}.json`);
+    return bytes && parseEntry(bytes);
   }
 
   /** The version that stood at a time, or -1 if the table is younger. */
@@ -65,7 +76,7 @@ export class DeltaLog {
     return snapshot;
   }
 
-  /** delta-rs 1.5 writes a checkpoint that nothing can read once it has compacted a null partition. */
+  /** Falls back on the entries, as delta-rs 1.5 writes an unreadable checkpoint after it compacts a null partition. */
   private async readCheckpoint(version: number): Promise<Action[]> {
     const bytes = await this.read(`${stem(version)}.checkpoint.parquet`);
     return decodeCheckpoint(bytes).catch(async () => [
@@ -86,7 +97,7 @@ export class DeltaLog {
     const hint = await this.store.get(LAST_CHECKPOINT);
     if (!hint) return undefined;
     const { version, parts } = JSON.parse(hint.toString()) as { version: number; parts?: number };
-    // Another tool's checkpoint in several parts is passed over for the entries that it sums up.
+    // steplake cannot read another tool's multi-part checkpoint, so it lists the whole log instead.
     return version <= wanted && !parts ? version : undefined;
   }
 
@@ -113,6 +124,11 @@ export class DeltaLog {
       { suggestion: 'Drop the table feature that needs it, or move the table away and run again.' },
     );
   }
+}
+
+function parseEntry(bytes: Buffer): Action[] {
+  const lines = bytes.toString().split('\n');
+  return lines.filter((line) => line.trim()).map((line) => JSON.parse(line) as Action);
 }
 
 export function timeOf(entry: readonly Action[]): number {

@@ -1,23 +1,24 @@
 import { truncate } from '../../pipeline/error-record.ts';
 import { NO_ROWS } from '../../pipeline/summary.ts';
 import type { LoadReport, RunRecord } from '../ledger/records.ts';
-import { readState, type Table } from './table.ts';
-import type { Receipt, TableState } from './table-state.ts';
+import { StateFiles, type StateHead } from './state-files.ts';
+import type { Table } from './table.ts';
+import type { Receipt } from './table-state.ts';
 
-// Far fewer than this can still be running, though a paused engine can come back days later.
+// A paused engine can come back days later, so this is far more than can be running at once.
 const ABANDONED_REMEMBERED = 100;
 const CLOCK_SKEW_MS = 5000;
-// The log has them all. These go into ledger records, which are small.
+// Warnings go into ledger records, which must stay small. The run's log has all of them.
 const MAX_WARNINGS = 20;
 
 /** What a run has committed to a table, also when other runs have committed since. */
 export async function receiptOf(table: Table, run: RunRecord): Promise<Receipt | undefined> {
   const earliest = Date.parse(run.startedAt) - CLOCK_SKEW_MS;
-  let state: TableState | undefined = table.state;
+  let state: StateHead | undefined = table.state;
   while (state) {
     if (state.receipt?.runId === run.runId) return state.receipt;
     if (state.previous === undefined || Date.parse(state.committedAt) < earliest) break;
-    state = await readState(table.store, state.previous);
+    state = await new StateFiles(table.store).readHead(state.previous);
   }
   return undefined;
 }
@@ -47,13 +48,13 @@ export function withWarnings(receipt: Receipt | undefined, added: Iterable<strin
   return [...new Set(all)].slice(0, MAX_WARNINGS);
 }
 
-/** Names an attempt in the commit that bars it. With a `turn`, only the engine that had it then. */
+/** Names an attempt in the commit that abandons it. With a `turn`, it names one engine's part of the attempt. */
 export function writerId(runId: string, pass: number, attempt: number, turn?: number): string {
   return `${runId}/${pass}/${attempt}${turn === undefined ? '' : `/${turn}`}`;
 }
 
 /**
- * Bars an attempt whose end is unconfirmed. This commit takes the version that the attempt may be
+ * Keeps an attempt that may still be running from committing. This commit takes the version that the attempt may be
  * about to write, and whenever the attempt reads the table again it finds its own name.
  */
 export function abandon(table: Table, writer: string): Promise<Table> {

@@ -7,7 +7,7 @@ import { type EntityKey, tableName } from '../../pipeline/names.ts';
 import type { EntityPlan } from '../../pipeline/plan.ts';
 import { type ObjectStore, PARALLEL_TRANSFERS } from '../store/object-store.ts';
 import { type DataFile, keyOfFile, pathOfKey } from './delta-actions.ts';
-import { folderOf, Table } from './table.ts';
+import { Table } from './table.ts';
 import type { Content, Receipt } from './table-state.ts';
 
 type Named = Pick<EntityPlan, 'key' | 'renamedFrom'>;
@@ -26,7 +26,7 @@ async function predecessorOf(
   if (!renamedFrom || (own.content && own.state.movedTo !== renamedFrom)) return undefined;
   const former = await Table.open(lake, renamedFrom);
   if (!former.content || (former.state.movedTo ?? key) !== key) return undefined;
-  // After a rename there and back, each names the other, and the later heir has the rows.
+  // After a rename there and back, each table names the other. The one renamed more often has the rows.
   return renamesOf(former) >= renamesOf(own) ? former : undefined;
 }
 
@@ -34,7 +34,7 @@ function renamesOf({ state }: Table): number {
   return state.inherited?.renames ?? 0;
 }
 
-/** Carries out what renames mean for an entity's table, and gives the table as it then stands. */
+/** Carries out a pending rename of an entity or of its inputs, and gives the resulting table. */
 export async function followRenames(
   lake: ObjectStore,
   entity: EntityPlan,
@@ -43,7 +43,7 @@ export async function followRenames(
 ): Promise<Table | 'conflict'> {
   const former = await predecessorOf(lake, entity, own);
   if (former) {
-    const heir = await inherit(lake, own, former);
+    const heir = await inherit(own, former);
     if (heir === 'conflict') return heir;
     say.info(`took over the table of ${tableName(former.key)}`);
     return withCurrentHash(entity, heir);
@@ -77,7 +77,7 @@ function movedError(key: EntityKey, movedTo: EntityKey): UnsafeWriteError {
   });
 }
 
-async function inherit(lake: ObjectStore, own: Table, former: Table): Promise<Table | 'conflict'> {
+async function inherit(own: Table, former: Table): Promise<Table | 'conflict'> {
   const closed = await former.untilCommitted(async (latest) =>
     latest.state.movedTo
       ? latest
@@ -96,7 +96,7 @@ async function inherit(lake: ObjectStore, own: Table, former: Table): Promise<Ta
   return own.commit({
     operation: 'RENAME',
     details: { from: former.key },
-    publish: await copyContent(lake, closed, own.key),
+    publish: closed.content && (await copyFiles(closed.content, closed, own)),
     afterSeq: seq,
     state: {
       receipt: inheritedReceipt,
@@ -112,7 +112,7 @@ async function inherit(lake: ObjectStore, own: Table, former: Table): Promise<Ta
   });
 }
 
-/** An entity whose inputs were only renamed is the same entity, and its table is told so. */
+/** Renaming an input changes an entity's hash. This stores the new hash, so that nothing is rebuilt. */
 async function withCurrentHash(
   { formerHashes = [], definitionHash }: EntityPlan,
   table: Table,
@@ -131,7 +131,7 @@ async function withCurrentHash(
   });
 }
 
-/** A version's content, with its files copied to another table under new names, as any writer's are. */
+/** A version's content, as another table could publish it. */
 export async function copyContent(
   lake: ObjectStore,
   source: Table,
@@ -139,9 +139,14 @@ export async function copyContent(
 ): Promise<Content | undefined> {
   const { content } = source;
   if (!content || source.key === target) return content;
+  return copyFiles(content, source, await Table.open(lake, target));
+}
+
+/** The copies get new names, so that a vacuum which listed an earlier try's copies cannot remove these. */
+async function copyFiles(content: Content, source: Table, target: Table): Promise<Content> {
   const copy = async (key: string): Promise<string> => {
     const copied = key.replace(/[^/]*(\.\w+)$/, `part-${randomUUID()}$1`);
-    await lake.copy(`${folderOf(source.key)}/${key}`, `${folderOf(target)}/${copied}`);
+    await source.store.lake.copy(source.store.lakeKey(key), target.store.lakeKey(copied));
     return copied;
   };
   const parallel = { concurrency: 4 * PARALLEL_TRANSFERS };

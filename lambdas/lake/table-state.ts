@@ -124,6 +124,10 @@ export interface TableState {
   /** Counts steplake's commits. Rows carry it as `_seq`. */
   readonly seq: number;
   readonly committedAt: string;
+  /** The Delta version whose commit wrote this state. Format 1 does not record it. */
+  readonly version?: number;
+  /** The latest Delta version in which another tool changed the rows. */
+  readonly lastExternalChange?: number;
   /** The id of the state before this one. */
   readonly previous?: number;
   /** Absent until the first publish. */
@@ -155,10 +159,15 @@ export const NO_STATE: TableState = {
   skippedFiles: [],
 };
 
-/** The `appId` of the `txn` action, whose `version` is the id of the state file. */
-export const STATE_APP_ID = 'steplake';
-export const PRIVATE_FOLDER = '_steplake/';
+export type StoredFormat = 1 | 2;
 
-export function stateKey(id: number): string {
-  return `${PRIVATE_FOLDER}state/${id}.json`;
+/** In a table's store, the keys of the files that only steplake reads begin with this. */
+export const PRIVATE_FOLDER = '_steplake/';
+export const STATE_FOLDER = `${PRIVATE_FOLDER}state/`;
+
+/** The Parquet files that a state names and the Delta log never will. */
+export function privateFilesOf({ content, draft }: TableState): DataFile[] {
+  return [content, draft?.content].flatMap((one) =>
+    one ? [...one.sideFiles, ...one.quarantine] : [],
+  );
 }

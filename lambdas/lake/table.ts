@@ -1,9 +1,7 @@
-import { randomInt, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { PermanentError, PipelineExecutionError } from '../../pipeline/errors.ts';
 import { type EntityKey, SEQ, tableName } from '../../pipeline/names.ts';
 import type { ObjectStore } from '../store/object-store.ts';
-import { fromStoredJson, toStoredJson } from '../store/stored-json.ts';
-import { subfolder } from '../store/subfolder.ts';
 import {
   type Action,
   fromSchemaString,
@@ -12,14 +10,18 @@ import {
   toSchemaString,
 } from './delta-actions.ts';
 import { DeltaLog } from './delta-log.ts';
+import { afterExternalChange, findExternalChange } from './external-changes.ts';
+import { copyJobFiles, withCopiedJobFiles } from './job-files.ts';
+import type { ListPart } from './long-lists.ts';
 import type { Snapshot } from './snapshot.ts';
+import { StateFiles, stateNamedBy } from './state-files.ts';
+import { TableFolders } from './table-folders.ts';
 import {
   type Content,
   type DeltaContent,
   NO_STATE,
   type Position,
-  STATE_APP_ID,
-  stateKey,
+  type StoredFormat,
   type TableState,
 } from './table-state.ts';
 
@@ -29,61 +31,89 @@ export interface Change {
   readonly details?: Readonly<Record<string, unknown>>;
   /** What readers see from this commit on. Without it they see no change. */
   readonly publish?: Content;
-  /** The same rows in other files, which streaming readers need not read again. */
+  /** Set when the rows are the same and only their files differ, so readers need not read them again. */
   readonly rearranged?: boolean;
   /** The greatest `_seq` among rows that come from another table. Later commits count on from it. */
   readonly afterSeq?: number;
-  readonly state?: Partial<Omit<TableState, 'seq' | 'committedAt' | 'content'>>;
+  readonly state?: Partial<Omit<TableState, 'seq' | 'committedAt' | 'version' | 'content'>>;
 }
 
-// Delta wants a schema in the first commit, which may come before there is anything to publish.
+// Delta requires a schema in the first commit, which may come before there is anything to publish.
 const PLACEHOLDER: DeltaContent = {
   columns: [{ name: SEQ, type: 'long' }],
   partitionBy: [],
   files: [],
 };
 
-const STATE_IDS_PER_SEQ = 1_000_000;
 const MAX_COMMIT_TRIES = 20;
 
 /** One version of an entity's table: its Delta snapshot, and the state file that this names. */
 export class Table {
   private constructor(
-    readonly key: EntityKey,
-    /** Rooted at the table's folder. */
-    readonly store: ObjectStore,
+    /** Reads and writes a data file by its key, and any key that begins with `PRIVATE_FOLDER`. */
+    readonly store: TableFolders,
     readonly snapshot: Snapshot,
     readonly state: TableState,
+    private readonly parts: readonly ListPart[],
+    /** Whether another tool has changed the rows since steplake's last commit. `position` has then moved. */
+    readonly changedExternally: boolean = false,
   ) {}
 
+  /**
+   * A table that does not exist yet is opened in format 1, which every subscriber can read. The
+   * worker knows the subscribers, and moves it to format 2 before its first commit.
+   */
   static open(lake: ObjectStore, key: EntityKey): Promise<Table> {
-    return Table.load(key, subfolder(lake, folderOf(key)));
+    return Table.load(new TableFolders(lake, key, 1));
   }
 
-  private static async load(key: EntityKey, store: ObjectStore, version?: number): Promise<Table> {
-    const snapshot = await new DeltaLog(store).snapshot(version);
-    const id = snapshot.transactions.get(STATE_APP_ID)?.version;
-    if (id === undefined && snapshot.version >= 0) {
-      throw new PermanentError(`${store.locate('')} holds a table that steplake did not write.`, {
+  private static async load(folders: TableFolders, version?: number): Promise<Table> {
+    const log = new DeltaLog(folders);
+    const snapshot = await log.snapshot(version);
+    if (snapshot.version < 0) return new Table(folders, snapshot, NO_STATE, []);
+    const named = stateNamedBy(snapshot.transactions.values());
+    if (!named) {
+      throw new PermanentError(`${folders.locate('')} holds a table that steplake did not write.`, {
         suggestion: 'Move it away, or rename the entity.',
       });
     }
-    const state = id === undefined ? NO_STATE : await readState(store, id);
-    if (state) return new Table(key, store, snapshot, state);
-    // Maintenance has just replaced this version and removed its state.
-    const newer =
-      version === undefined && (await new DeltaLog(store).snapshot()).version > snapshot.version;
-    if (newer) return Table.load(key, store);
-    throw new PermanentError(
-      `${store.locate(stateKey(id as number))}, the state of ${tableName(key)}, is missing.`,
-      {
-        suggestion: 'Restore it from a backup, or move the table away and run again.',
-      },
-    );
+
+    // An old version of a migrated table is read from the copies that the migration made.
+    const readsCopies = version !== undefined && folders.format > named.format;
+    const store = readsCopies ? folders : folders.inFormat(named.format);
+    const stored = await new StateFiles(store).read(named.id);
+    if ('missing' in stored) {
+      // Maintenance may have just replaced this version and removed its state.
+      if (version === undefined && (await log.snapshot()).version > snapshot.version)
+        return Table.load(folders);
+      throw new PermanentError(
+        `${store.locate(stored.missing)}, the state of ${tableName(store.table)}, is missing.`,
+        { suggestion: 'Restore it from a backup, or move the table away and run again.' },
+      );
+    }
+
+    const written = readsCopies ? withCopiedJobFiles(stored.state) : stored.state;
+    const change = await findExternalChange(log, written, snapshot.version);
+    const state = change ? afterExternalChange(written, change) : written;
+    return new Table(store, snapshot, state, stored.parts, change !== undefined);
+  }
+
+  get key(): EntityKey {
+    return this.store.table;
+  }
+
+  get format(): StoredFormat {
+    return this.store.format;
+  }
+
+  /** For `migrate`, once it has copied the private files. The next commit is in format 2. */
+  inFormat2(): Table {
+    const state = withCopiedJobFiles(this.state);
+    return new Table(this.store.inFormat(2), this.snapshot, state, [], this.changedExternally);
   }
 
   latest(): Promise<Table> {
-    return Table.load(this.key, this.store);
+    return Table.load(this.store);
   }
 
   /** Whether an earlier version's files are all still there. */
@@ -92,7 +122,7 @@ export class Table {
   }
 
   async at(version: number): Promise<Table> {
-    if (this.retains(version)) return Table.load(this.key, this.store, version);
+    if (this.retains(version)) return Table.load(this.store, version);
     throw new PermanentError(
       `Version ${version} of ${tableName(this.key)} is past its retention.`,
       {
@@ -125,7 +155,7 @@ export class Table {
   }
 
   get stateId(): number | undefined {
-    return this.snapshot.transactions.get(STATE_APP_ID)?.version;
+    return stateNamedBy(this.snapshot.transactions.values())?.id;
   }
 
   get nextSeq(): number {
@@ -138,24 +168,19 @@ export class Table {
    */
   async commit(change: Change): Promise<Table | 'conflict'> {
     const timestamp = Math.max(Date.now(), Date.parse(this.state.committedAt) + 1);
-    const state: TableState = {
-      ...this.state,
-      // A draft was built beside the old rows, and would undo this change to them.
-      ...(change.publish && { content: privatePart(change.publish) }),
-      ...(change.publish && !change.rearranged && { draft: undefined }),
-      previous: this.stateId,
-      ...change.state,
-      seq: Math.max(this.state.seq, change.afterSeq ?? 0) + 1,
-      committedAt: new Date(timestamp).toISOString(),
-    };
+    const state = await this.stateAfter(change, timestamp);
+    const { transactions, parts } = await new StateFiles(this.store).write(state, {
+      snapshot: this.snapshot,
+      parts: this.parts,
+    });
     const { operation, details } = change;
     const snapshot = await new DeltaLog(this.store).append(this.snapshot, [
       { commitInfo: { timestamp, operation, engineInfo: 'steplake', steplake: details } },
       ...this.schemaActions(change.publish),
       ...(change.publish ? this.fileActions(change.publish, !change.rearranged, timestamp) : []),
-      { txn: { appId: STATE_APP_ID, version: await this.writeState(state) } },
+      ...transactions.map((txn) => ({ txn })),
     ]);
-    return snapshot === 'conflict' ? snapshot : new Table(this.key, this.store, snapshot, state);
+    return snapshot === 'conflict' ? snapshot : new Table(this.store, snapshot, state, parts);
   }
 
   /** Runs work against the latest version, again and again until its commit meets no conflict. */
@@ -172,12 +197,21 @@ export class Table {
     );
   }
 
-  /** Racing writers share a sequence number, so the id adds a random part that each claims. */
-  private async writeState(state: TableState): Promise<number> {
-    for (;;) {
-      const id = state.seq * STATE_IDS_PER_SEQ + randomInt(STATE_IDS_PER_SEQ);
-      if ((await this.store.create(stateKey(id), toStoredJson(state))) === 'created') return id;
-    }
+  private async stateAfter(change: Change, timestamp: number): Promise<TableState> {
+    const state: TableState = {
+      ...this.state,
+      ...(change.publish && { content: privatePart(change.publish) }),
+      // A draft was built beside the old rows, and would undo this change to them.
+      ...(change.publish && !change.rearranged && { draft: undefined }),
+      previous: this.stateId,
+      ...change.state,
+      seq: Math.max(this.state.seq, change.afterSeq ?? 0) + 1,
+      committedAt: new Date(timestamp).toISOString(),
+    };
+    // Format 1 gets no version, because an older release would carry it unchanged into later states.
+    if (this.format === 1) return state;
+    await copyJobFiles(this.store, state);
+    return { ...withCopiedJobFiles(state), version: this.snapshot.version + 1 };
   }
 
   private schemaActions(publish: DeltaContent | undefined): Action[] {
@@ -202,16 +236,6 @@ export class Table {
       ...added.map((file) => ({ add: { ...file, dataChange } })),
     ];
   }
-}
-
-export function folderOf(key: EntityKey): string {
-  return key.replace(':', '/');
-}
-
-/** Undefined once maintenance has removed it. */
-export async function readState(store: ObjectStore, id: number): Promise<TableState | undefined> {
-  const bytes = await store.get(stateKey(id));
-  return bytes && fromStoredJson(bytes.toString(), store.locate(stateKey(id)));
 }
 
 function privatePart(content: Content): TableState['content'] {

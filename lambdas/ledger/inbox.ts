@@ -23,6 +23,8 @@ export function placeOf({ publishedAt, id }: HandoffRecord): string {
   return `${publishedAt}#${id}`;
 }
 
+const READS_FORMAT_2 = 'reads#format-2';
+
 export function inboxPartition(from: string): string {
   return `inbox#${from}`;
 }
@@ -62,6 +64,13 @@ export class Inbox {
       { partition: this.partition, id: `taken#${place}` },
       { place, entity },
     );
+    // An older release never writes this record, so its upstream keeps the table in format 1.
+    await createOnce(this.ledger, { partition: this.partition, id: READS_FORMAT_2 }, {});
+  }
+
+  /** Whether the subscriber has run with a release that reads tables in stored format 2. */
+  async readsFormat2(): Promise<boolean> {
+    return (await this.ledger.get({ partition: this.partition, id: READS_FORMAT_2 })) !== undefined;
   }
 
   async takenUpTo(): Promise<string> {

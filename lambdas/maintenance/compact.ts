@@ -45,7 +45,7 @@ async function compactSome(table: Table, workspace: Workspace): Promise<number |
 }
 
 async function rewrite(set: FileSet, order: readonly string[]): Promise<readonly DataFile[]> {
-  const chosen = smallFilesWithCompany(set.files, (set.layout.fileBytes ?? TARGET_FILE_BYTES) / 4);
+  const chosen = filesToCompact(set.files, (set.layout.fileBytes ?? TARGET_FILE_BYTES) / 4);
   if (chosen.size === 0) return set.files;
   const rows = await set.where((file) => chosen.has(file)).scan();
   return (
@@ -55,16 +55,17 @@ async function rewrite(set: FileSet, order: readonly string[]): Promise<readonly
   ).files;
 }
 
-function smallFilesWithCompany(files: readonly DataFile[], smallBytes: number): Set<DataFile> {
+/** The small files that share their partition with another, as many as one commit may rewrite. */
+function filesToCompact(files: readonly DataFile[], smallBytes: number): Set<DataFile> {
   const byPartition = groupBy(
     files.filter(({ size }) => size < smallBytes),
     (file) => JSON.stringify(Object.entries(file.partitionValues).sort()),
   );
 
   let bytes = 0;
-  const withCompany = [...byPartition.values()].filter((group) => group.length > 1).flat();
+  const mergeable = [...byPartition.values()].filter((group) => group.length > 1).flat();
   return new Set(
-    withCompany.slice(0, MAX_FILES_PER_COMMIT).filter(({ size }) => {
+    mergeable.slice(0, MAX_FILES_PER_COMMIT).filter(({ size }) => {
       bytes += size;
       return bytes <= MAX_BYTES_PER_COMMIT;
     }),

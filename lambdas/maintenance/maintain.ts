@@ -1,5 +1,7 @@
 import type { EntityKey } from '../../pipeline/names.ts';
 import { type Plan, tasksOf } from '../../pipeline/plan.ts';
+import { migrate } from '../lake/migrate.ts';
+import { StateFiles, stubIdOf } from '../lake/state-files.ts';
 import { Table } from '../lake/table.ts';
 import type { DatabaseOptions } from '../protocol/database-options.ts';
 import type { ObjectStore } from '../store/object-store.ts';
@@ -12,7 +14,7 @@ export interface Maintained extends Removed {
   readonly filesCompacted: number;
 }
 
-/** Compacts a table and removes what it no longer needs. It is safe beside a running pipeline. */
+/** Migrates a table, compacts it and removes what it no longer needs. It is safe beside a running pipeline. */
 export async function maintainTable(
   { lake, plan }: { lake: ObjectStore; plan: Plan },
   entity: EntityKey,
@@ -20,13 +22,30 @@ export async function maintainTable(
   database: DatabaseOptions,
 ): Promise<Maintained> {
   const handoffs = tasksOf(plan, 'handoff').map(({ key }) => key);
-  const table = await Table.open(lake, entity);
+  const opened = await Table.open(lake, entity);
+  const table = await opened.untilCommitted(async (latest) => {
+    const migrated = await migrate(latest, plan);
+    return migrated === 'conflict' ? migrated : recordExternalCommits(migrated);
+  });
+  await restoreStub(table);
   const filesCompacted = await compact(table, database);
-  // A table's commit times rise by at least a millisecond each, so its latest can be just ahead.
+  // A table's commit times rise by at least a millisecond each, so the latest can be ahead of the clock.
   const now = Math.max(Date.now(), Date.parse((await table.latest()).state.committedAt));
   return {
     entity,
     filesCompacted,
     ...(await vacuum(table, new Date(now - retentionHours * 3_600_000), handoffs)),
   };
+}
+
+/** Opening a table reads other tools' commits since steplake's last. This commit spares it that. */
+async function recordExternalCommits(table: Table): Promise<Table | 'conflict'> {
+  const { version = table.snapshot.version } = table.state;
+  return version < table.snapshot.version ? table.commit({ operation: 'CATCH UP' }) : table;
+}
+
+/** Another tool's VACUUM may have deleted the stub that tells an older release to upgrade. */
+async function restoreStub({ snapshot, store }: Table): Promise<void> {
+  const id = stubIdOf(snapshot);
+  if (id !== undefined) await new StateFiles(store).writeStub(id);
 }

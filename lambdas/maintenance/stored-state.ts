@@ -1,6 +1,7 @@
-// How a pipeline's definition stands to what its lake holds.
+// Compares a pipeline's definition with what its lake holds.
 import pMap from 'p-map';
-import { type EntityKey, LAYERS } from '../../pipeline/names.ts';
+import { PRIVATE_ROOT } from '../../pipeline/lake-folders.ts';
+import { type EntityKey, keyOfTable, LAYERS } from '../../pipeline/names.ts';
 import { type Bindings, withParams } from '../../pipeline/params.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import { openCurrent } from '../lake/rename.ts';
@@ -13,7 +14,7 @@ export interface Changes {
   readonly changed: readonly EntityKey[];
   /** Waiting for the run that moves their tables. */
   readonly renamed: readonly { readonly from: EntityKey; readonly to: EntityKey }[];
-  /** Stored, and no longer anyone's. */
+  /** Stored, and no longer used by any entity. */
   readonly orphaned: readonly EntityKey[];
 }
 
@@ -30,7 +31,7 @@ export async function compareWithLake(
   const builtUnder = ({ table }: (typeof declared)[number]): string | undefined =>
     table.content?.definitionHash || undefined;
   const inUse = new Set(declared.flatMap(({ key, table }) => [table.key, key]));
-  // A name that is declared again does not bring back the table that went away under it.
+  // A table that was renamed away stays an orphan, even if its old name is declared again.
   for (const { table, key, renamedFrom } of declared)
     if (table.key === key && table.state.movedTo && table.state.movedTo !== renamedFrom)
       inUse.delete(key);
@@ -52,9 +53,13 @@ export async function compareWithLake(
   };
 }
 
+/** A drop that was cut short may have left only a table's private folder. */
 async function storedTables(lake: ObjectStore): Promise<EntityKey[]> {
   const layers = LAYERS.map(async (layer) =>
     (await lake.folders(`${layer}/`)).map((name): EntityKey => `${layer}:${name}`),
   );
-  return (await Promise.all(layers)).flat();
+  const withPrivateFolder = (await lake.folders(`${PRIVATE_ROOT}/`))
+    .filter((name) => LAYERS.some((layer) => name.startsWith(`${layer}.`)))
+    .map(keyOfTable);
+  return [...new Set([...(await Promise.all(layers)).flat(), ...withPrivateFolder])];
 }

@@ -1,8 +1,8 @@
 import { messageOf } from '../../pipeline/error-record.ts';
+import { folderOf } from '../../pipeline/lake-folders.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import { sparkOf } from '../../pipeline/plan.ts';
 import { lakeToWrite } from '../lake/lakes.ts';
-import { folderOf } from '../lake/table.ts';
 import type { StepCanceller } from '../protocol/step-canceller.ts';
 import { subfolder } from '../store/subfolder.ts';
 import { Jobs } from './job-record.ts';

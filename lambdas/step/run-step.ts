@@ -4,6 +4,7 @@ import { bindParams, withParams } from '../../pipeline/params.ts';
 import { entityOf } from '../../pipeline/plan.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
 import { lakeToWrite, openInput } from '../lake/lakes.ts';
+import { migrate } from '../lake/migrate.ts';
 import { loadReport, receiptOf, writerId } from '../lake/receipts.ts';
 import { followRenames, openCurrent } from '../lake/rename.ts';
 import { Table } from '../lake/table.ts';
@@ -90,7 +91,9 @@ async function tryStep(
   const bindings = bindParams(plan, run.params);
   const entity = withParams(entityOf(plan, key), bindings);
   const lake = lakeToWrite(world, run, pass);
-  const table = await followRenames(lake, entity, found, { info, warn });
+  const migrated = await migrate(found, plan);
+  if (migrated === 'conflict') return migrated;
+  const table = await followRenames(lake, entity, migrated, { info, warn });
   if (table === 'conflict') return table;
 
   // A table's logical time never goes back, unless the user asks to redo the past.

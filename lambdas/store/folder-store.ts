@@ -106,8 +106,13 @@ export class FolderStore implements ObjectStore {
     for (const key of keys) await fs.rm(this.locate(key), { force: true });
   }
 
-  copy(from: string, to: string): Promise<void> {
-    return this.upload(to, this.locate(from));
+  /** As on S3, the copy appears whole or not at all, and replaces an object of the same key. */
+  async copy(from: string, to: string): Promise<void> {
+    const unfinished = unfinishedNameOf(to);
+    await this.upload(unfinished, this.locate(from));
+    await fs.rename(this.locate(unfinished), this.locate(to));
+    // A rename does nothing when both names are already links to one file.
+    await fs.rm(this.locate(unfinished), { force: true });
   }
 
   deleteFolder(prefix: string): Promise<void> {
@@ -115,12 +120,16 @@ export class FolderStore implements ObjectStore {
   }
 
   private async writeUnfinished(key: string, body: string | Uint8Array): Promise<string> {
-    const folder = dirname(this.locate(key));
-    const path = join(folder, `.${basename(key)}.${randomUUID()}${UNFINISHED}`);
-    await fs.mkdir(folder, { recursive: true });
+    const path = this.locate(unfinishedNameOf(key));
+    await fs.mkdir(dirname(path), { recursive: true });
     await fs.writeFile(path, body, { flush: true });
     return path;
   }
+}
+
+/** A name beside the key's own, which listings leave out. */
+function unfinishedNameOf(key: string): string {
+  return join(dirname(key), `.${basename(key)}.${randomUUID()}${UNFINISHED}`);
 }
 
 // The change time is included because `cp -p` and `touch` can set the modification time back.

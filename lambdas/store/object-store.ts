@@ -1,16 +1,16 @@
 export interface StoredObject {
   readonly key: string;
   readonly size: number;
-  /** Changes whenever the content may have. It is no hash of the content. */
+  /** Changes whenever the content may have. It is not a hash of the content. */
   readonly etag: string;
 }
 
 export interface ListedObject extends StoredObject {
-  /** In milliseconds. Only maintenance may go by it: on S3 it is when an upload began. */
+  /** In milliseconds. On S3 it is when an upload began, so only maintenance may rely on it. */
   readonly modifiedAt: number;
 }
 
-/** The little that steplake asks of S3. A folder does the same on a laptop. */
+/** The operations that steplake needs from S3. On a laptop, a folder provides them. */
 export interface ObjectStore {
   /** Where a key lives, as a path or an `s3://` URL. */
   locate(key: string): string;
@@ -28,7 +28,7 @@ export interface ObjectStore {
   upload(key: string, path: string): Promise<void>;
   /** Makes an object available as a local file, which must not be changed. */
   download(key: string, path: string): Promise<void>;
-  /** Copies an immutable object to a new key, without fetching it. */
+  /** Copies an immutable object without fetching it. The copy appears whole or not at all. */
   copy(from: string, to: string): Promise<void>;
   delete(keys: readonly string[]): Promise<void>;
   /** Deletes all under a prefix that is empty or ends with a slash. */

@@ -1,17 +1,25 @@
 import { PermanentError } from '../../pipeline/errors.ts';
 
-/** The format of state files and ledger records. Raise it only together with a migration. */
-const FORMAT_VERSION = 1;
+/**
+ * The format of all stored JSON but tables' states. Pipelines that hand off to each other read each
+ * other's ledger records, and are upgraded one at a time, so ledger records must stay in it.
+ */
+const RECORD_FORMAT = 1;
 
-export function toStoredJson(value: object): string {
-  return JSON.stringify({ format: FORMAT_VERSION, ...value });
+export function toStoredJson(value: object, format: number = RECORD_FORMAT): string {
+  return JSON.stringify({ format, ...value });
 }
 
-export function fromStoredJson<Value>(json: string, place: string): Value {
+/** Reads any format up to `newest`, and refuses a later one. */
+export function fromStoredJson<Value>(
+  json: string,
+  place: string,
+  newest: number = RECORD_FORMAT,
+): Value {
   const { format, ...value } = JSON.parse(json) as { format: number };
-  if (format === FORMAT_VERSION) return value as Value;
+  if (format >= 1 && format <= newest) return value as Value;
   throw new PermanentError(
-    `${place} has format ${format}, and this version of steplake reads ${FORMAT_VERSION}.`,
+    `${place} has format ${format}, and this version of steplake reads ${newest}.`,
     { suggestion: 'Upgrade steplake.' },
   );
 }

@@ -322,9 +322,11 @@ test('a subscription wires the grants both ways, and all of it is in the downstr
     /ssm:GetParameter.*dynamodb:PutItem.*states:StartExecution/,
   );
   expect(JSON.stringify(template.toJSON())).toContain('"dynamodb:LeadingKeys":["inbox#shop.ids"]');
-  expect(actionsOf(template, 'PHandlersProcess')).toContainEqual(
-    expect.stringMatching(/^s3:GetObject .*shop\/bronze\/a\/\*/),
+  const reads = actionsOf(template, 'PHandlersProcess').filter((action) =>
+    action.startsWith('s3:GetObject'),
   );
+  for (const folder of ['shop/bronze/a/*', 'shop/_steplake/bronze.a/*'])
+    expect(reads).toContainEqual(expect.stringContaining(folder));
   expect(new AwsSolutionsChecks(app).validateScope(app).violations).toEqual([]);
   expect(() => up.subscribeTo(down)).toThrow('no bronze entity takes from test');
 });

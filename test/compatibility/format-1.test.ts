@@ -1,7 +1,7 @@
 // Today's code on a lake and a ledger that the release with stored format 1 wrote.
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import {
   ask,
@@ -19,14 +19,14 @@ import {
 
 const AGAIN = { asOf: at(LAST_MINUTE), performEffects: true };
 
-/** The hash of each file of rows, held rows or side rows in the lake. */
+/** The hash of each file of rows, held rows or side rows, by a name that a migration's copy shares. */
 function dataFiles(project, folder = '') {
   const lake = project.path(`.steplake/lake/${folder}`);
   return Object.fromEntries(
     filesIn(lake)
       .filter((name) => name.endsWith('.parquet') && !name.includes('_delta_log'))
       .map((name) => [
-        name,
+        basename(name),
         createHash('sha256')
           .update(readFileSync(join(lake, name)))
           .digest('hex'),

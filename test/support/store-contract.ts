@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import pMap from 'p-map';
 import { expect, test } from 'vitest';
-import { claim, type ObjectStore } from '../../lambdas/store/object-store.ts';
+import { claim, isMissingObject, type ObjectStore } from '../../lambdas/store/object-store.ts';
 import { range, temporaryFolder } from './project.ts';
 
 /** What the rest of the code assumes of any store. */
@@ -47,7 +47,10 @@ export function storeContract(newStore: () => Promise<ObjectStore>) {
     ]);
     await store.deleteFolder('t/a/');
     expect(await keysOf(store.list(''))).toEqual(['t/ab/1', 't/c/é +%2', 't/file']);
-    await store.copy('t/c/é +%2', 'again');
+    // Two migrations of one table may make the same copy.
+    await store.copy('t/file', 'again');
+    await Promise.all([store.copy('t/c/é +%2', 'again'), store.copy('t/c/é +%2', 'again')]);
+    await expect(store.copy('never/there', 'again')).rejects.toSatisfy(isMissingObject);
     expect(String(await store.get('again'))).toBe('t/a/deep/2');
   });
 

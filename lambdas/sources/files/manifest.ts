@@ -16,14 +16,17 @@ export interface ConsumedFile extends StoredObject {
   readonly setAside?: boolean;
 }
 
-// Each commit adds a part, and at this many they are folded into one.
+// Each commit adds a part, and at this many the recent ones are folded into one.
 const MAX_PARTS = 16;
+// A fold leaves a part alone if it is this many times as long as all later ones together.
+const FOLD_RATIO = 4;
 
 /** The files that a table has consumed, kept as a short chain of immutable lists. */
 export class Manifest {
   private constructor(
     private readonly store: ObjectStore,
     private readonly parts: readonly string[],
+    private readonly lists: readonly (readonly ConsumedFile[])[],
     /** The latest content of each key. */
     readonly files: ReadonlyMap<string, ConsumedFile>,
   ) {}
@@ -37,18 +40,30 @@ export class Manifest {
       });
     };
     const lists = await pMap(parts, readPart, { concurrency: PARALLEL_TRANSFERS });
-    return new Manifest(store, parts, new Map(lists.flat().map((file) => [file.key, file])));
+    return new Manifest(store, parts, lists, byKey(lists.flat()));
   }
 
   /** Stores more entries, and returns the chain that includes them. */
   async extend(added: readonly ConsumedFile[]): Promise<readonly string[]> {
     if (added.length === 0) return this.parts;
-    const fold = this.parts.length >= MAX_PARTS;
-    const files = fold
-      ? [...new Map([...this.files.values(), ...added].map((f) => [f.key, f])).values()]
-      : added;
+    const kept = this.parts.length < MAX_PARTS ? this.parts.length : longPartsIn(this.lists);
+    const files = [...byKey([...this.lists.slice(kept).flat(), ...added]).values()];
     const key = `${PRIVATE_FOLDER}consumed/${randomUUID()}.json`;
     await this.store.put(key, toStoredJson({ files }));
-    return fold ? [key] : [...this.parts, key];
+    return [...this.parts.slice(0, kept), key];
   }
+}
+
+function byKey(files: readonly ConsumedFile[]): Map<string, ConsumedFile> {
+  return new Map(files.map((file) => [file.key, file]));
+}
+
+/** How many of the oldest parts are too long to be worth rewriting in a fold. */
+function longPartsIn(lists: readonly (readonly ConsumedFile[])[]): number {
+  const lengthAfter = (index: number): number =>
+    lists.slice(index + 1).reduce((sum, { length }) => sum + length, 1);
+  const firstShort = lists.findIndex(
+    ({ length }, index) => length < FOLD_RATIO * lengthAfter(index),
+  );
+  return Math.max(0, firstShort);
 }

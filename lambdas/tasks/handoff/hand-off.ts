@@ -8,7 +8,9 @@ import { entityOf, type HandoffPlan } from '../../../pipeline/plan.ts';
 import { selectEntities } from '../../../pipeline/selection.ts';
 import { NO_ROWS } from '../../../pipeline/summary.ts';
 import { count } from '../../../pipeline/text.ts';
+import { migrate } from '../../lake/migrate.ts';
 import { openCurrent } from '../../lake/rename.ts';
+import { isUpgraded, noteUpgraded } from '../../lake/subscribers.ts';
 import { Table } from '../../lake/table.ts';
 import { Backlog } from '../../ledger/backlog.ts';
 import { type HandoffRecord, Inbox, placeOf } from '../../ledger/inbox.ts';
@@ -37,6 +39,7 @@ export async function handoffStep(context: TaskContext, handoff: HandoffPlan): P
       }
       allAdmitted = true;
       await followUp(context, handoff, { backlog, inbox, subscriber, latest });
+      await noticeUpgrade(context, handoff, inbox);
     });
   } catch (error) {
     if (!allAdmitted) {
@@ -146,6 +149,17 @@ async function followUp(
   await (await Table.open(lake, latest.table)).untilCommitted(async (table) =>
     version > (table.state.pins?.[handoff.key] ?? Infinity) ? pin(table, handoff, version) : table,
   );
+}
+
+/** The table stays in format 1 until its subscribers can read format 2, and is migrated as soon as they can. */
+async function noticeUpgrade(
+  { lake, plan }: TaskContext,
+  handoff: HandoffPlan,
+  inbox: Inbox,
+): Promise<void> {
+  if ((await isUpgraded(lake, handoff.to)) || !(await inbox.readsFormat2())) return;
+  await noteUpgraded(lake, handoff.to);
+  await (await Table.open(lake, handoff.table)).untilCommitted((table) => migrate(table, plan));
 }
 
 /** A table that this run built from a handoff passes that one's correlation id on. */

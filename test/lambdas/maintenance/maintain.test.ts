@@ -6,7 +6,7 @@ import { fail, files, Project, range, sql } from '../../support/project.ts';
 const maintain = async (p: Project, hours: number, key = 'bronze:a') =>
   maintainTable(await p.world(), key, hours, { folder: p.path('tmp') });
 const parquetFiles = async (p: Project) =>
-  (await p.deployment.lake.list('bronze/a/')).filter(({ key }) => key.includes('part-'));
+  (await (await p.table('bronze:a')).store.list('')).filter(({ key }) => key.includes('part-'));
 
 async function loaded(options = {}) {
   const p = new Project({

@@ -221,5 +221,6 @@ test('check lists what differs, and restore and drop change nothing unasked', as
   ).toEqual([1, 1]);
 
   expect((await project.cli('drop', 'old', '--yes')).code).toBe(0);
-  expect(existsSync(project.path('.steplake/lake/bronze/old'))).toBe(false);
+  for (const folder of ['bronze/old', '_steplake/bronze.old'])
+    expect(existsSync(project.path(`.steplake/lake/${folder}`))).toBe(false);
 });
