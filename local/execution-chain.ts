@@ -47,19 +47,31 @@ export class ExecutionChain implements Executions, Continuer {
     return held;
   }
 
-  /** Gives the last one's result. `windDown` is done before that is recorded, so nothing runs on after it. */
+  /**
+   * Plays the executions, and gives the result of the last. `windDown` ends before that result is
+   * recorded, so no work goes on once the run shows as ended.
+   */
   async play(
     options: Omit<InterpreterOptions, 'onState'>,
     windDown: (result: ExecutionResult) => Promise<void>,
   ): Promise<ExecutionResult> {
-    for (let index = 0; ; index++) {
-      const link = [...this.links.values()][index] as Link;
-      const held = await link.held;
-      const result = await interpret(link.execution, { ...options, onState: held.save });
-      this.ended = index === this.links.size - 1;
-      if (this.ended) await windDown(result);
-      await held.finish({ ...result, stoppedAt: new Date().toISOString() });
-      if (this.ended) return result;
+    try {
+      for (let index = 0; ; index++) {
+        const link = [...this.links.values()][index] as Link;
+        const held = await link.held;
+        const result = await interpret(link.execution, { ...options, onState: held.save });
+        this.ended = index === this.links.size - 1;
+        if (this.ended) await windDown(result);
+        await held.finish({ ...result, stoppedAt: new Date().toISOString() });
+        if (this.ended) return result;
+      }
+    } catch (error) {
+      // The ledger could not be written. An execution that stayed held would keep this process alive.
+      this.ended = true;
+      await Promise.allSettled(
+        [...this.links.values()].map(async ({ held }) => (await held).release()),
+      );
+      throw error;
     }
   }
 }

@@ -82,7 +82,12 @@ export async function interpret(
       const { name: state, type, input } = event.state;
       historyEvents += EVENTS_PER_STATE[type] ?? EVENTS_PER_OTHER_STATE;
       if (event.index === undefined && !signal.aborted)
-        await options.onState({ stoppedIn: { state, input }, historyEvents });
+        await options
+          .onState({ stoppedIn: { state, input }, historyEvents })
+          .catch((error: unknown) => {
+            halt.abort();
+            throw error;
+          });
     }
     if (historyEvents >= MAX_HISTORY_EVENTS && !overflow) {
       const message = `The execution reached Step Functions' limit of ${MAX_HISTORY_EVENTS} history events. Resume the run.`;

@@ -27,6 +27,7 @@ import { ExecutionChain, newExecution } from './execution-chain.ts';
 import { type FolderOptions, type Folders, foldersOf, requireEntry, storesIn } from './folders.ts';
 import { type AllServices, handlersFor } from './handlers.ts';
 import { type Handlers, loadInterpreter, MAX_HISTORY_EVENTS } from './interpreter.ts';
+import { removeLeftovers } from './leftovers.ts';
 import { type LocalExecution, LocalExecutions } from './local-executions.ts';
 import { openLedger } from './local-ledger.ts';
 import { LocalDeadLetters, localOutbox } from './local-outbox.ts';
@@ -216,6 +217,8 @@ export class LocalDeployment implements Deployment {
     };
     const handlers = options.intercept?.(handlersFor(services), services) ?? handlersFor(services);
 
+    // This comes before the first write, because the leftovers may be what has filled the disk.
+    await removeLeftovers(this);
     await chain.begin(execution, revision);
     watcher.onRun?.(runId);
     const result = await chain.play(

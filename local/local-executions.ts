@@ -1,10 +1,10 @@
-import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Ledger, LedgerKey } from '../lambdas/ledger/ledger.ts';
 import type { ExecutionStatus, Executions } from '../lambdas/run/services.ts';
+import { scratchName } from '../lambdas/store/scratch-names.ts';
 import { RunInProgressError } from '../pipeline/errors.ts';
 
 /** What Step Functions would remember of an execution, which is enough to redrive it. */
@@ -23,6 +23,8 @@ export interface HeldExecution {
   save(change: Partial<LocalExecution>): Promise<void>;
   /** Records the result, and gives the execution up. */
   finish(change: Partial<LocalExecution>): Promise<void>;
+  /** Gives the execution up without a write. It then counts as aborted, as after a kill. */
+  release(): void;
 }
 
 export class LocalExecutions implements Executions {
@@ -53,7 +55,7 @@ export class LocalExecutions implements Executions {
     revision: number,
     onStop: () => void,
   ): Promise<HeldExecution> {
-    const name = `steplake-${randomBytes(8).toString('hex')}`;
+    const name = scratchName();
     const socket = process.platform === 'win32' ? `\\\\.\\pipe\\${name}` : join(tmpdir(), name);
     // A caller that says nothing only asks whether this process lives.
     const server = createServer((caller) =>
@@ -72,15 +74,16 @@ export class LocalExecutions implements Executions {
       }
       written++;
     };
+    const release = (): void => void server.close();
     const finish = (change: Partial<LocalExecution>): Promise<void> =>
-      save(change).finally(() => server.close());
+      save(change).finally(release);
     await save({ status: 'RUNNING', error: undefined, stoppedAt: undefined }).catch(
       (error: unknown) => {
-        server.close();
+        release();
         throw error;
       },
     );
-    return { save, finish };
+    return { save, finish, release };
   }
 }
 

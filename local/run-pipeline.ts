@@ -1,7 +1,8 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { scratchName } from '../lambdas/store/scratch-names.ts';
 import type { QueryOptions } from '../ops/query.ts';
 import type { Row } from '../pipeline/definition.ts';
 import type { Log } from '../pipeline/log.ts';
@@ -64,7 +65,6 @@ export async function runPipeline(
     stateDir: stateDir ?? (sources && temporaryFolder()),
   });
   const summary = await deployment
-
     // A test's own folder has no engines.
     .run({ ...(sources && { ignoreLabels: true }), ...runOptions }, { log, signal })
     .finally(() => deployment.close());
@@ -83,7 +83,8 @@ let temporaryRoot: string | undefined;
 
 function temporaryFolder(): string {
   if (!temporaryRoot) {
-    const root = mkdtempSync(join(tmpdir(), 'steplake-'));
+    const root = join(tmpdir(), scratchName());
+    mkdirSync(root, { mode: 0o700 });
     process.on('exit', () => rmSync(root, { recursive: true, force: true }));
     temporaryRoot = root;
   }

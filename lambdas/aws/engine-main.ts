@@ -11,6 +11,7 @@ import { deployedEngine } from './environment.ts';
 const pool = new WorkerPool({
   entry: fileURLToPath(new URL('child.mjs', import.meta.url)),
   folder: join(tmpdir(), 'steplake'),
+  privateDisk: true,
 });
 const services = { ...awsServices(), acquireWorker: () => pool.acquireStepWorker() };
 

@@ -11,6 +11,7 @@ import { awsServices } from './aws-services.ts';
 const pool = new WorkerPool({
   entry: fileURLToPath(new URL('child.mjs', import.meta.url)),
   folder: join(tmpdir(), 'steplake'),
+  privateDisk: true,
 });
 
 const services = awsServices();

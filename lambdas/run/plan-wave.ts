@@ -1,5 +1,3 @@
-import { inputsHashOf, reasonToSkip } from './skip-reason.ts';
-import { chooseWave, selectedPredecessors } from './choose-wave.ts';
 import pMap from 'p-map';
 import { nativePolicyName } from '../../pipeline/backoff.ts';
 import type { NodeKey } from '../../pipeline/names.ts';
@@ -10,6 +8,7 @@ import type { Plan, PlanNode } from '../../pipeline/plan.ts';
 import { nodeOf, planNodes } from '../../pipeline/plan.ts';
 import type { LeaseRecord } from '../ledger/lease.ts';
 import type { Outcome, RosterEntry } from '../ledger/records.ts';
+import { chooseWave, selectedPredecessors } from './choose-wave.ts';
 import { continueElsewhere } from './continuation.ts';
 import { EVENTS, reserveEvents } from './history-budget.ts';
 import { recordSkip } from './outcomes.ts';
@@ -17,6 +16,7 @@ import { deadlineOf, leaseOf, type Pass, policyOf, timeoutMinutesOf } from './pa
 import { PARALLEL_RECORDS, PassOutcomes } from './pass-outcomes.ts';
 import { rosterOf } from './roster.ts';
 import type { Services } from './services.ts';
+import { inputsHashOf, reasonToSkip } from './skip-reason.ts';
 
 // The worker's own deadline comes first. This leaves it time to start, and to report.
 const BACKSTOP_MARGIN_SECONDS = 60;
@@ -61,8 +61,16 @@ export async function planWave(
   };
 
   await skipRemoved(planner);
-  const next = await chooseWave({
-nodes: planNodes(plan), selected, isSettled: (key) => outcomes.has(key), failing: lease.failing, maxConsecutiveFailures: pass.maxConsecutiveFailures }, (node) => skipOrReady(planner, node));
+  const next = await chooseWave(
+    {
+      nodes: planNodes(plan),
+      selected,
+      isSettled: (key) => outcomes.has(key),
+      failing: lease.failing,
+      maxConsecutiveFailures: pass.maxConsecutiveFailures,
+    },
+    (node) => skipOrReady(planner, node),
+  );
   const planned = { runId: pass.run.runId, pass: pass.number };
   if (
     next.length > 0 &&
@@ -114,7 +122,10 @@ async function skipOrReady(
   if (outcomes.wasHandedOut(entity.key)) return { entity, inputsHash };
 
   const why = reasonToSkip(entity, {
-    mode: pass.run.mode, upstream, earlier, inputsHash,
+    mode: pass.run.mode,
+    upstream,
+    earlier,
+    inputsHash,
     restoredAt: lease.restoredAt,
     breakerOpenedBy: openedBy,
     isPastDeadline: Date.now() >= deadlineOf(pass),

@@ -21,7 +21,10 @@ export interface SkipFacts {
   readonly isPastDeadline: boolean;
 }
 
-export function reasonToSkip(node: PlanNode, facts: SkipFacts): { reason: SkipReason; cause: string } | undefined {
+export function reasonToSkip(
+  node: PlanNode,
+  facts: SkipFacts,
+): { reason: SkipReason; cause: string } | undefined {
   if (!node.enabled) return { reason: 'disabled', cause: 'it is declared with enabled: false' };
   const blocker =
     node.onUpstreamFailure === 'skip' &&
@@ -30,12 +33,17 @@ export function reasonToSkip(node: PlanNode, facts: SkipFacts): { reason: SkipRe
   // A task has no checkpoint: it keeps records of its own, and may have more to do by now.
   if (node.kind === 'entity' && hasCheckpoint(facts))
     return { reason: 'checkpoint', cause: 'an earlier pass of this run finished it' };
-  if (facts.breakerOpenedBy) return { reason: 'breaker', cause: breakerCause(facts.breakerOpenedBy) };
+  if (facts.breakerOpenedBy)
+    return { reason: 'breaker', cause: breakerCause(facts.breakerOpenedBy) };
   return facts.isPastDeadline ? { reason: 'deadline', cause: DEADLINE_CAUSE } : undefined;
 }
 
 /** Changes when the node's definition or the rows of its predecessors do. */
-export function inputsHashOf(node: PlanNode, bindings: Bindings, upstream: readonly Outcome[]): string {
+export function inputsHashOf(
+  node: PlanNode,
+  bindings: Bindings,
+  upstream: readonly Outcome[],
+): string {
   return fingerprint([
     node.kind === 'entity' && withParams(node, bindings).definitionHash,
     upstream.map((outcome) => [outcome.entity, isComplete(outcome), outcome.dataVersion]),

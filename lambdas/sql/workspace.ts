@@ -1,7 +1,8 @@
-import { mkdir, mkdtemp, realpath, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { DatabaseOptions } from '../protocol/database-options.ts';
 import type { ObjectStore } from '../store/object-store.ts';
+import { makeScratchFolder } from '../store/scratch-names.ts';
 import { Database } from './database.ts';
 
 /** A database and the scratch folder that it is confined to, for one step or one query. */
@@ -19,8 +20,7 @@ export class Workspace {
     options: DatabaseOptions,
     work: (workspace: Workspace) => Promise<Result>,
   ): Promise<Result> {
-    await mkdir(options.folder, { recursive: true });
-    const folder = await realpath(await mkdtemp(join(options.folder, 'work-')));
+    const folder = await makeScratchFolder(options.folder);
     const db = new Database({ ...options, folder });
     try {
       return await work(new Workspace(db, { ...options, folder }));

@@ -1,7 +1,6 @@
-import { randomUUID } from 'node:crypto';
 import { type BigIntStats, createReadStream, readdirSync, readFileSync, statSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
 import {
   compareKeys,
@@ -9,6 +8,7 @@ import {
   type ObjectStore,
   type StoredObject,
 } from './object-store.ts';
+import { scratchName } from './scratch-names.ts';
 
 const CHUNK_BYTES = 2 ** 20;
 const UNFINISHED = '.steplake-unfinished';
@@ -129,7 +129,7 @@ export class FolderStore implements ObjectStore {
 
 /** A name beside the key's own, which listings leave out. */
 function unfinishedNameOf(key: string): string {
-  return join(dirname(key), `.${basename(key)}.${randomUUID()}${UNFINISHED}`);
+  return join(dirname(key), `.${scratchName()}${UNFINISHED}`);
 }
 
 // The change time is included because `cp -p` and `touch` can set the modification time back.

@@ -2,7 +2,6 @@
 // work happens in a process that can be killed.
 
 import type { ChildProcess } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -12,6 +11,7 @@ import { USE_AN_ENGINE, WorkerCrashError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
 import { hideSecret, redact } from '../../pipeline/redaction.ts';
 import type { FromChild, ToChild } from '../protocol/messages.ts';
+import { scratchName } from '../store/scratch-names.ts';
 import type { MethodName, RequestOf, ResultOf } from './methods.ts';
 import { spawnWorker } from './spawn.ts';
 
@@ -20,6 +20,8 @@ export interface ChildOptions {
   readonly entry: string;
   /** Where children get their scratch folders. */
   readonly folder: string;
+  /** Whether no other machine or container uses that folder. */
+  readonly privateDisk?: boolean;
   /** Handed to every call. */
   readonly setup?: unknown;
 }
@@ -40,9 +42,9 @@ export class Child {
   private answer: (answer: Answer<unknown>) => void = () => {};
 
   constructor(private readonly options: ChildOptions) {
-    const folder = join(options.folder, randomUUID());
     this.ready = this.nextAnswer();
     this.process = spawnWorker(options.entry);
+    const folder = join(options.folder, scratchName(this.process.pid));
     this.send({ type: 'start', folder, parent: process.pid });
 
     for (const stream of [this.process.stdout, this.process.stderr]) {

@@ -2,6 +2,7 @@ import { toError } from '../../pipeline/error-record.ts';
 import { PipelineExecutionError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
 import type { StepWorker } from '../run/services.ts';
+import { removeAbandoned } from '../store/scratch-names.ts';
 import { type Answer, Child, type ChildOptions } from './child.ts';
 import type { MethodName, RequestOf, ResultOf } from './methods.ts';
 
@@ -98,7 +99,9 @@ export class WorkerPool {
   private async start(): Promise<void> {
     const child = new Child(this.options);
     this.children.add(child);
-    const answer = await child.ready;
+    // Killed workers may have left files that fill the disk. They go while this one loads.
+    const { folder, privateDisk } = this.options;
+    const [answer] = await Promise.all([child.ready, removeAbandoned(folder, { privateDisk })]);
     if (typeof answer === 'object' && 'error' in answer)
       this.waiting.shift()?.reject(toError(answer.error));
     this.release(child);

@@ -1,5 +1,6 @@
 import { paginateGetParametersByPath, SSMClient } from '@aws-sdk/client-ssm';
 import { CLIENT_CONFIG } from '../../lambdas/aws/clients.ts';
+import { removeAbandoned } from '../../lambdas/store/scratch-names.ts';
 import { parameterFolder, type StackDescription } from '../../pipeline/aws-settings.ts';
 import { messageOf } from '../../pipeline/error-record.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
@@ -31,7 +32,11 @@ export async function findStack(name: string): Promise<StackDeployment> {
   }
 
   const [description, another] = found.filter((one) => name === stack || one.stack === name);
-  if (description && !another) return new StackDeployment(description);
+  if (description && !another) {
+    const deployment = new StackDeployment(description);
+    await removeAbandoned(deployment.temporaryFolder);
+    return deployment;
+  }
   if (found.length === 0) {
     throw new PipelineConfigurationError(
       `No pipeline is deployed in a stack named ${stack} in ${await client.config.region()}.`,

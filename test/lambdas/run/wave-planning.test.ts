@@ -4,16 +4,34 @@ import { inputsHashOf, reasonToSkip } from '../../../lambdas/run/skip-reason.ts'
 import { range } from '../../support/project.ts';
 
 const node = (key, wave = 0, upstream = [], options = {}) => ({
-  kind: 'entity', key, wave, upstream, enabled: true, onUpstreamFailure: 'skip', definitionHash: 'd', params: [], ...options,
+  kind: 'entity',
+  key,
+  wave,
+  upstream,
+  enabled: true,
+  onUpstreamFailure: 'skip',
+  definitionHash: 'd',
+  params: [],
+  ...options,
 });
 
 /** The waves that are handed out, one after another, until none is left. */
-async function wavesOf(nodes, { skips = [], selected = nodes.map(({ key }) => key), ...facts } = {}) {
+async function wavesOf(
+  nodes,
+  { skips = [], selected = nodes.map(({ key }) => key), ...facts } = {},
+) {
   const settled = new Set();
   const waves = [];
   for (;;) {
     const wave = await chooseWave(
-      { nodes, selected: new Set(selected), isSettled: (key) => settled.has(key), failing: [], maxConsecutiveFailures: 0, ...facts },
+      {
+        nodes,
+        selected: new Set(selected),
+        isSettled: (key) => settled.has(key),
+        failing: [],
+        maxConsecutiveFailures: 0,
+        ...facts,
+      },
       async (entity) => (skips.includes(entity.key) ? void settled.add(entity.key) : { entity }),
     );
     if (wave.length === 0) return waves;
@@ -23,16 +41,39 @@ async function wavesOf(nodes, { skips = [], selected = nodes.map(({ key }) => ke
 }
 
 describe('choosing a wave', () => {
-  const nodes = [node('a'), node('b'), node('c'), node('x', 1, ['a']), node('y', 1, ['c']), node('z', 2, ['x'])];
+  const nodes = [
+    node('a'),
+    node('b'),
+    node('c'),
+    node('x', 1, ['a']),
+    node('y', 1, ['c']),
+    node('z', 2, ['x']),
+  ];
 
   test.each([
     ['waves follow one another', {}, [['a', 'b', 'c'], ['x', 'y'], ['z']]],
     ['what is not selected is neither run nor awaited', { selected: ['b', 'z'] }, [['b'], ['z']]],
-    ['waves that are skipped whole take no Map state', { skips: ['a', 'b', 'c', 'x', 'y'] }, [['z']]],
+    [
+      'waves that are skipped whole take no Map state',
+      { skips: ['a', 'b', 'c', 'x', 'y'] },
+      [['z']],
+    ],
     ['nothing is left when all is skipped', { skips: nodes.map(({ key }) => key) }, []],
-    ['earlier failures go last, the most recent at the end', { failing: ['b', 'a'], maxConsecutiveFailures: 3 }, [['c', 'b', 'a'], ['x', 'y'], ['z']]],
-    ['failures that could open the breaker wait for all other work', { failing: ['b', 'a'], maxConsecutiveFailures: 2 }, [['c'], ['y'], ['b', 'a'], ['x'], ['z']]],
-    ['without a breaker they do not wait', { failing: ['b', 'a'] }, [['c', 'b', 'a'], ['x', 'y'], ['z']]],
+    [
+      'earlier failures go last, the most recent at the end',
+      { failing: ['b', 'a'], maxConsecutiveFailures: 3 },
+      [['c', 'b', 'a'], ['x', 'y'], ['z']],
+    ],
+    [
+      'failures that could open the breaker wait for all other work',
+      { failing: ['b', 'a'], maxConsecutiveFailures: 2 },
+      [['c'], ['y'], ['b', 'a'], ['x'], ['z']],
+    ],
+    [
+      'without a breaker they do not wait',
+      { failing: ['b', 'a'] },
+      [['c', 'b', 'a'], ['x', 'y'], ['z']],
+    ],
   ])('%s', async (_promise, facts, expected) => {
     expect(await wavesOf(nodes, facts)).toEqual(expected);
   });
@@ -51,26 +92,62 @@ describe('skipping a node', () => {
   const skipped = (reason) => ({ entity: 'up', status: 'skipped', reason, cause: 'first failed' });
   const earlier = { status: 'succeeded', basis: 'hash', finishedAt: '2026-01-02' };
   const decide = (options, facts) =>
-    reasonToSkip(node('a', 0, [], options), { mode: 'incremental', upstream: [], inputsHash: 'hash', isPastDeadline: false, ...facts });
+    reasonToSkip(node('a', 0, [], options), {
+      mode: 'incremental',
+      upstream: [],
+      inputsHash: 'hash',
+      isPastDeadline: false,
+      ...facts,
+    });
 
   test.each([
     ['nothing stands in its way', undefined, {}, {}],
-    ['it is disabled, whatever else holds', 'disabled', { enabled: false }, { upstream: [failed], earlier }],
+    [
+      'it is disabled, whatever else holds',
+      'disabled',
+      { enabled: false },
+      { upstream: [failed], earlier },
+    ],
     ['its upstream failed, checkpoint or not', 'upstream', {}, { upstream: [failed], earlier }],
-    ['it continues after a failure', undefined, { onUpstreamFailure: 'continue' }, { upstream: [failed] }],
+    [
+      'it continues after a failure',
+      undefined,
+      { onUpstreamFailure: 'continue' },
+      { upstream: [failed] },
+    ],
     ['what failed only comes before it', undefined, { after: 'up' }, { upstream: [failed] }],
     ['its upstream has a checkpoint', undefined, {}, { upstream: [skipped('checkpoint')] }],
-    ['validate mode has rows of the failed upstream', undefined, {}, { mode: 'validate', upstream: [{ ...failed, dataVersion: '1' }] }],
+    [
+      'validate mode has rows of the failed upstream',
+      undefined,
+      {},
+      { mode: 'validate', upstream: [{ ...failed, dataVersion: '1' }] },
+    ],
     ['validate mode has none', 'upstream', {}, { mode: 'validate', upstream: [failed] }],
-    ['an earlier pass finished it, breaker or not', 'checkpoint', {}, { earlier, breakerOpenedBy: ['b'] }],
+    [
+      'an earlier pass finished it, breaker or not',
+      'checkpoint',
+      {},
+      { earlier, breakerOpenedBy: ['b'] },
+    ],
     ['an earlier pass failed it', undefined, {}, { earlier: { ...earlier, status: 'failed' } }],
     ['its inputs have changed since', undefined, {}, { earlier, inputsHash: 'other' }],
     ['tables were restored since', undefined, {}, { earlier, restoredAt: '2026-01-03' }],
     ['tables were restored before', 'checkpoint', {}, { earlier, restoredAt: '2026-01-01' }],
     ['validate mode finished it earlier', undefined, {}, { earlier, mode: 'validate' }],
     ['it is a task that finished earlier', undefined, { kind: 'effect' }, { earlier }],
-    ['the breaker skipped its upstream', 'breaker', {}, { upstream: [skipped('breaker')], breakerOpenedBy: ['b'] }],
-    ['the deadline skipped its upstream', 'deadline', {}, { upstream: [skipped('deadline')], isPastDeadline: true }],
+    [
+      'the breaker skipped its upstream',
+      'breaker',
+      {},
+      { upstream: [skipped('breaker')], breakerOpenedBy: ['b'] },
+    ],
+    [
+      'the deadline skipped its upstream',
+      'deadline',
+      {},
+      { upstream: [skipped('deadline')], isPastDeadline: true },
+    ],
   ])('when %s, the reason is %s', (_when, reason, options, facts) => {
     expect(decide(options, facts)?.reason).toBe(reason);
   });
