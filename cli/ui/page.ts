@@ -28,7 +28,7 @@ export function renderPage(data: PageData, { flags, served }: PageOptions): stri
 <html lang="en">
 <head>
 <meta charset="utf-8">
-<meta http-equiv="HtmlContent-Security-Policy" content="${CONTENT_POLICY}">
+<meta http-equiv="Content-Security-Policy" content="${CONTENT_POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 ${served && html`<meta http-equiv="refresh" content="${REFRESH_SECONDS}">`}
 <title>${name} · steplake</title>

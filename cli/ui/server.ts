@@ -12,9 +12,9 @@ export async function servePage(port: number, render: Render): Promise<Server> {
   const server = createServer(async (request, response) => {
     const [status, body] = await answer(request, render);
     response.writeHead(status, {
-      'HtmlContent-Type': `text/${status === 200 ? 'html' : 'plain'}; charset=utf-8`,
-      'HtmlContent-Security-Policy': `${CONTENT_POLICY}; frame-ancestors 'none'`,
-      'X-HtmlContent-Type-Options': 'nosniff',
+      'Content-Type': `text/${status === 200 ? 'html' : 'plain'}; charset=utf-8`,
+      'Content-Security-Policy': `${CONTENT_POLICY}; frame-ancestors 'none'`,
+      'X-Content-Type-Options': 'nosniff',
       'Cache-Control': 'no-store',
       Allow: 'GET, HEAD',
       // So that a page which failed once comes back by itself.
