@@ -13,6 +13,7 @@ import { decisiveCode, formerHashes, hashDefinition } from './definition-hash.ts
 import type { Analysed, EntityScope } from './entity-scope.ts';
 import { canBeGuarded, clockOf } from './sql-facts.ts';
 import { tableRuleSql } from './table-rule-sql.ts';
+import { timeReadingsOf } from './time-readings.ts';
 
 export type UnplacedEntity = Omit<EntityPlan, 'wave'>;
 
@@ -87,6 +88,7 @@ export async function compileEntity(
     threshold: entity.threshold ?? pipeline.thresholds[splitKey(key).layer],
     schemaDrift: entity.schemaDrift,
     timeColumn: entity.timeColumn,
+    timeReadings: timeReadingsOf(entity, source, tree),
     freshness: entity.freshness && { column: entity.timeColumn, ...entity.freshness },
     clock: readsRunTime ? 'time' : clock,
     retry: resolveRetry(pipeline.retry, entity.retry),

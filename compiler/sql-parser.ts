@@ -27,7 +27,9 @@ export interface SqlNode {
   readonly condition?: SqlNode;
   readonly alias?: string;
   readonly identifier?: string;
-  readonly replace_list?: readonly { readonly key: string }[];
+  readonly replace_list?: readonly { readonly key: string; readonly value: SqlNode }[];
+  /** The column names that a CTE is declared with. */
+  readonly aliases?: readonly string[];
   readonly rename_list?: readonly unknown[];
   readonly column_name_alias?: readonly string[];
   readonly setop_type?: string;

@@ -1,7 +1,8 @@
 import { type Replayed, replayQuarantine } from '../lambdas/step/replay.ts';
 import type { Log } from '../pipeline/log.ts';
 import type { EntityKey } from '../pipeline/names.ts';
-import { type GivenParams, requireParams } from '../pipeline/params.ts';
+import { REPLAY_PREFIX } from '../pipeline/names.ts';
+import { type GivenParams, requireParams, withParams } from '../pipeline/params.ts';
 import { findEntity } from '../pipeline/selection.ts';
 import { type Deployment, newExecutionName } from './deployment.ts';
 
@@ -19,14 +20,15 @@ export async function replayEntity(
   { params, force, log }: ReplayOptions,
 ): Promise<Replayed & { readonly entity: EntityKey }> {
   const plan = await deployment.plan();
-  const entity = findEntity(plan, name);
+  const bindings = requireParams(plan, params);
+  const entity = withParams(findEntity(plan, name), bindings);
   const replayed = await replayQuarantine({
     lake: deployment.lake,
     temporaryFolder: deployment.temporaryFolder,
     plan,
     entity,
-    bindings: requireParams(plan, params),
-    replayId: `replay-${newExecutionName()}`,
+    bindings,
+    replayId: REPLAY_PREFIX + newExecutionName(),
     force,
     log,
   });

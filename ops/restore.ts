@@ -1,10 +1,10 @@
 import pMap from 'p-map';
 import { RunRecords } from '../lambdas/ledger/run-records.ts';
 import { planRestoration, type Restoration, restore } from '../lambdas/maintenance/restore.ts';
+import { entitiesToRestore } from '../lambdas/maintenance/restore-selection.ts';
 import { leaseOf } from '../lambdas/run/pass.ts';
 import { PARALLEL_TRANSFERS } from '../lambdas/store/object-store.ts';
 import { entityOf } from '../pipeline/plan.ts';
-import { selectEntities } from '../pipeline/selection.ts';
 import type { Deployment } from './deployment.ts';
 
 export interface RestoreRequest {
@@ -32,7 +32,7 @@ export async function restoreTables(
   const run = await (await RunRecords.find(deployment.ledger, before)).run();
   // Every table is checked first, so that nothing is restored if one is past its retention.
   const planned = await pMap(
-    selectEntities(plan, { select }),
+    await entitiesToRestore(deployment.lake, plan, select),
     (entity) => planRestoration(deployment, entity, run),
     { concurrency: PARALLEL_TRANSFERS },
   );

@@ -161,6 +161,11 @@ export interface EntityPlan extends NodePlan {
   readonly threshold: number;
   readonly schemaDrift: 'fail' | 'evolve' | 'ignore';
   readonly timeColumn?: string;
+  /**
+   * By lower-case column, hashes of the ways of reading it that give a row the same time as today's
+   * does. Today's is the first. A column is absent where that cannot be told.
+   */
+  readonly timeReadings: Readonly<Record<string, readonly string[]>>;
   readonly freshness?: Freshness;
   /** Whether backfills of the feeds enter its table, which then has the column `_backfill`. */
   readonly takesBackfills?: boolean;

@@ -1,8 +1,9 @@
 import { Table } from '../lambdas/lake/table.ts';
 import { FileSet } from '../lambdas/sql/file-set.ts';
+import { visibleColumns } from '../lambdas/sql/types.ts';
 import { Workspace } from '../lambdas/sql/workspace.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
-import { quarantineOf, visibleColumns } from '../lambdas/write/quarantine.ts';
+import { quarantineOf } from '../lambdas/write/quarantine.ts';
 import type { Mismatch } from '../pipeline/drill-report.ts';
 import { type NodeKey, RUN_ID, SEQ } from '../pipeline/names.ts';
 import type { Plan } from '../pipeline/plan.ts';

@@ -27,6 +27,19 @@ export interface Progress {
   readonly positions?: Readonly<Partial<Record<EntityKey, Position>>>;
   /** The logical time that an entity which reads the clock was computed for. */
   readonly clock?: string;
+  /** By table id, each input's `corrections` when it was read. */
+  readonly corrections?: Readonly<Record<string, number>>;
+  readonly history?: History;
+}
+
+/** Counts the stored rows that the latest whole result of the entity's query did not give. */
+export interface History {
+  /** Those that its inputs no longer hold, so that a rebuild would lose them. */
+  readonly rows: number;
+  /** Those that only a change of definition left out. */
+  readonly excused: number;
+  /** The definition of that latest result. */
+  readonly definitionHash: string;
 }
 
 /** The part of a table's content that its Delta log holds. */
@@ -55,6 +68,10 @@ export interface PrivateContent {
   readonly progress: Progress;
   /** The definition that the oldest rows were written under. */
   readonly definitionHash: string;
+  /** Set once rows have been written under another definition than that. */
+  readonly mixesDefinitions?: boolean;
+  /** By column, the hash of a way of reading its time that all stored rows agree with. */
+  readonly timeReadings?: Readonly<Record<string, string>>;
   readonly layout: Layout;
   /** The latest logical time that wrote it. */
   readonly asOf: string;
@@ -68,6 +85,8 @@ export interface PrivateContent {
   };
   /** Rises when rows are removed, which tells incremental dependants to rebuild. */
   readonly generation: number;
+  /** Rises when rows are taken back as wrong, as by a restore, a refresh or a backfill. */
+  readonly corrections?: number;
   /** The sequence number of the last commit that changed the rows. */
   readonly dataSeq: number;
   /** The run whose backfill caused this generation, when it removed rows in its range alone. */
@@ -86,10 +105,26 @@ export interface Draft {
   readonly content: Content;
   /** Becomes the table's receipt when the draft is published. */
   readonly receipt: Receipt;
+  /** Whether it redoes a range of the `timeColumn`. */
+  readonly ranged?: boolean;
+  readonly discards?: Discard;
+  /** Whether the rows that it removes count as `corrections`. */
+  readonly corrects?: boolean;
+  /** In a backfill, how often the range has been read to its end. */
+  readonly rangeReads?: number;
+  /** Set while a backfill pulls once more, to see whether the range has gained rows. */
+  readonly confirming?: boolean;
   /** In a backfill, how far the second reading of the inputs has come. */
   readonly rereading?: Progress;
   /** Whether a backfill removed rows outside its range. */
   readonly deletedBeyondRange?: boolean;
+}
+
+/** The stored rows that a load gives up, and so must be able to load again. */
+export interface Discard {
+  readonly rows: 'all' | 'range';
+  /** What the load is, as the start of a sentence. */
+  readonly action: string;
 }
 
 /** What one run has done to the table so far. A crash before the ledger is mended from it. */

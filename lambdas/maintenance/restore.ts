@@ -1,8 +1,10 @@
 // Puts a table back as a run found it: rows, quarantine, cursor and consumed inputs, in one commit.
+
 import { UnsafeWriteError } from '../../pipeline/errors.ts';
 import { type EntityKey, tableName } from '../../pipeline/names.ts';
 import type { EntityPlan } from '../../pipeline/plan.ts';
 import { count, listSome } from '../../pipeline/text.ts';
+import { accumulatesResults, sourceTraits, writeTraits } from '../../pipeline/traits.ts';
 import { keyOfFile, rowCountOf } from '../lake/delta-actions.ts';
 import { DeltaLog } from '../lake/delta-log.ts';
 import { receiptOf } from '../lake/receipts.ts';
@@ -12,6 +14,7 @@ import type { Content } from '../lake/table-state.ts';
 import type { RunRecord } from '../ledger/records.ts';
 import { listLanding } from '../sources/files/landing.ts';
 import { Manifest } from '../sources/files/manifest.ts';
+import { holdsHistory } from '../sources/history.ts';
 import type { ObjectStore } from '../store/object-store.ts';
 
 export interface Restoration {
@@ -61,12 +64,19 @@ export async function restore(
     if (!now || isAlreadyAs(now, earlier.content)) return table;
     const then = await copyContent(lake, earlier, table.key);
     const generation = now.generation + 1;
+    const corrections = (now.corrections ?? 0) + 1;
     return table.commit({
       operation: 'RESTORE',
       details: { before: run.runId, table: earlier.key, version: earlier.snapshot.version },
       publish: then
-        ? { ...then, generation, backfilledBy: undefined, restores: restoresOf(then, generation) }
-        : { ...emptied(now), generation, dataSeq: table.nextSeq },
+        ? {
+            ...then,
+            generation,
+            corrections,
+            backfilledBy: undefined,
+            restores: restoresOf(then, generation),
+          }
+        : { ...emptied(now), generation, corrections, dataSeq: table.nextSeq },
       // The search for a run's receipt now passes over those of the undone runs.
       state: {
         receipt: undefined,
@@ -163,12 +173,19 @@ function rowsIn(content: Content | undefined): number {
 
 async function lossesOf(
   landing: ObjectStore,
-  { source, write }: EntityPlan,
+  entity: EntityPlan,
   now: Table,
   then: Table,
 ): Promise<string[]> {
-  if (write.mode === 'overwrite') return [];
-  if (source.kind === 'extract') {
+  const { source, write } = entity;
+  if (writeTraits(write).replacesTable) return [];
+  if (accumulatesResults(entity))
+    return holdsHistory(write, now.content?.progress ?? {})
+      ? [
+          'it takes its inputs as they stand at each run, so the history that it has gathered since is lost',
+        ]
+      : [];
+  if (!sourceTraits(source).canReread) {
     return now.content?.progress.cursor === undefined
       ? ['its extractor has no cursor, so what it has pulled since cannot be pulled again']
       : [];
@@ -182,8 +199,24 @@ async function lossesOf(
     listLanding(landing, source.glob),
   ]);
   const present = new Set(files.map(({ key }) => key));
-  const gone = [...after.files.keys()].filter((key) => !before.files.has(key) && !present.has(key));
-  return gone.length > 0
-    ? [`files that it has read since are no longer in the landing area: ${listSome(gone)}`]
-    : [];
+  const gone = [...after.files.keys()].filter(
+    (key) => before.files.get(key)?.sha256 !== after.files.get(key)?.sha256 && !present.has(key),
+  );
+  // A re-sent file is read again with its present content alone.
+  const resent = [...after.files.values()]
+    .filter(
+      ({ key, keptEarlierRows, sha256 }) =>
+        keptEarlierRows && before.files.get(key)?.sha256 !== sha256,
+    )
+    .map(({ key }) => key);
+  return [
+    ...(gone.length > 0
+      ? [`files that it has read since are no longer in the landing area: ${listSome(gone)}`]
+      : []),
+    ...(resent.length > 0
+      ? [
+          `files were sent again since, and only their latest content can be read: ${listSome(resent)}`,
+        ]
+      : []),
+  ];
 }

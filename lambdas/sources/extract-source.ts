@@ -4,9 +4,8 @@ import { truncate } from '../../pipeline/error-record.ts';
 import { PermanentError } from '../../pipeline/errors.ts';
 import type { Reading } from '../../pipeline/plan.ts';
 import { redact } from '../../pipeline/redaction.ts';
-import { isBackfill } from '../../pipeline/run-options.ts';
-import { isKeyed } from '../../pipeline/traits.ts';
-import type { Progress } from '../lake/table-state.ts';
+import { dropsMissingKeys, writeTraits } from '../../pipeline/traits.ts';
+import type { ReadRequest } from './source.ts';
 import { declarationOf, type Source, type SourceContext, type SourceRead } from './source.ts';
 import { RecordMapper } from './text/record-mapper.ts';
 import { TextRows } from './text/text-rows.ts';
@@ -30,13 +29,8 @@ export class ExtractSource implements Source {
     return true;
   }
 
-  async reasonToRebuild(): Promise<undefined> {}
-
-  async lostInputs(): Promise<string[]> {
-    return [];
-  }
-
-  async next(consumed: Progress, upTo?: Progress): Promise<SourceRead> {
+  async next(request: ReadRequest): Promise<SourceRead> {
+    const { consumed } = request;
     const { entity, workspace, warn } = this.context;
     const rows = TextRows.create(workspace, this.reading, entity.schemaDrift, warn);
     const mapper = new RecordMapper(rows);
@@ -45,7 +39,7 @@ export class ExtractSource implements Source {
     let [rowCount, pageCount, rowsAfterCursor] = [0, 0, 0];
     let done = true;
 
-    for await (const page of await this.pages(start, upTo !== undefined)) {
+    for await (const page of await this.pages(request)) {
       const { rows: records, cursor: next } = unpack(page);
       for (const record of records) await mapper.add(record, { origin: 'A row from extract' });
       rowCount += records.length;
@@ -65,36 +59,30 @@ export class ExtractSource implements Source {
     await mapper.finish();
 
     return {
-      incoming: rows.toBatch(),
+      batch: rows.toBatch(),
       progress: { ...consumed, cursor },
       done,
-      idle: rowCount === 0 && isDeepStrictEqual(cursor, start) && !this.dropsMissingKeys(),
+      idle: rowCount === 0 && isDeepStrictEqual(cursor, start) && !dropsMissingKeys(entity.write),
       origin:
         start === undefined ? 'extract' : `extract after ${truncate(JSON.stringify(start), 200)}`,
       ties: 'arriving',
       whole: !hasCursor,
+      // A replay of an earlier pull's held row would bring back a key that has since gone.
+      restates: dropsMissingKeys(entity.write) && !writeTraits(entity.write).keepsVersions,
       presentOnly: !hasCursor && !this.askedForRange,
     };
   }
 
-  private async pages(
-    cursor: Cursor | undefined,
-    rereading: boolean,
-  ): Promise<ReturnType<Extract>> {
-    const { run, table, code } = this.context;
-    // A backfill first catches up from the stored cursor. Without one it has only its range to fetch.
-    if (
-      isBackfill(run) &&
-      this.context.entity.timeColumn &&
-      !rereading &&
-      table.content &&
-      cursor === undefined
-    ) {
-      return [];
-    }
+  private async pages({
+    consumed: { cursor },
+    upTo,
+    catchUp,
+  }: ReadRequest): Promise<ReturnType<Extract>> {
+    const { run, code } = this.context;
+    if (catchUp && cursor === undefined) return [];
     const bound = (iso: string | undefined): Date | undefined => {
-      this.askedForRange = true;
-      return rereading && iso ? new Date(iso) : undefined;
+      this.askedForRange = upTo !== undefined;
+      return upTo && iso ? new Date(iso) : undefined;
     };
     const owner = this.replacement
       ? { extract: this.replacement }
@@ -112,13 +100,8 @@ export class ExtractSource implements Source {
     return requireIterable(await owner.extract(context), 'extract');
   }
 
-  private dropsMissingKeys(): boolean {
-    const { write } = this.context.entity;
-    return isKeyed(write) && write.whenMissing !== 'keep';
-  }
-
   private requireCursorFits(rowsAfterCursor: number): void {
-    if (this.dropsMissingKeys()) {
+    if (dropsMissingKeys(this.context.entity.write)) {
       throw new PermanentError(
         'whenMissing needs the whole input each time, but extract yields cursors.',
         {
@@ -126,7 +109,7 @@ export class ExtractSource implements Source {
         },
       );
     }
-    if (rowsAfterCursor > 0 && this.context.entity.write.mode === 'append') {
+    if (rowsAfterCursor > 0 && writeTraits(this.context.entity.write).keepsRepeats) {
       throw new PermanentError(
         `extract yielded ${rowsAfterCursor} rows after its last cursor, so the next run would append them again.`,
         {

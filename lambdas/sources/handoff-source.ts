@@ -2,13 +2,14 @@ import { PermanentError } from '../../pipeline/errors.ts';
 import { LINEAGE_COLUMNS } from '../../pipeline/names.ts';
 import type { HandoffSourcePlan } from '../../pipeline/plan.ts';
 import { columnList } from '../../pipeline/sql.ts';
+import { writeTraits } from '../../pipeline/traits.ts';
 import { Table } from '../lake/table.ts';
 import type { Content, Progress } from '../lake/table-state.ts';
 import { type HandoffRecord, type Inbox, placeOf } from '../ledger/inbox.ts';
 import type { Peers } from '../protocol/peers.ts';
 import { FileSet } from '../sql/file-set.ts';
-import { visibleColumns } from '../write/quarantine.ts';
-import type { Source, SourceContext, SourceRead } from './source.ts';
+import { visibleColumns } from '../sql/types.ts';
+import type { LostInput, ReadRequest, Source, SourceContext, SourceRead } from './source.ts';
 import { TextRows } from './text/text-rows.ts';
 import { insertTypedRows } from './text/typed-rows.ts';
 
@@ -26,21 +27,25 @@ export class HandoffSource implements Source {
     return latest !== undefined && isAfter(latest, consumed);
   }
 
-  async reasonToRebuild(): Promise<undefined> {}
+  async isGone(consumed: Progress): Promise<boolean> {
+    const [latest] = await this.inbox.latest();
+    if (!latest) return consumed.handoff !== undefined;
+    return !isAfter(latest, consumed) && !(await this.isKept(latest));
+  }
 
-  async lostInputs(consumed: Progress): Promise<string[]> {
-    const lost: string[] = [];
+  async lostInputs(consumed: Progress, retaken: Progress = {}): Promise<LostInput[]> {
+    const lost: LostInput[] = [];
     for (const handoff of await this.candidates())
-      if (!isAfter(handoff, consumed) && !(await this.isKept(handoff)))
-        lost.push(originOf(handoff));
+      if (!isAfter(handoff, consumed) && isAfter(handoff, retaken) && !(await this.isKept(handoff)))
+        lost.push({ name: originOf(handoff) });
     return lost;
   }
 
-  async next(consumed: Progress): Promise<SourceRead> {
+  async next({ consumed }: ReadRequest): Promise<SourceRead> {
     const { workspace, entity, warn, realTable } = this.context;
     const waiting: HandoffRecord[] = [];
     for (const handoff of (await this.candidates()).filter((one) => isAfter(one, consumed))) {
-      // A rebuild passes over what it once took and is now gone, as lostInputs has had that agreed.
+      // A rebuild passes over what it once took and is now gone, which the user has allowed with --force.
       if (isAfter(handoff, realTable.content?.progress ?? {}) || (await this.isKept(handoff)))
         waiting.push(handoff);
       if (waiting.length > 1) break;
@@ -51,14 +56,14 @@ export class HandoffSource implements Source {
     if (handoff) await this.read(handoff, rows);
     else warn(`${this.plan.from} has handed nothing over yet.`);
     return {
-      incoming: rows.toBatch(),
+      batch: rows.toBatch(),
       progress: handoff ? progressAfter(handoff) : consumed,
       done: waiting.length < 2,
       idle: !handoff,
       origin: handoff ? originOf(handoff) : this.plan.from,
       ties: 'arriving',
       whole: handoff !== undefined,
-      restates: handoff && entity.write.mode !== 'append',
+      restates: handoff && !writeTraits(entity.write).keepsRepeats,
     };
   }
 
@@ -86,7 +91,9 @@ export class HandoffSource implements Source {
   }
 
   private candidates(): Promise<HandoffRecord[]> {
-    return this.context.entity.write.mode === 'overwrite' ? this.inbox.latest() : this.inbox.all();
+    return writeTraits(this.context.entity.write).replacesTable
+      ? this.inbox.latest()
+      : this.inbox.all();
   }
 
   private async isKept(handoff: HandoffRecord): Promise<boolean> {

@@ -2,13 +2,59 @@ import type { EntityKey } from '../../pipeline/names.ts';
 import type { Table } from '../lake/table.ts';
 import type { Position, Progress } from '../lake/table-state.ts';
 
+export interface InputTable {
+  readonly key: EntityKey;
+  readonly table: Table;
+}
+
+/** An input that has lost rows since a dependant read it. */
+export interface InputRemoval {
+  readonly key: EntityKey;
+  /** Whether any of them were taken back as wrong. */
+  readonly corrected: boolean;
+  /** The run that removed them all, if it was a backfill that kept to its range. */
+  readonly backfilledBy?: string;
+}
+
+/** Where each input stands now, as a dependant records it. */
+export function standingOf(
+  inputs: readonly InputTable[],
+): Pick<Progress, 'positions' | 'corrections'> {
+  const built = inputs.flatMap(({ key, table: { position, state } }) =>
+    position ? [{ key, position, corrections: state.content?.corrections }] : [],
+  );
+  const corrected = built.flatMap(({ position, corrections }) =>
+    corrections ? [[position.tableId, corrections] as const] : [],
+  );
+  return {
+    positions: Object.fromEntries(built.map(({ key, position }) => [key, position])),
+    corrections: corrected.length > 0 ? Object.fromEntries(corrected) : undefined,
+  };
+}
+
+export function removalsSince(consumed: Progress, inputs: readonly InputTable[]): InputRemoval[] {
+  const positions = alignPositions(consumed, inputs);
+  return inputs.flatMap(({ key, table: { position, state } }): InputRemoval | [] => {
+    const read = positions?.[key];
+    if (!read) return [];
+    if (position?.tableId !== read.tableId) return { key, corrected: false };
+    if (position.generation === read.generation) return [];
+    const { corrections = 0, backfilledBy } = state.content ?? {};
+    return {
+      key,
+      corrected: corrections > (consumed.corrections?.[read.tableId] ?? 0),
+      backfilledBy: position.generation === read.generation + 1 ? backfilledBy : undefined,
+    };
+  });
+}
+
 /**
  * What a dependant has read, in its inputs' present terms. A rename changes an input's key, and a
  * restore its generation, and neither need change the rows that were read.
  */
 export function alignPositions(
   { positions }: Progress,
-  inputs: readonly { key: EntityKey; table: Table }[],
+  inputs: readonly InputTable[],
 ): Progress['positions'] {
   const aligned = Object.entries(positions ?? {}).map(([key, read]) => {
     const input = inputs.find(({ table }) => table.position?.tableId === read?.tableId);

@@ -1,78 +1,122 @@
-import type { CodeContext, PipelineDefinition } from '../../pipeline/definition.ts';
+import type { CodeContext } from '../../pipeline/definition.ts';
 import { splitKey } from '../../pipeline/names.ts';
 import type { EntityPlan } from '../../pipeline/plan.ts';
 import type { Table } from '../lake/table.ts';
-import type { Progress } from '../lake/table-state.ts';
+import type { Draft, Progress } from '../lake/table-state.ts';
 import type { RunRecord } from '../ledger/records.ts';
+import type { StepWorld } from '../protocol/step.ts';
 import type { Batch } from '../sql/batch.ts';
 import type { Workspace } from '../sql/workspace.ts';
-import type { ObjectStore } from '../store/object-store.ts';
-import type { Arrival } from '../write/modes/write-mode.ts';
 import type { Inputs } from './inputs.ts';
 
-/** Rows that can be read only once, and so need never be held. */
-export interface BatchStream {
-  readonly incoming: Batch;
-  /** Once they have been read. False says that they cannot stand, as a file proved unreadable on the way. */
-  finish(): Promise<boolean>;
+/** Where an entity's rows come from. Each method is given what the table has consumed. */
+export interface Source {
+  hasNew(consumed: Progress): Promise<boolean>;
+  next(request: ReadRequest): Promise<SourceRead>;
+  /** Why the rows built so far can no longer stand, if they cannot. */
+  reasonToRebuild?(consumed: Progress): Promise<string | undefined>;
+  /** The inputs that gave rows and cannot be read again, less those that a draft has `retaken`. */
+  lostInputs?(consumed: Progress, retaken?: Progress): Promise<LostInput[]>;
+  /** For an overwrite: whether its input has gone, with nothing newer in its place. */
+  isGone?(consumed: Progress): Promise<boolean>;
+  /** Whether any table that it reads has changed. */
+  inputsChanged?(consumed: Progress): Promise<boolean>;
+  /** Whether input has changed under the unfinished draft of a backfill or an overwrite. */
+  outdates?(draft: Draft): Promise<boolean>;
 }
 
-/** One step's worth of input. */
-export interface SourceRead extends Pick<Arrival, 'ties' | 'whole' | 'snapshotDates'> {
-  readonly incoming: Batch;
-  /** More rows, in the same columns. `incoming` is complete only when these are finished. */
-  readonly stream?: BatchStream;
-  /** What will have been consumed once this batch is committed. */
-  readonly progress: Progress;
-  readonly done: boolean;
-  /** Whether it consumed nothing at all, so that there is nothing to record. */
-  readonly idle: boolean;
-  /** Whether it restates every row that the source ever gave, and so replaces the quarantine. */
-  readonly restates?: boolean;
-  /** In a backfill, set when the source shows no sign of being able to give the past again. */
-  readonly presentOnly?: boolean;
+export interface ReadRequest {
+  readonly consumed: Progress;
+  /** Set when a backfill reads old inputs again. It says where those end. */
+  readonly upTo?: Progress;
+  /** Asks only for what follows a stored position. A source that has none gives nothing. */
+  readonly catchUp?: boolean;
+  readonly mayStream?: boolean;
+}
+
+/**
+ * Who wins when an arriving row and a stored one differ, and `orderBy` does not decide.
+ * - `arriving`: the source restates its rows, so the newer statement is the true one.
+ * - `neither`: both are facts, and picking one would make the table depend on arrival order.
+ * - `same-file`: like `neither`, but a file that was replaced corrects its own rows.
+ * - `stored`: the arriving row is an old one that is being read again.
+ * - `later`: the arriving row was held in the quarantine, and the one that came later wins.
+ */
+export type TieWinner = 'arriving' | 'neither' | 'same-file' | 'stored' | 'later';
+
+/** What a write needs to know about a batch, beyond its rows. */
+export interface BatchFacts {
   /** Where its rows came from, for those that have no file. */
   readonly origin: string;
-  /** The keys of the landing files that it consumes. */
-  readonly files?: readonly string[];
+  readonly ties: TieWinner;
+  /** Whether this is all of the input, so that `whenMissing` can tell what vanished. */
+  readonly whole: boolean;
+  /** The snapshot dates that it completes. @default those of its rows */
+  readonly snapshotDates?: readonly string[];
+  /** Whether it restates every row that still counts, and so replaces the quarantine. */
+  readonly restates?: boolean;
   /** Files whose earlier rows leave the table in the same commit. */
   readonly retractedFiles?: readonly string[];
   /** Unreadable files. Each is one row of the quarantine, and does not count against the threshold. */
   readonly filesSetAside?: number;
 }
 
-/** Where an entity's rows come from. Each method is given what the table has consumed. */
-export interface Source {
-  hasNew(consumed: Progress): Promise<boolean>;
-  /** Why the rows built so far can no longer stand, if they cannot. */
-  reasonToRebuild(consumed: Progress): Promise<string | undefined>;
-  /** Inputs that were consumed, and that a rebuild could not read again. */
-  lostInputs(consumed: Progress): Promise<string[]>;
-  /** The next batch. A backfill reads old inputs again, and `upTo` says where those end. */
-  next(consumed: Progress, upTo?: Progress, mayStream?: boolean): Promise<SourceRead>;
+/** What one step takes from its source, apart from the rows. */
+export interface ReadFacts extends BatchFacts {
+  /** What will have been consumed once the step is committed. */
+  readonly progress: Progress;
+  readonly done: boolean;
+  /** Whether it consumed nothing at all, so that there is nothing to record. */
+  readonly idle: boolean;
+  /** Set when the source shows no sign of being able to give the past again. */
+  readonly presentOnly?: boolean;
+  /** Set when a table that it reads has taken rows back as wrong. */
+  readonly corrected?: boolean;
+  /** The keys of the landing files that it consumes. */
+  readonly files?: readonly string[];
 }
 
-/** What a source is given. */
+export interface SourceRead extends ReadFacts {
+  readonly batch: Batch;
+  /** More rows, in the same columns. `batch` is complete only when these are finished. */
+  readonly stream?: BatchStream;
+}
+
+/** Rows that can be read only once, and so need never be held. */
+export interface BatchStream {
+  readonly batch: Batch;
+  /** Call it once they have been read. False means that a file proved unreadable on the way. */
+  finish(): Promise<boolean>;
+}
+
+export interface LostInput {
+  /** For messages. */
+  readonly name: string;
+  /** The `_source_file` of its rows, if they have one. */
+  readonly file?: string;
+  /** Set when only a file's earlier content is lost. Later commits hold its present content. */
+  readonly beforeSeq?: number;
+}
+
 export interface SourceContext {
   readonly entity: EntityPlan;
   readonly run: RunRecord;
   /** The logical time of this load. */
   readonly asOf: string;
   readonly table: Table;
-  /** The table that readers see. It is another only in validate mode. */
+  /** The table that readers see. It differs from `table` only in validate mode. */
   readonly realTable: Table;
   readonly workspace: Workspace;
-  readonly landing: ObjectStore;
   readonly inputs: Inputs;
   readonly code: CodeContext;
-  /** The user's own definition, which holds the functions. */
-  readonly definition: () => Promise<PipelineDefinition>;
+  readonly world: StepWorld;
   readonly info: (message: string) => void;
   /** Also reaches the run's summary. */
   readonly warn: (message: string) => void;
 }
 
-export async function declarationOf<Entity>(context: SourceContext): Promise<Entity> {
-  const { layer, name } = splitKey(context.entity.key);
-  return (await context.definition())[layer]?.[name] as Entity;
+/** The user's own definition of the entity, which holds its functions. */
+export async function declarationOf<Entity>({ entity, world }: SourceContext): Promise<Entity> {
+  const { layer, name } = splitKey(entity.key);
+  return (await world.definition())[layer]?.[name] as Entity;
 }

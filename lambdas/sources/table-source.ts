@@ -4,16 +4,19 @@ import { PermanentError } from '../../pipeline/errors.ts';
 import { type EntityKey, keyOfTable, SNAPSHOT_DATE, tableName } from '../../pipeline/names.ts';
 import { entityOf, type SqlSourcePlan, type TransformSourcePlan } from '../../pipeline/plan.ts';
 import { columnList, viewName } from '../../pipeline/sql.ts';
-import { isDated, isKeyed } from '../../pipeline/traits.ts';
-import type { Table } from '../lake/table.ts';
-import type { Position, Progress } from '../lake/table-state.ts';
+import { count, listSome } from '../../pipeline/text.ts';
+import { accumulatesResults, isDated, writeTraits } from '../../pipeline/traits.ts';
+import type { Draft, Position, Progress } from '../lake/table-state.ts';
 import type { Batch } from '../sql/batch.ts';
 import { runQuery } from '../sql/run-query.ts';
 import { findColumn } from '../sql/types.ts';
 import { defineView } from '../sql/views.ts';
-import { datesIn } from '../write/modes/snapshot-dates.ts';
 import { requireIterable, unpack } from './extract-source.ts';
-import { alignPositions } from './positions.ts';
+import { holdsHistory } from './history.ts';
+import type { InputRemoval, InputTable } from './positions.ts';
+import { alignPositions, removalsSince, standingOf } from './positions.ts';
+import { snapshotDatesIn } from './snapshot-dates.ts';
+import type { LostInput, ReadFacts, ReadRequest } from './source.ts';
 import { declarationOf, type Source, type SourceContext, type SourceRead } from './source.ts';
 import { RecordMapper } from './text/record-mapper.ts';
 import { TextRows } from './text/text-rows.ts';
@@ -41,31 +44,31 @@ export class TableSource implements Source {
   }
 
   async reasonToRebuild(consumed: Progress): Promise<string | undefined> {
+    if (accumulatesResults(this.context.entity)) return this.reasonToStartOver(consumed);
     const { incremental } = this.plan;
     const read = incremental && (await this.positionsIn(consumed))?.[incremental];
     if (!incremental || !read) return undefined;
     const query = this.plan.kind === 'sql' ? this.plan : undefined;
     if (query?.filtersByClock && (await this.present()).clock !== consumed.clock)
       return 'it filters by the clock, which has moved';
-    const { position, content } = await this.context.inputs.table(incremental);
-    if (position?.tableId === read.tableId && position.generation === read.generation)
-      return undefined;
-
-    // This run redid a range upstream, and is about to redo the same range here.
-    const { entity, inputs, run } = this.context;
-    const sameRange =
-      query?.passesTimeThrough &&
-      content?.backfilledBy === run.runId &&
-      content.generation === read.generation + 1 &&
-      entityOf(inputs.plan, incremental).timeColumn === entity.timeColumn;
-    return sameRange ? undefined : `rows of ${tableName(incremental)} were replaced or deleted`;
+    const removal = (await this.removalsSince(consumed)).find(({ key }) => key === incremental);
+    return !removal || (query?.passesTimeThrough && this.redoesSameRange(removal))
+      ? undefined
+      : `rows of ${tableName(incremental)} were replaced or deleted`;
   }
 
-  async lostInputs(): Promise<string[]> {
-    return [];
+  async lostInputs(consumed: Progress): Promise<LostInput[]> {
+    if (!(await this.holdsHistory(consumed))) return [];
+    const rows = consumed.history?.rows ? ` (${count(consumed.history.rows, 'row')})` : '';
+    return [{ name: `what ${this.origin} gave in earlier runs${rows}` }];
   }
 
-  async next(consumed: Progress, upTo?: Progress): Promise<SourceRead> {
+  /** A backfill reads the incremental input again only as far as its first part did. */
+  async outdates({ content, rereading }: Draft): Promise<boolean> {
+    return Boolean(rereading && this.plan.incremental) && this.hasNew(content.progress);
+  }
+
+  async next({ consumed, upTo }: ReadRequest): Promise<SourceRead> {
     const { reads, incremental, lineage } = this.plan;
     const { inputs } = this.context;
     const present = await this.present();
@@ -78,8 +81,9 @@ export class TableSource implements Source {
 
     const reached = end && (await this.defineNewRows(incremental, start, end));
     return {
-      ...this.traits(),
-      incoming: await this.compute(),
+      ...(await this.facts()),
+      batch: await this.compute(),
+      presentOnly: upTo && (await this.holdsHistory(upTo)),
       progress: reached
         ? { ...present, positions: { ...present.positions, [incremental]: reached } }
         : present,
@@ -89,40 +93,82 @@ export class TableSource implements Source {
   }
 
   /** All that is new as one batch, for an engine that reads the rows itself. `after` bounds the incremental input. */
-  async whole(consumed: Progress): Promise<{ batch: Omit<SourceRead, 'incoming'>; after: number }> {
+  async whole(consumed: Progress): Promise<{ read: ReadFacts; after: number }> {
     const { incremental } = this.plan;
     const start = incremental && (await this.positionsIn(consumed))?.[incremental];
     return {
-      batch: { ...this.traits(), progress: await this.present(), done: true },
+      read: { ...(await this.facts()), progress: await this.present(), done: true },
       after: start?.seq ?? 0,
     };
   }
 
-  private traits(): Omit<SourceRead, 'incoming' | 'progress' | 'done'> {
-    const { reads, incremental } = this.plan;
-    const { inputs, entity } = this.context;
-    const appendOnly = incremental && entityOf(inputs.plan, incremental).write.mode === 'append';
+  private get origin(): string {
+    return this.plan.reads.map(tableName).join(', ') || 'sql';
+  }
+
+  private async facts(): Promise<Omit<ReadFacts, 'progress' | 'done'>> {
+    const { incremental } = this.plan;
+    const { inputs, entity, table } = this.context;
+    const input = incremental && entityOf(inputs.plan, incremental);
+    const removals = await this.removalsSince(table.content?.progress ?? {});
     return {
       idle: false,
-      origin: reads.map(tableName).join(', ') || 'sql',
-      ties: appendOnly ? 'neither' : 'arriving',
+      origin: this.origin,
+      ties: input && writeTraits(input.write).keepsRepeats ? 'neither' : 'arriving',
       whole: !incremental,
-      presentOnly: !incremental && entity.write.mode === 'append' && entity.clock !== undefined,
-      restates: !incremental && entity.write.mode !== 'append',
+      restates: !incremental && !writeTraits(entity.write).keepsRepeats,
+      corrected: removals.some(({ corrected }) => corrected),
     };
+  }
+
+  /** An entity that accumulates results keeps the rows which its inputs delete, but not those they take back. */
+  private async reasonToStartOver(consumed: Progress): Promise<string | undefined> {
+    const removals = await this.removalsSince(consumed);
+    const corrected = removals.filter(
+      (removal) => removal.corrected && !this.redoesSameRange(removal),
+    );
+    if (corrected.length === 0) return undefined;
+
+    const reason = `rows of ${listSome(corrected.map(({ key }) => tableName(key)))} were taken back`;
+    const onlyCorrections = removals.every((removal) => removal.corrected);
+    if (onlyCorrections && !(await this.holdsHistory(consumed))) return reason;
+    this.context.warn(
+      `Some ${reason}, and this table keeps what it made of them, since a rebuild could lose its history. To rebuild it all the same: steplake run --mode full-refresh --force --select ${this.context.entity.key}`,
+    );
+    return undefined;
+  }
+
+  /** Whether this run redid a range of the input, and is about to redo the same range here. */
+  private redoesSameRange({ key, backfilledBy }: InputRemoval): boolean {
+    const { entity, inputs, run } = this.context;
+    return (
+      backfilledBy === run.runId && entityOf(inputs.plan, key).timeColumn === entity.timeColumn
+    );
+  }
+
+  private async removalsSince(consumed: Progress): Promise<InputRemoval[]> {
+    const inputs = await this.upstreamTables();
+    return removalsSince(consumed, inputs).filter(({ key }) => this.plan.reads.includes(key));
+  }
+
+  private async holdsHistory(consumed: Progress): Promise<boolean> {
+    const { entity, table } = this.context;
+    if (!consumed.history && !accumulatesResults(entity)) return false;
+    const { clock } = await this.present();
+    return holdsHistory(table.content?.layout ?? entity.write, consumed, clock);
   }
 
   /** Taken from the input, as a snapshot is complete even when the query keeps none of its rows. */
   private async snapshotDatesRead(): Promise<string[] | undefined> {
     const { entity, inputs, workspace } = this.context;
     const { incremental } = this.plan;
-    if (!incremental || !isKeyed(entity.write) || !isDated(entity.write)) return undefined;
+    if (!incremental || !isDated(entity.write)) return undefined;
     if (!findColumn((await inputs.table(incremental)).content?.columns ?? [], SNAPSHOT_DATE))
       return undefined;
-    return datesIn(workspace, viewName(incremental));
+    return snapshotDatesIn(workspace, viewName(incremental));
   }
 
-  private upstreamTables(): Promise<{ key: EntityKey; table: Table }[]> {
+  private upstreamTables(): Promise<InputTable[]> {
     const { entity, inputs } = this.context;
     return Promise.all(
       entity.upstream.map(async (key) => ({ key, table: await inputs.table(key) })),
@@ -136,11 +182,8 @@ export class TableSource implements Source {
   /** Where every input stands now. */
   private async present(): Promise<Progress> {
     const { entity, asOf } = this.context;
-    const positions = (await this.upstreamTables()).flatMap(({ key, table: { position } }) =>
-      position ? [[key, position] as const] : [],
-    );
     const clock = entity.clock && (entity.clock === 'date' ? asOf.slice(0, 10) : asOf);
-    return { positions: Object.fromEntries(positions), clock };
+    return { ...standingOf(await this.upstreamTables()), clock };
   }
 
   private async defineNewRows(

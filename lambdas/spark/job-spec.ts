@@ -11,9 +11,9 @@ import type { SqlSourcePlan } from '../../pipeline/plan.ts';
 import { markerValues, withMarkers } from '../../pipeline/spark-sql.ts';
 import { isKeyed } from '../../pipeline/traits.ts';
 import { type Column, type DataFile, keyOfFile, toSchemaString } from '../lake/delta-actions.ts';
-import type { SourceRead } from '../sources/source.ts';
-import type { Load, LoadContext } from '../step/plan-load.ts';
-import { storedColumns } from '../step/target.ts';
+import type { ReadFacts } from '../sources/source.ts';
+import type { Load, StepContext } from '../step/load.ts';
+import { baseOf } from '../step/load.ts';
 import type { ObjectStore } from '../store/object-store.ts';
 import { type Reason, SAMPLES_SHOWN, WORST_SHOWN } from '../write/evidence.ts';
 import { tieWinner } from '../write/modes/merge.ts';
@@ -139,12 +139,13 @@ export interface JobResult {
 }
 
 export async function jobSpec(
-  context: LoadContext,
+  context: StepContext,
   load: Load,
-  batch: Omit<SourceRead, 'incoming'>,
+  read: ReadFacts,
   after: number,
 ): Promise<JobSpec> {
-  const { entity, inputs, run, asOf, table, options } = context;
+  const { entity, inputs, run, asOf, table } = context;
+  const { options } = context.request;
   const { sql, incremental, lineage, reads } = entity.source as SqlSourcePlan;
   const { write } = entity;
   const bindings = bindParams(inputs.plan, run.params);
@@ -169,7 +170,7 @@ export async function jobSpec(
     };
   };
 
-  const stored = storedColumns(context, load);
+  const stored = baseOf(context, load).columns;
   return {
     table: tableName(entity.key),
     sql: withMarkers(sql, bindings).replace(/;\s*$/, ''),
@@ -188,7 +189,7 @@ export async function jobSpec(
           key: write.key,
           orderBy: write.orderBy,
           deleteWhen: withMarkers(write.deleteWhen ?? 'false', bindings),
-          arrivingWins: tieWinner(batch.ties, write.orderBy) === 'arriving',
+          arrivingWins: tieWinner(read.ties, write.orderBy) === 'arriving',
         }
       : null,
     stored: stored
@@ -197,7 +198,7 @@ export async function jobSpec(
           tombstones: relation(table.store, stored, load.content?.sideFiles),
         }
       : null,
-    stamp: { runId: run.runId, seq: table.nextSeq, origin: batch.origin },
+    stamp: { runId: run.runId, seq: table.nextSeq, origin: read.origin },
     lineage: { all: LINEAGE_COLUMNS, carried: CARRIED_LINEAGE },
     limits: { reasons: WORST_SHOWN, samples: SAMPLES_SHOWN },
   };

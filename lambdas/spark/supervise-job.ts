@@ -5,7 +5,7 @@ import { fingerprint } from '../../pipeline/fingerprint.ts';
 import { type SparkPlan, sparkOf } from '../../pipeline/plan.ts';
 import { DeltaLog } from '../lake/delta-log.ts';
 import { JOB_FILES, type SparkLauncher } from '../protocol/spark-launcher.ts';
-import type { LoadContext } from '../step/plan-load.ts';
+import type { StepContext } from '../step/load.ts';
 import { type JobRecord, Jobs } from './job-record.ts';
 import type { JobResult, JobSpec } from './job-spec.ts';
 
@@ -19,7 +19,7 @@ export class JobSupervisor {
   private readonly windowMs: number;
 
   private constructor(
-    private readonly context: LoadContext,
+    private readonly context: StepContext,
     private readonly launcher: SparkLauncher,
     private readonly jobs: Jobs,
   ) {
@@ -27,12 +27,13 @@ export class JobSupervisor {
   }
 
   static async run(
-    context: LoadContext,
+    context: StepContext,
     launcher: SparkLauncher,
     basis: string,
     spec: JobSpec,
   ): Promise<{ job: JobRecord; result: JobResult }> {
-    const { run, pass, entity, request, table, world } = context;
+    const { run, entity, request, table, world } = context;
+    const { pass } = request;
     const jobs = new Jobs(
       await world.ledger(),
       { runId: run.runId, pass, entity: entity.key, attempt: request.attempt },
@@ -47,7 +48,8 @@ export class JobSupervisor {
 
   /** Returns the number of the job to follow. If the latest job cannot be used, it records a new one. */
   private async adopt(basis: string): Promise<number> {
-    const { run, pass, entity, request, table, info } = this.context;
+    const { run, entity, request, table, info } = this.context;
+    const { pass } = request;
     const { number, job } = await this.jobs.latest();
     const useless = job && (job.givenUp ?? (await this.whyUseless(job, basis)));
     if (job && !useless) {

@@ -107,3 +107,8 @@ export function emptyRelation(columns: readonly Column[]): string {
 export function findColumn(columns: readonly Column[], name: string): Column | undefined {
   return columns.find((column) => column.name.toLowerCase() === name.toLowerCase());
 }
+
+/** Leaves out the columns that steplake keeps for itself. */
+export function visibleColumns(columns: readonly Column[]): Column[] {
+  return columns.filter(({ name }) => !name.startsWith('__'));
+}

@@ -1,123 +1,219 @@
-// A backfill is a draft with the range cleared. It first takes what is new outside the range, and
-// then reads every consumed input again for what is inside. So no row is lost, or taken twice.
+// A backfill is a draft with the range cleared. It first catches up with what is new outside the
+// range, and then reads every consumed input again for what is inside. A source with a cursor can
+// gain rows meanwhile, so it is then pulled once more, to confirm that none fell in the range.
 
-import { UnsafeWriteError } from '../../pipeline/errors.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { PermanentError } from '../../pipeline/errors.ts';
 import { SOURCE_FILE } from '../../pipeline/names.ts';
-import type { RunScope } from '../../pipeline/run-options.ts';
-import { columnList, identifier, literalList, matchedIn, timestamp } from '../../pipeline/sql.ts';
-import { listSome } from '../../pipeline/text.ts';
+import { columnList, identifier, matchedIn } from '../../pipeline/sql.ts';
+import { isKeyed, ordersByArrival, sourceTraits, writeTraits } from '../../pipeline/traits.ts';
 import type { Content, Progress } from '../lake/table-state.ts';
 import type { SourceRead } from '../sources/source.ts';
-import type { Batch } from '../sql/batch.ts';
+import { type Batch, filtered } from '../sql/batch.ts';
 import { tableColumns } from '../sql/table-schema.ts';
 import { findColumn } from '../sql/types.ts';
 import { retractRows } from '../write/modes/modes.ts';
-import type { Target } from '../write/modes/write-mode.ts';
 import { quarantineOf } from '../write/quarantine.ts';
-import type { Checked } from '../write/rules.ts';
+import type { CheckedBatch } from '../write/rules.ts';
+import { followsOnly } from '../write/starting-content.ts';
 import { rowFiles, sideFiles } from '../write/stored-files.ts';
-import type { LoadContext } from './plan-load.ts';
+import type { WriteHooks } from '../write/write-batch.ts';
+import { targetOf } from '../write/write-context.ts';
+import type { NextStep } from './executor.ts';
+import type { Load, StepContext } from './load.ts';
+import { heldInRange, inRange, scanRange } from './time-range.ts';
 
-function inRange(time: string, { from, to }: RunScope): string {
-  const bounds = [from && `${time} >= ${timestamp(from)}`, to && `${time} < ${timestamp(to)}`];
-  return `coalesce(${bounds.filter(Boolean).join(' and ')}, false)`;
+const MAX_RANGE_READS = 3;
+
+/** Thrown when the rows show that the range cannot be redone alone. The step then rebuilds. */
+export class RangeWontDo extends Error {}
+
+export interface BackfillStep {
+  readonly read: SourceRead;
+  readonly hooks: WriteHooks;
+  readonly next: NextStep;
 }
 
-function isInside({ entity, run }: LoadContext): string {
-  return inRange(identifier(entity.timeColumn as string), run);
+export function backfillStep(context: StepContext, load: Load): Promise<BackfillStep> {
+  return load.rereading ? reread(context, load, load.rereading) : catchUp(context, load);
 }
 
-function keeping(context: LoadContext, { incoming }: SourceRead, condition: string): Batch {
+async function catchUp(context: StepContext, load: Load): Promise<BackfillStep> {
+  const { entity, table, source } = context;
+  const consumed = load.content?.progress ?? {};
+  const { confirming, rangeReads } = load;
+  const all = await source.next({ consumed, catchUp: load.content !== undefined && !confirming });
   // Checked here, so that a wrong timeColumn gets its own message and not the filter's.
-  tableColumns(context.entity, incoming.columns);
-  return { ...incoming, relation: `(from ${incoming.relation} as arriving where ${condition})` };
-}
+  tableColumns(entity, all.batch.columns);
 
-/** What is new outside the range. A query that appends its whole result has no such thing. */
-export function outsideRange(
-  context: LoadContext,
-  batch: SourceRead,
-  consumed: Progress,
-): SourceRead {
-  const { entity, table } = context;
+  // A query that appends its whole result would only repeat the rows outside the range.
   const repeats =
-    batch.whole &&
-    entity.write.mode === 'append' &&
-    entity.source.kind !== 'extract' &&
-    table.content;
-  if (repeats) return { ...batch, incoming: keeping(context, batch, 'false'), progress: consumed };
-  return { ...batch, incoming: keeping(context, batch, `not ${isInside(context)}`) };
-}
+    all.whole &&
+    table.content &&
+    writeTraits(entity.write).keepsRepeats &&
+    sourceTraits(entity.source).derived;
+  const progress = repeats ? consumed : all.progress;
+  const batch = filtered(all.batch, repeats ? 'false' : `not ${inRange(context)}`);
 
-/** The range's rows, and for a merge the others of each key that it cleared: one may now be the latest. */
-export async function insideRange(context: LoadContext, batch: SourceRead): Promise<SourceRead> {
-  const { entity, workspace, table } = context;
-  const { write } = entity;
-  const { store, content } = table;
-  let wanted = isInside(context);
-  if (
-    write.mode === 'merge' &&
-    write.orderBy.length > 0 &&
-    content &&
-    findColumn(content.columns, entity.timeColumn as string)
-  ) {
-    const stored = { workspace, store, content };
-    const cleared = await workspace.table(
-      'cleared',
-      `select ${columnList(write.key)} from (from ${await rowFiles(stored).scan()} union all from ${await sideFiles(stored).scan()}) where ${wanted}`,
-    );
-    wanted += ` or ${matchedIn(cleared, write.key, 'arriving')}`;
-  }
-  const ties = batch.whole ? batch.ties : 'stored';
+  const redoes = confirming && (await gainedRowsInRange(context, load, all));
+  const confirmed = confirming && !redoes;
   return {
-    ...batch,
-    incoming: keeping(context, batch, wanted),
-    ties,
-    restates: false,
-    filesSetAside: 0,
+    read: { ...all, batch, presentOnly: false },
+    hooks: load.clearsRange || redoes ? { clear: (content) => clearRange(context, content) } : {},
+    next: confirmed
+      ? { progress, done: all.done, confirming, rangeReads }
+      : { progress, done: false, rereading: all.done ? {} : undefined, rangeReads },
   };
 }
 
+/** Nobody can tell whether the reading of the range saw such rows, so it must be done again. */
+async function gainedRowsInRange(
+  context: StepContext,
+  load: Load,
+  read: SourceRead,
+): Promise<boolean> {
+  // Rows that leave the cursor where it was are only being stated again.
+  if (isDeepStrictEqual(read.progress.cursor, load.content?.progress.cursor)) return false;
+  const rows = await context.workspace.db.count(filtered(read.batch, inRange(context)).relation);
+  if (rows === 0 || (load.rangeReads ?? 0) < MAX_RANGE_READS) return rows > 0;
+  throw new PermanentError(
+    `The range was read ${MAX_RANGE_READS} times, and each time the source gained rows inside it. The backfill published nothing.`,
+    {
+      suggestion:
+        'Start a new backfill, with a --to that lies before the rows which are still arriving.',
+    },
+  );
+}
+
+async function reread(
+  context: StepContext,
+  load: Load,
+  rereading: Progress,
+): Promise<BackfillStep> {
+  const { entity, source } = context;
+  const draft = load.content as Content;
+  const all = await source.next({ consumed: rereading, upTo: draft.progress });
+  const rangeReads = (load.rangeReads ?? 0) + Number(all.done);
+  const { cursor = all.progress.cursor } = draft.progress;
+  // A keyed write can take a row twice with no harm, so it does not fail on a busy source.
+  const confirming =
+    all.done &&
+    (cursor ?? null) !== null &&
+    !(isKeyed(entity.write) && rangeReads >= MAX_RANGE_READS);
+
+  await requireReadableTimes(context, draft, all);
+  const restates = all.whole || all.ties === 'arriving' || ordersByArrival(entity.write);
+  return {
+    read: {
+      ...all,
+      batch: await rowsToRedo(context, draft, all),
+      ties: restates ? all.ties : 'stored',
+      restates: false,
+      filesSetAside: 0,
+    },
+    hooks: { select: (checked) => withoutOldFailures(context, checked) },
+    next: {
+      progress: draft.progress,
+      done: all.done && !confirming,
+      rereading: all.done ? undefined : all.progress,
+      confirming: confirming || undefined,
+      rangeReads,
+    },
+  };
+}
+
+/** The range's rows, and for a merge the others of each key that it cleared: one may now be the latest. */
+async function rowsToRedo(
+  context: StepContext,
+  draft: Content,
+  { batch, whole }: SourceRead,
+): Promise<Batch> {
+  const { entity, workspace, table } = context;
+  const { write } = entity;
+  const inside = inRange(context);
+  const published = table.content;
+  if (!isKeyed(write) || writeTraits(write).keepsVersions || !published)
+    return filtered(batch, inside);
+
+  const cleared = await workspace.table(
+    'cleared',
+    await keysInRange(context, published, write.key),
+  );
+  if (whole || !ordersByArrival(write))
+    return filtered(batch, `${inside} or ${matchedIn(cleared, write.key, 'arriving')}`);
+
+  const keys = await workspace.table(
+    'keys',
+    `from ${cleared} union (${await keysInRange(context, draft, write.key)})
+    union select ${columnList(write.key)} from ${batch.relation} where ${inside}`,
+  );
+  const target = targetOf(context, draft);
+  const where = [{ key: write.key, in: keys }];
+  const outside = [
+    batch.relation,
+    await rowFiles(target).scan({ where }),
+    await sideFiles(target).scan({ where }),
+  ].map((rows) => `select ${columnList(write.key)} from ${rows} where not ${inside}`);
+  const straddling = await workspace.db.count(
+    `(${outside.join(' union all ')}) as outside semi join ${keys} using (${columnList(write.key)})`,
+  );
+  if (straddling === 0) return filtered(batch, inside);
+  throw new RangeWontDo(
+    'a key has rows inside and outside the range, and no orderBy says which is the latest',
+  );
+}
+
+async function keysInRange(
+  context: StepContext,
+  content: Content,
+  key: readonly string[],
+): Promise<string> {
+  const target = targetOf(context, content);
+  const parts = [
+    await scanRange(context, rowFiles(target)),
+    await scanRange(context, sideFiles(target)),
+  ];
+  return parts.map((rows) => `select ${columnList(key)} from ${rows}`).join(' union ');
+}
+
+/** A new dateFormat can refuse a time that was read before. Its row is then in no range, and in no quarantine. */
+async function requireReadableTimes(
+  context: StepContext,
+  draft: Content,
+  { batch, files }: SourceRead,
+): Promise<void> {
+  const { entity, workspace, table } = context;
+  if (!files || followsOnly(entity, draft)) return;
+  const column = entity.timeColumn as string;
+  const held = await quarantineOf(workspace, table.store, draft).scan();
+  const unheld = await workspace.db.count(`(
+    select ${SOURCE_FILE}, __raw.${identifier(column)} from ${batch.relation}
+    where __problems is not null and not __unread and ${identifier(column)} is null and __raw.${identifier(column)} is not null
+    except select ${SOURCE_FILE}, ${identifier(column)} from ${held})`);
+  if (unheld > 0) throw new RangeWontDo(`some stored values of ${column} can no longer be read`);
+}
+
 /** Rows from outside the range that fail were judged when they came, and are not held twice. */
-export async function withoutOldFailures(context: LoadContext, checked: Checked): Promise<Checked> {
-  const old = `${checked.table} where __reasons is not null and not ${isInside(context)}`;
+async function withoutOldFailures(
+  context: StepContext,
+  checked: CheckedBatch,
+): Promise<CheckedBatch> {
+  const old = `${checked.table} where __reasons is not null and not ${inRange(context)}`;
   const rows = await context.workspace.db.count(old);
   await context.workspace.db.run(`delete from ${old}`);
   return { ...checked, rowsRead: checked.rowsRead - rows, rowsFailed: checked.rowsFailed - rows };
 }
 
-export async function clearRange(context: LoadContext, target: Target): Promise<Content> {
-  const { entity, run, workspace, table } = context;
-  const column = identifier(entity.timeColumn as string);
-  if (!findColumn(target.content.columns, entity.timeColumn as string)) return target.content;
-  const inside = inRange(column, run);
-
-  const lost = context.options.force
-    ? []
-    : await context.source.lostInputs(target.content.progress);
-  if (lost.length > 0) {
-    const needed = await workspace.db.rows<{ file: string }>(`
-      select distinct ${SOURCE_FILE} as file from ${await rowFiles(target).scan()}
-      where ${inside} and ${SOURCE_FILE} in ${literalList(lost)} order by 1`);
-    if (needed.length > 0) {
-      throw new UnsafeWriteError(
-        `The range holds rows of files no longer in the landing area: ${listSome(needed.map(({ file }) => file))}.`,
-        {
-          suggestion: 'Put them back, or pass --force to do without them.',
-        },
-      );
-    }
-  }
-
-  // Rows held before the entity had a timeColumn have only their raw text to go by.
-  const heldAt = `coalesce(__time, try_cast(${column} as timestamptz))`;
-  const quarantine = await quarantineOf(workspace, table.store, target.content).edit({
-    removeWhere: inRange(heldAt, run),
+async function clearRange(context: StepContext, content: Content): Promise<Content> {
+  const { entity, workspace, table } = context;
+  if (!findColumn(content.columns, entity.timeColumn as string)) return content;
+  const quarantine = await quarantineOf(workspace, table.store, content).edit({
+    removeWhere: await heldInRange(context, content),
   });
-  // The feeds' backfills are no input of the entity's own, and must enter again.
   return {
-    ...(await retractRows(target, inside)),
+    ...(await retractRows(targetOf(context, content), inRange(context))),
     quarantine: quarantine.files,
+    // The feeds' backfills are no input of the entity's own, and must enter again.
     backfill: undefined,
   };
 }

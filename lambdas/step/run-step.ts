@@ -22,13 +22,13 @@ import { Inputs } from '../sources/inputs.ts';
 import { outOfRoom } from '../sql/database.ts';
 import { Workspace } from '../sql/workspace.ts';
 import { isMissingObject } from '../store/object-store.ts';
-import { sourceOf } from '../worker/sources.ts';
-import { buildStep } from './build-step.ts';
-import { planLoad } from './plan-load.ts';
+import { loadStep } from './load-step.ts';
 import { runTask } from './run-task.ts';
+import type { StepParts } from './step-parts.ts';
 
-/** Does the next step of an entity, and commits it once or not at all. It never throws. */
-export async function runStep(
+/** Gives a failure as its result, so it never throws. */
+export async function runStepWith(
+  parts: StepParts,
   request: StepRequest,
   world: StepWorld,
   controls: StepControls,
@@ -36,12 +36,12 @@ export async function runStep(
   const commit = { underWay: false };
   try {
     const task = world.plan.tasks.find(({ key }) => key === request.entity);
-    if (task) return await runTask(task, request, world, controls);
+    if (task) return await runTask(parts.kindOf(task), task, request, world, controls);
 
     const { key, source } = entityOf(world.plan, request.entity);
     const table = await Table.open(lakeToWrite(world, request.run, request.pass), key);
     const result = await table.untilCommitted((latest) =>
-      tryStep(request, world, controls, latest, commit),
+      tryStep(parts, request, world, controls, latest, commit),
     );
     if (source.kind === 'handoff' && request.run.mode !== 'validate') {
       // Only after the commit, as the upstream may then give that version up.
@@ -50,10 +50,11 @@ export async function runStep(
     }
     return result;
   } catch (thrown) {
-    const error =
-      (thrown as NodeJS.ErrnoException | undefined)?.code === 'ENOSPC'
-        ? outOfRoom(messageOf(thrown))
-        : thrown;
+    const error = ['ENOSPC', 'EDQUOT'].includes(
+      (thrown as NodeJS.ErrnoException | undefined)?.code ?? '',
+    )
+      ? outOfRoom(messageOf(thrown))
+      : thrown;
     const refused =
       error instanceof QualityThresholdError
         ? (error.context.refused as StepFailure['refused'])
@@ -69,13 +70,14 @@ export async function runStep(
 }
 
 async function tryStep(
+  parts: StepParts,
   request: StepRequest,
   world: StepWorld,
   controls: StepControls,
   found: Table,
   commit: { underWay: boolean },
 ): Promise<StepResult | 'conflict'> {
-  const { entity: key, run, pass, attempt, options } = request;
+  const { entity: key, run, pass, attempt } = request;
   const { log, signal } = controls;
   const names = [undefined, request.turn].map((turn) => writerId(run.runId, pass, attempt, turn));
   if (names.some((name) => found.state.abandoned.includes(name))) return { outcome: 'abandoned' };
@@ -111,56 +113,46 @@ async function tryStep(
       (input) => openInput(world, run, pass, entityOf(plan, input)),
       warn,
     );
-    const { landing, definition } = world;
     const realTable = run.mode === 'validate' ? await openCurrent(world.lake, entity) : table;
-    const base = {
-      realTable,
+    const code = codeContext(request, world, controls, asOf);
+    const forSource = {
       entity,
       run,
       asOf,
       table,
+      realTable,
       workspace,
-      landing,
       inputs,
-      code: codeContext(request, world, controls, asOf),
-      definition,
+      code,
+      world,
       info,
       warn,
     };
+    const context = { ...forSource, request, source: await parts.sourceOf(forSource) };
     const receipt = await receiptOf(table, run);
-    const context = {
-      ...base,
-      lake,
-      pass,
-      options,
-      receipt,
-      request,
-      world,
-      source: await sourceOf(base, world),
+    const beforeCommit = (): void => {
+      // An extractor may answer the signal by simply stopping, and that is not the end of its input.
+      signal.throwIfAborted();
+      commit.underWay = true;
     };
 
-    const change = await planLoad(context)
-      .then(async (load) => (typeof load === 'string' ? load : buildStep(context, load, warnings)))
-      .catch(async (error: unknown) => {
-        if (
-          isMissingObject(error) &&
-          (await anyHasMoved([table, ...(await inputs.pinnedTables())]))
-        )
+    const executor = parts.executorOf(entity);
+    const outcome = await loadStep({ context, executor, receipt, warnings, beforeCommit }).catch(
+      async (error: unknown) => {
+        const wasReading = !commit.underWay && isMissingObject(error);
+        if (wasReading && (await anyHasMoved([table, ...(await inputs.pinnedTables())])))
           return 'conflict' as const;
         throw error;
-      });
-    if (change === 'conflict') return change;
-    if (typeof change === 'string')
-      return finish(change === 'superseded' ? change : 'done', table, receipt, warnings);
-
-    // An extractor may answer the signal by simply stopping, and that is not the end of its input.
-    signal.throwIfAborted();
-    commit.underWay = true;
-    const committed = await table.commit(change);
+      },
+    );
     commit.underWay = false;
-    if (committed === 'conflict') return committed;
-    const published = change.state?.receipt;
-    return published?.done ? finish('done', committed, published, warnings) : { outcome: 'more' };
+    if (outcome === 'conflict') return outcome;
+    if (typeof outcome === 'string')
+      return finish(outcome === 'superseded' ? outcome : 'done', table, receipt, warnings);
+    const { draft, receipt: published } = outcome.state;
+    return !draft && published?.done
+      ? finish('done', outcome, published, warnings)
+      : { outcome: 'more' };
   });
 }
 

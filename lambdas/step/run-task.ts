@@ -5,12 +5,10 @@ import type { StepControls, StepRequest, StepResult, StepWorld } from '../protoc
 import { codeContext } from '../sources/code-context.ts';
 import { Inputs } from '../sources/inputs.ts';
 import { Workspace } from '../sql/workspace.ts';
-import { effectStep } from '../tasks/effects/perform-effects.ts';
-import { handoffStep } from '../tasks/handoff/hand-off.ts';
-import { feedsStep } from '../tasks/health/feeds-step.ts';
-import { freshnessStep } from '../tasks/health/freshness-step.ts';
+import type { TaskKind } from './task-kind.ts';
 
 export function runTask(
+  kind: TaskKind,
   task: TaskPlan,
   request: StepRequest,
   world: StepWorld,
@@ -36,15 +34,6 @@ export function runTask(
         (message) => log({ level: 'warn', message }),
       ),
     };
-    switch (task.kind) {
-      case 'effect':
-        return effectStep(context, task);
-      case 'handoff':
-        return handoffStep(context, task);
-      case 'feeds':
-        return feedsStep(context, task);
-      case 'freshness':
-        return freshnessStep(context, task);
-    }
+    return kind.run(context, task);
   });
 }

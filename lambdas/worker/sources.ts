@@ -1,17 +1,14 @@
 import { SNAPSHOT_DATE } from '../../pipeline/names.ts';
 import type { Reading, SourcePlan } from '../../pipeline/plan.ts';
 import { Inbox } from '../ledger/inbox.ts';
-import type { StepWorld } from '../protocol/step.ts';
 import { ExtractSource } from '../sources/extract-source.ts';
 import { FileSource } from '../sources/files/file-source.ts';
 import { HandoffSource } from '../sources/handoff-source.ts';
 import type { Source, SourceContext } from '../sources/source.ts';
 import { TableSource } from '../sources/table-source.ts';
 
-export async function sourceOf(
-  context: SourceContext,
-  { givenRows, ledger, peers }: StepWorld,
-): Promise<Source> {
+export async function sourceOf(context: SourceContext): Promise<Source> {
+  const { givenRows, ledger, peers } = context.world;
   const { source, key } = context.entity;
   if (source.kind === 'sql' || source.kind === 'transform') return new TableSource(context, source);
   const rows = givenRows?.[key];

@@ -1,2 +1,45 @@
-export { checkPlan } from '../step/check-plan.ts';
-export { runStep } from '../step/run-step.ts';
+// The one place that names every source, task and executor.
+
+import { type Plan, sparkOf, type TaskPlan } from '../../pipeline/plan.ts';
+import type { StepControls, StepRequest, StepResult, StepWorld } from '../protocol/step.ts';
+import { sparkExecutor } from '../spark/spark-executor.ts';
+import type { Workspace } from '../sql/workspace.ts';
+import { checkPlanWith } from '../step/check-plan.ts';
+import { duckDbExecutor } from '../step/duckdb-executor.ts';
+import { runStepWith } from '../step/run-step.ts';
+import type { StepParts } from '../step/step-parts.ts';
+import type { TaskKind } from '../step/task-kind.ts';
+import { checkEffect } from '../tasks/effects/check-effect.ts';
+import { effectStep } from '../tasks/effects/perform-effects.ts';
+import { handoffStep } from '../tasks/handoff/hand-off.ts';
+import { checkFeeds } from '../tasks/health/check-feeds.ts';
+import { feedsStep } from '../tasks/health/feeds-step.ts';
+import { freshnessStep } from '../tasks/health/freshness-step.ts';
+import { sourceOf } from './sources.ts';
+
+const TASK_KINDS: { [Task in TaskPlan as Task['kind']]: TaskKind<Task> } = {
+  effect: { run: effectStep, check: checkEffect },
+  handoff: { run: handoffStep },
+  feeds: { run: feedsStep, check: checkFeeds },
+  freshness: { run: freshnessStep },
+};
+
+const PARTS: StepParts = {
+  sourceOf,
+  executorOf: (entity) => (sparkOf(entity) ? sparkExecutor : duckDbExecutor),
+  kindOf: ({ kind }) => TASK_KINDS[kind],
+};
+
+/** Does the next step of an entity or a task, and commits it once or not at all. It never throws. */
+export function runStep(
+  request: StepRequest,
+  world: StepWorld,
+  controls: StepControls,
+): Promise<StepResult> {
+  return runStepWith(PARTS, request, world, controls);
+}
+
+/** Binds every query and rule against empty tables, with the code that a run uses. Lists what fails. */
+export function checkPlan(workspace: Workspace, plan: Plan): Promise<string[]> {
+  return checkPlanWith(PARTS, workspace, plan);
+}

@@ -3,7 +3,7 @@ import { SOURCE_FILE } from '../../pipeline/names.ts';
 import { literal } from '../../pipeline/sql.ts';
 import type { Database } from '../sql/database.ts';
 import { findColumn } from '../sql/types.ts';
-import type { Checked } from './rules.ts';
+import type { CheckedBatch } from './rules.ts';
 
 export const WORST_SHOWN = 5;
 export const SAMPLES_SHOWN = 2;
@@ -21,7 +21,7 @@ export interface Evidence {
   files(): Promise<readonly { file: string; failed: number; rows: number }[]>;
 }
 
-export function evidenceIn(db: Database, { table, columns }: Checked): Evidence {
+export function evidenceIn(db: Database, { table, columns }: CheckedBatch): Evidence {
   return {
     reasons: () =>
       db.rows(`

@@ -1,71 +1,65 @@
-// The checks that can refuse a step: its threshold, its table rules, and how much it deletes.
+// The checks that can refuse a write: its threshold, its table rules, and how much it deletes.
 
 import { type ErrorRecord, toErrorRecord } from '../../pipeline/error-record.ts';
 import { TableRuleError, UnsafeWriteError } from '../../pipeline/errors.ts';
 import { count, percent } from '../../pipeline/text.ts';
-import type { Receipt } from '../lake/table-state.ts';
-import { defineView } from '../sql/views.ts';
-import type { LoadContext } from '../step/plan-load.ts';
+import { dropsMissingKeys, writeTraits } from '../../pipeline/traits.ts';
 import type { Evidence } from './evidence.ts';
-import type { Target } from './modes/write-mode.ts';
-import type { Checked } from './rules.ts';
-import { rowFiles } from './stored-files.ts';
+import type { RuleTally } from './rules.ts';
 import type { Breach } from './table-rules.ts';
-import { findBreaches } from './table-rules.ts';
 import { meetsThreshold, thresholdError } from './threshold.ts';
+import type { WriteContext } from './write-context.ts';
 
-export type VerdictContext = Pick<
-  LoadContext,
-  'entity' | 'workspace' | 'options' | 'info' | 'warn'
-> & {
-  readonly run: Pick<LoadContext['run'], 'mode'>;
-};
+export interface GuardPolicy {
+  /** `accept` warns of a missed threshold and goes on. `none` is for rows that no threshold covers. */
+  readonly threshold: 'enforce' | 'accept' | 'none';
+  /** The user's `--force`, which lifts the delete guards. */
+  readonly force?: boolean;
+  /** Notes a refusal and goes on, so that validate mode runs every rule on all the input. */
+  readonly goesOn?: boolean;
+  /** Names the file or the pull, for a source whose empty input must not empty the table. */
+  readonly input?: string;
+}
 
-/** Collects one step's verdicts on top of those of the steps before it. */
-export class Verdicts {
-  private warned = false;
-  private accepted = false;
-  private violation: ErrorRecord | undefined;
+/** What the guards found, short of refusing the write. */
+export interface Findings {
+  warned: boolean;
+  acceptedBelowThreshold: boolean;
+  /** With `goesOn`, the first refusal. */
+  violation?: ErrorRecord;
+}
 
-  constructor(private readonly context: VerdictContext) {}
+export class Guards {
+  readonly findings: Findings = { warned: false, acceptedBelowThreshold: false };
 
-  async judgeRows(
-    checked: Pick<Checked, 'rowsRead' | 'rowsFailed' | 'breaches'>,
-    evidence: Evidence,
-    filesSetAside: number = 0,
-  ): Promise<void> {
-    const { entity, options, info } = this.context;
+  constructor(
+    private readonly context: Pick<WriteContext, 'entity' | 'info' | 'warn'>,
+    private readonly policy: GuardPolicy,
+  ) {}
+
+  async judgeRows(rows: RuleTally, evidence: Evidence, filesSetAside: number = 0): Promise<void> {
+    const { entity, info } = this.context;
+    const { threshold } = this.policy;
     const tally = {
-      rowsRead: checked.rowsRead - filesSetAside,
-      rowsFailed: checked.rowsFailed - filesSetAside,
+      rowsRead: rows.rowsRead - filesSetAside,
+      rowsFailed: rows.rowsFailed - filesSetAside,
     };
-    if (!meetsThreshold(tally, entity.threshold)) {
-      if (options.acceptBelowThreshold?.includes(entity.key)) {
+    if (threshold !== 'none' && !meetsThreshold(tally, entity.threshold)) {
+      if (threshold === 'accept') {
         const rate = percent(tally.rowsRead - tally.rowsFailed, tally.rowsRead);
-        this.accepted = true;
+        this.findings.acceptedBelowThreshold = true;
         this.warn(
           `A pass rate of ${rate}% was accepted below the threshold of ${entity.threshold}%.`,
         );
       } else this.refuse(await thresholdError(entity, evidence, tally));
     }
-    if (tally.rowsFailed > 0) {
+    if (threshold !== 'none' && tally.rowsFailed > 0) {
       const reasons = (await evidence.reasons()).map(({ reason, rows }) => `${reason} (${rows})`);
-      info(`${count(checked.rowsFailed, 'row')} for the quarantine: ${reasons.join(', ')}`);
+      info(`${count(rows.rowsFailed, 'row')} for the quarantine: ${reasons.join(', ')}`);
     }
-    for (const { rule, rows } of checked.breaches)
-      this.warn(`${count(rows, 'row')} broke the warning rule ${rule}.`);
-    if (filesSetAside > 0) this.warned = true;
-  }
-
-  async judgeTable(candidate: Target): Promise<void> {
-    const { entity, workspace } = this.context;
-    if (entity.tableRules.length === 0) return;
-    await defineView(workspace.db, entity.key, {
-      relation: await rowFiles(candidate).scan(),
-      columns: candidate.content.columns,
-    });
-
-    this.judgeBreaches(await findBreaches(workspace, entity));
+    for (const breach of rows.breaches)
+      this.warn(`${count(breach.rows, 'row')} broke the warning rule ${breach.rule}.`);
+    if (filesSetAside > 0) this.findings.warned = true;
   }
 
   judgeBreaches(breaches: readonly Breach[]): void {
@@ -83,12 +77,7 @@ export class Verdicts {
 
   judgeDeletion(rowsDeleted: number, rowsBefore: number): void {
     const { maxDeleteRatio = 1 } = this.context.entity.write;
-    if (
-      this.context.options.force ||
-      rowsBefore === 0 ||
-      rowsDeleted / rowsBefore <= maxDeleteRatio
-    )
-      return;
+    if (this.policy.force || rowsBefore === 0 || rowsDeleted / rowsBefore <= maxDeleteRatio) return;
     this.refuse(
       new UnsafeWriteError(
         `The write would remove ${rowsDeleted} of ${count(rowsBefore, 'row')}, and maxDeleteRatio is ${maxDeleteRatio}. It published nothing.`,
@@ -97,36 +86,38 @@ export class Verdicts {
     );
   }
 
-  judgeUnrecoverable(rowsLost: number): void {
-    if (rowsLost === 0 || this.context.options.force) return;
-    const suggestion =
-      'Have the source fetch the range from its context, leave the entity out of the backfill, or pass --force.';
+  /** For a batch with no rows that leaves the table with none. */
+  judgeEmptying(rowsBefore: number): void {
+    this.refuseEmptyInput(`the table would lose its ${count(rowsBefore, 'row')}`);
+  }
+
+  /** For a batch with no rows that changed the table. In a draft, later dates would hide that. */
+  judgeMissingKeys(): void {
+    if (dropsMissingKeys(this.context.entity.write))
+      this.refuseEmptyInput('whenMissing would take every key for gone');
+  }
+
+  private refuseEmptyInput(consequence: string): void {
+    const { input, force } = this.policy;
+    const { write } = this.context.entity;
+    if (!input || force || write.maxDeleteRatio !== undefined) return;
+    const always = writeTraits(write).keepsRepeats
+      ? ''
+      : ', or set write.maxDeleteRatio to 1 to allow it always';
     this.refuse(
-      new UnsafeWriteError(
-        `The backfill would lose ${count(rowsLost, 'row')}, as the source gives only the present.`,
-        { suggestion },
-      ),
+      new UnsafeWriteError(`${input} gave no rows, so ${consequence}. It published nothing.`, {
+        suggestion: `Check that the input is complete. If it is, run again with --force${always}.`,
+      }),
     );
   }
 
-  addedTo(receipt: Receipt): Receipt {
-    const violation = receipt.violation ?? this.violation;
-    return {
-      ...receipt,
-      violation,
-      quality: violation ? 'failed' : this.warned ? 'warning' : receipt.quality,
-      acceptedBelowThreshold: receipt.acceptedBelowThreshold || this.accepted || undefined,
-    };
-  }
-
   private warn(message: string): void {
-    this.warned = true;
+    this.findings.warned = true;
     this.context.warn(message);
   }
 
-  /** Validate mode goes on, so that every rule runs and the rates are those of all the input. */
   private refuse(error: Error): void {
-    if (this.context.run.mode !== 'validate') throw error;
-    this.violation ??= toErrorRecord(error);
+    if (!this.policy.goesOn) throw error;
+    this.findings.violation ??= toErrorRecord(error);
   }
 }

@@ -1,6 +1,5 @@
 import { RUN_ID, SEQ, SOURCE_FILE } from '../../pipeline/names.ts';
-import type { EntityPlan } from '../../pipeline/plan.ts';
-import { identifier, literal } from '../../pipeline/sql.ts';
+import { literal } from '../../pipeline/sql.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import { type Content, PRIVATE_FOLDER } from '../lake/table-state.ts';
 import { FileSet } from '../sql/file-set.ts';
@@ -8,7 +7,7 @@ import { dataColumns } from '../sql/table-schema.ts';
 import { emptyRelation } from '../sql/types.ts';
 import type { Workspace } from '../sql/workspace.ts';
 import type { ObjectStore } from '../store/object-store.ts';
-import type { Checked } from './rules.ts';
+import type { CheckedBatch } from './rules.ts';
 
 const ABOUT_THE_ROW: readonly Column[] = [
   { name: '_reasons', type: { type: 'array', elementType: 'string', containsNull: true } },
@@ -18,10 +17,10 @@ const ABOUT_THE_ROW: readonly Column[] = [
   { name: '_raw', type: 'string' },
   { name: RUN_ID, type: 'string' },
   { name: SEQ, type: 'long' },
-  // Kept for replay and backfill, and hidden from queries.
+  // Kept for replay, and hidden from queries.
   { name: '__unread', type: 'boolean' },
   { name: '__dot_in_doubt', type: 'boolean' },
-  { name: '__time', type: 'timestamp' },
+  { name: '__came_at', type: 'double' },
 ];
 
 /** The rows that an entity holds back: each value as the text it came as, and why. */
@@ -35,10 +34,6 @@ export function quarantineOf(workspace: Workspace, store: ObjectStore, content: 
   return new FileSet(workspace, { store, folder, columns, partitionBy: [] }, content.quarantine);
 }
 
-export function visibleColumns(columns: readonly Column[]): Column[] {
-  return columns.filter(({ name }) => !name.startsWith('__'));
-}
-
 export interface Stamp {
   readonly runId: string;
   readonly seq: number;
@@ -48,13 +43,11 @@ export interface Stamp {
 
 export async function holdFailedRows(
   quarantine: FileSet,
-  entity: EntityPlan,
-  checked: Checked,
+  checked: CheckedBatch,
   { runId, seq, origin }: Stamp,
 ): Promise<FileSet> {
   if (checked.rowsFailed === 0) return quarantine;
-  const time = entity.timeColumn ? identifier(entity.timeColumn) : 'null';
-  const failed = `select unnest(__raw), __reasons as _reasons, __unread, ${time} as __time
+  const failed = `select unnest(__raw), __reasons as _reasons, __unread, __came_at
     from ${checked.table} where __reasons is not null`;
   // A row that replay holds again keeps the run, commit and origin that it first came with.
   return quarantine.append(`

@@ -11,12 +11,14 @@ import { asGiven, emptyRelation, findColumn } from '../sql/types.ts';
 import type { Workspace } from '../sql/workspace.ts';
 
 /**
- * Rows with their verdicts. Beside the columns, the table has `__reasons` (null if the row passed),
- * `__raw` and `__unread` for those that did not, and `__deleted` from `deleteWhen`.
+ * A batch that the rules have judged. Beside the columns, the table has `__reasons` (null if the row
+ * passed), `__raw` and `__unread` for those that did not, `__deleted` from `deleteWhen`, and `__came_at`.
  */
-export interface Checked {
+export interface CheckedBatch extends RuleTally, Pick<Batch, 'columns' | 'hasArrivalOrder'> {
   readonly table: string;
-  readonly columns: readonly Column[];
+}
+
+export interface RuleTally {
   readonly rowsRead: number;
   readonly rowsFailed: number;
   /** The warning rules that passing rows broke, with how many. */
@@ -26,32 +28,27 @@ export interface Checked {
 export async function checkRows(
   workspace: Workspace,
   entity: EntityPlan,
-  incoming: Batch,
-): Promise<Checked> {
-  const table = await workspace.table('checked', await verdictsOn(workspace.db, entity, incoming));
-  return { table, columns: incoming.columns, ...(await tally(workspace.db, entity, table)) };
+  batch: Batch,
+): Promise<CheckedBatch> {
+  const table = await workspace.table('checked', await checkedSql(workspace.db, entity, batch));
+  const { columns, hasArrivalOrder } = batch;
+  return { table, columns, hasArrivalOrder, ...(await tally(workspace.db, entity, table)) };
 }
 
-/** A query for the rows of `Checked`. */
-export async function verdictsOn(
-  db: Database,
-  entity: EntityPlan,
-  incoming: Batch,
-): Promise<string> {
-  const rules = [...entity.rules, ...rulesOfWrite(entity, incoming.columns)];
+/** A query for the rows of `CheckedBatch`. */
+export async function checkedSql(db: Database, entity: EntityPlan, batch: Batch): Promise<string> {
+  const rules = [...entity.rules, ...rulesOfWrite(entity, batch.columns)];
   const deleteWhen = (isKeyed(entity.write) && entity.write.deleteWhen) || 'false';
   const judged = rules.map((rule, index) => ({ ...rule, verdict: verdictName(index) }));
   const errors = judged.filter(({ severity }) => severity === 'error');
   const warnings = judged.filter(({ severity }) => severity === 'warn');
 
-  const retyped = incoming.columns.filter(({ sqlType }) => sqlType).map(asGiven);
+  const retyped = batch.columns.filter(({ sqlType }) => sqlType).map(asGiven);
   const rows =
-    retyped.length > 0
-      ? `(select * replace (${retyped}) from ${incoming.relation})`
-      : incoming.relation;
+    retyped.length > 0 ? `(select * replace (${retyped}) from ${batch.relation})` : batch.relation;
   await bindConditions(
     db,
-    `(select ${incoming.columns.map(asGiven)} from ${emptyRelation(incoming.columns)})`,
+    `(select ${batch.columns.map(asGiven)} from ${emptyRelation(batch.columns)})`,
     [
       ...rules.map((rule) => ({ label: `Rule ${rule.name}`, sql: rule.sql })),
       ...(deleteWhen === 'false' ? [] : [{ label: 'deleteWhen', sql: deleteWhen }]),
@@ -61,7 +58,8 @@ export async function verdictsOn(
   const verdicts = rules.map(verdictSql);
   const passes = ['__problems is null', ...errors.map(({ verdict }) => verdict)].join(' and ');
   const broken = errors.map(({ name, verdict }) => `if(${verdict}, null, ${literal(name)})`);
-  return `select ${columnList(incoming.columns)}, __unread, __deleted,
+  return `select ${columnList(batch.columns)}, __unread, __deleted,
+      ${batch.hasArrivalOrder ? '' : 'null::double as'} __came_at,
       case when ${passes} then null
         when __unread then __problems
         else list_concat(__problems, list_filter([${broken}]::varchar[], lambda r: r is not null))
@@ -79,7 +77,7 @@ export async function tally(
   db: Database,
   { rules }: EntityPlan,
   relation: string,
-): Promise<Pick<Checked, 'rowsRead' | 'rowsFailed' | 'breaches'>> {
+): Promise<RuleTally> {
   const warnings = rules
     .map((rule, index) => ({ ...rule, index }))
     .filter(({ severity }) => severity === 'warn');

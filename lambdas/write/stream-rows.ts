@@ -1,63 +1,60 @@
 // Takes rows through the rules and into Parquet in one pass, with no table of them in between.
 // The filter hands the few that fail to JavaScript, which keeps them in a file.
-import { appendFileSync } from 'node:fs';
+
 import { BOOLEAN, DuckDBScalarFunction, VARCHAR } from '@duckdb/node-api';
+import { groupBy } from '../../pipeline/group-by.ts';
 import { SOURCE_FILE } from '../../pipeline/names.ts';
 import type { EntityPlan } from '../../pipeline/plan.ts';
-import { columnList, identifier, literal } from '../../pipeline/sql.ts';
+import { columnList } from '../../pipeline/sql.ts';
+import { writeTraits } from '../../pipeline/traits.ts';
 import type { Content } from '../lake/table-state.ts';
-import type { Batch } from '../sql/batch.ts';
-import { asGiven } from '../sql/types.ts';
+import type { BatchStream } from '../sources/source.ts';
+import { LineFile } from '../sql/line-file.ts';
+import { asGiven, findColumn } from '../sql/types.ts';
 import type { Workspace } from '../sql/workspace.ts';
 import { writeRows } from './modes/modes.ts';
 import type { Target } from './modes/write-mode.ts';
-import { type Checked, tally, verdictSql, verdictsOn } from './rules.ts';
+import { type CheckedBatch, checkedSql, tally, verdictSql } from './rules.ts';
 import { rowFiles } from './stored-files.ts';
 
-const FLUSH_AT_CHARACTERS = 2 ** 20;
+// All that the guards and the quarantine need to know of a row that failed.
+const FAILURE_COLUMNS = [SOURCE_FILE, '__unread', '__reasons', '__raw'];
 
-/** A keyed write reads its rows several times, and an unguarded rule may look at the whole batch. */
+/** Thrown when a batch must be read again, into a table. Nothing has been committed. */
+export class CannotStream extends Error {}
+
+/** An unguarded rule may look at the whole batch. */
 export function canStream({ write, rules }: EntityPlan): boolean {
-  return (
-    (write.mode === 'append' || write.mode === 'overwrite') && rules.every(({ guarded }) => guarded)
-  );
+  return writeTraits(write).canStream && rules.every(({ guarded }) => guarded);
 }
 
-/** Gives the content with the passing rows in it. `checked` has all the rows, but only what the verdicts and the quarantine need. */
+/** Gives the content with the passing rows in it. `checked` has all the rows, but not their values. */
 export async function streamRows(
   target: Target,
   entity: EntityPlan,
-  incoming: Batch,
-): Promise<{ content: Content; checked: Checked }> {
+  { batch, finish }: BatchStream,
+): Promise<{ content: Content; checked: CheckedBatch }> {
   const { workspace } = target;
   const { db } = workspace;
-  const judged = `(${await verdictsOn(db, entity, incoming)})`;
-  const kept = [
-    SOURCE_FILE,
-    ...(entity.timeColumn ? [entity.timeColumn] : []),
-    '__unread',
-    '__reasons',
-    '__raw',
-  ];
-  const shape = await db.columnsOf(`select ${columnList(kept)} from ${judged}`);
+  const { columns } = batch;
+  // Warning rules are judged on the written files, which lack a column that drift has ignored.
+  if (!columns.every(({ name }) => findColumn(target.content.columns, name)))
+    throw new CannotStream();
 
-  const failures = new Stash(workspace);
+  const judged = `(${await checkedSql(db, entity, batch)})`;
+  const kept = columnList(FAILURE_COLUMNS);
+  const shape = await db.columnsOf(`select ${kept} from ${judged}`);
+  const failures = new LineFile(workspace.newPath());
   const passing = `(
-    select ${columnList(incoming.columns)}, null as __reasons, false as __deleted from ${judged}
-    where case when __reasons is null then true else ${failures.name}(to_json(struct_pack(${columnList(kept)}))::varchar) end)`;
-  const uncounted = {
-    table: passing,
-    columns: incoming.columns,
-    rowsRead: 0,
-    rowsFailed: 0,
-    breaches: [],
-  };
+    select ${columnList(columns)}, null as __reasons, false as __deleted, __came_at from ${judged}
+    where case when __reasons is null then true
+      else ${registerCollector(workspace, failures)}(to_json(struct_pack(${kept}))::varchar) end)`;
+  const uncounted = { table: passing, columns, rowsRead: 0, rowsFailed: 0, breaches: [] };
   const { content } = await writeRows(target, uncounted, { ties: 'neither', whole: false });
+  if (!(await finish())) throw new CannotStream();
 
-  const failed = await workspace.table(
-    'failed',
-    failures.query(shape.map(({ name, type }) => `${identifier(name)}: ${literal(String(type))}`)),
-  );
+  const types = Object.fromEntries(shape.map(({ name, type }) => [name, String(type)]));
+  const failed = await workspace.table('failed', `from ${failures.asJson(types)}`);
   const before = new Set(target.content.files);
   const written = await rowFiles({ ...target, content })
     .where((file) => !before.has(file))
@@ -66,54 +63,41 @@ export async function streamRows(
     rule.severity === 'warn' ? verdictSql(rule, index) : [],
   );
   const table = `(from ${failed} union all by name select ${[SOURCE_FILE, ...warnings]} from (select ${content.columns.map(asGiven)} from ${written}))`;
+  return { content, checked: { table, columns, ...(await tally(db, entity, table)) } };
+}
+
+/** The streamed rows of a step together with its others, for the guards and the quarantine. */
+export function withStreamed(rest: CheckedBatch, streamed: CheckedBatch): CheckedBatch {
+  const breaches = [...groupBy([...streamed.breaches, ...rest.breaches], ({ rule }) => rule)];
   return {
-    content,
-    checked: { table, columns: incoming.columns, ...(await tally(db, entity, table)) },
+    table: `(from ${streamed.table} union all by name from ${rest.table})`,
+    columns: streamed.columns,
+    rowsRead: streamed.rowsRead + rest.rowsRead,
+    rowsFailed: streamed.rowsFailed + rest.rowsFailed,
+    breaches: breaches.map(([rule, parts]) => ({
+      rule,
+      rows: parts.reduce((sum, { rows }) => sum + rows, 0),
+    })),
   };
 }
 
-/** A SQL function that keeps the JSON which it is given, and gives false. */
-class Stash {
-  readonly name: string;
-  private readonly path: string;
-  private pending = '';
-  // DuckDB allocates buffers of twice this size, so it is kept as small as the data allows.
-  private largestLineBytes = 2 ** 20;
-
-  constructor(workspace: Workspace) {
-    this.name = workspace.newName('stash');
-    this.path = workspace.newPath();
-    workspace.db.register(
-      DuckDBScalarFunction.create({
-        name: this.name,
-        parameterTypes: [VARCHAR],
-        returnType: BOOLEAN,
-        volatile: true,
-        mainFunction: (_info, input, output) => {
-          for (const [row, json] of input.getColumnValues(0).entries()) {
-            this.keep(String(json));
-            output.setItem(row, false);
-          }
-          output.flush();
-        },
-      }),
-    );
-  }
-
-  query(columns: readonly string[]): string {
-    this.flush();
-    return `from read_json(${literal(this.path)}, format = 'newline_delimited', hive_partitioning = false,
-      maximum_object_size = ${this.largestLineBytes}, columns = { ${columns} })`;
-  }
-
-  private keep(json: string): void {
-    this.largestLineBytes = Math.max(this.largestLineBytes, json.length * 3);
-    this.pending += `${json}\n`;
-    if (this.pending.length >= FLUSH_AT_CHARACTERS) this.flush();
-  }
-
-  private flush(): void {
-    appendFileSync(this.path, this.pending);
-    this.pending = '';
-  }
+/** Gives the name of a SQL function that adds its argument to a file, and returns false. */
+function registerCollector(workspace: Workspace, file: LineFile): string {
+  const name = workspace.newName('collect');
+  workspace.db.register(
+    DuckDBScalarFunction.create({
+      name,
+      parameterTypes: [VARCHAR],
+      returnType: BOOLEAN,
+      volatile: true,
+      mainFunction: (_info, input, output) => {
+        for (const [row, json] of input.getColumnValues(0).entries()) {
+          file.add(String(json));
+          output.setItem(row, false);
+        }
+        output.flush();
+      },
+    }),
+  );
+  return name;
 }

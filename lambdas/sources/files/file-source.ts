@@ -4,15 +4,18 @@ import { SNAPSHOT_DATE } from '../../../pipeline/names.ts';
 import type { FileSourcePlan } from '../../../pipeline/plan.ts';
 import { literal } from '../../../pipeline/sql.ts';
 import { listSome, shellWord } from '../../../pipeline/text.ts';
-import { isKeyed } from '../../../pipeline/traits.ts';
-import type { Progress } from '../../lake/table-state.ts';
+import { isKeyed, ordersByArrival, writeTraits } from '../../../pipeline/traits.ts';
+import type { Draft, Progress } from '../../lake/table-state.ts';
 import type { Batch } from '../../sql/batch.ts';
 import { PARALLEL_TRANSFERS, type StoredObject } from '../../store/object-store.ts';
-import type { Source, SourceContext, SourceRead } from '../source.ts';
+import type { LostInput, ReadRequest, Source, SourceContext, SourceRead } from '../source.ts';
 import { TextRows } from '../text/text-rows.ts';
+import { inArrivalOrder, withArrivalOrder } from './arrival-order.ts';
 import { latestFolder } from './dated-folders.ts';
+import type { Survey } from './file-survey.ts';
 import { FileSurveyor } from './file-survey.ts';
 import { HashedFile, snapshotDateOf } from './landing.ts';
+import { lostFiles } from './lost-files.ts';
 import type { ConsumedFile } from './manifest.ts';
 import { readFiles } from './read-files.ts';
 
@@ -28,7 +31,7 @@ export class FileSource implements Source {
     private readonly plan: FileSourcePlan,
   ) {
     this.surveyor = new FileSurveyor(
-      context.landing,
+      context.world.landing,
       context.table.store,
       context.realTable.state.skippedFiles,
       plan,
@@ -37,12 +40,33 @@ export class FileSource implements Source {
 
   async hasNew(consumed: Progress): Promise<boolean> {
     if ((await this.pendingFiles(consumed)).length > 0) return true;
-    // An overwrite mirrors the landing area, short of emptying itself when all has been archived.
-    const mirrors = this.context.entity.write.mode === 'overwrite' && !this.plan.snapshot;
+    // An overwrite mirrors the landing area, so a file that leaves it is a change too.
+    const mirrors = writeTraits(this.context.entity.write).replacesTable && !this.plan.snapshot;
+    return mirrors && (await this.surveyor.survey(consumed)).gone.length > 0;
+  }
+
+  async isGone(consumed: Progress): Promise<boolean> {
+    const { gone } = await this.surveyor.survey(consumed);
+    if (gone.length === 0) return false;
+    const left = await this.surveyor.files();
+    if (!this.plan.snapshot || left.length === 0) return left.length === 0;
+    // An older snapshot takes the place of one that was skipped, but not of one that was archived.
+    const skipped = new Set(this.context.realTable.state.skippedFiles.map(({ key }) => key));
+    const archived = gone.find((key) => !skipped.has(key));
     return (
-      mirrors &&
-      (await this.surveyor.files()).length > 0 &&
-      (await this.surveyor.survey(consumed)).gone.length > 0
+      archived !== undefined &&
+      left.every(({ key }) => snapshotDateOf(key) < snapshotDateOf(archived))
+    );
+  }
+
+  async outdates({ content, rereading }: Draft): Promise<boolean> {
+    const { gone, replaced, manifest } = await this.wholeSurvey(content.progress);
+    if (writeTraits(this.context.entity.write).replacesTable) return gone.length > 0;
+    if (rereading && replaced.size > 0) return true;
+    // A backfill has taken only part of a new file. What it took before is for the guard to judge.
+    const published = await this.publishedFiles();
+    return [...gone, ...replaced].some(
+      (key) => published.get(key)?.sha256 !== manifest.files.get(key)?.sha256,
     );
   }
 
@@ -50,25 +74,32 @@ export class FileSource implements Source {
   async reasonToRebuild(consumed: Progress): Promise<string | undefined> {
     const { write } = this.context.entity;
     const mustForget =
-      write.mode === 'overwrite' || (isKeyed(write) && this.plan.onReplacedFile === 'replace');
+      writeTraits(write).replacesTable ||
+      (isKeyed(write) && this.plan.onReplacedFile === 'replace');
     const { replaced } = await this.surveyor.survey(consumed);
     return mustForget && replaced.size > 0
       ? `${listSome([...replaced])} has new content`
       : undefined;
   }
 
-  async lostInputs(consumed: Progress): Promise<string[]> {
-    const skipped = new Set(this.context.table.state.skippedFiles.map(({ key }) => key));
-    return (await this.surveyor.survey({ manifests: consumed.manifests })).gone.filter(
-      (key) => !skipped.has(key),
-    );
+  async lostInputs(consumed: Progress, retaken: Progress = {}): Promise<LostInput[]> {
+    const { content, state } = this.context.table;
+    const replacesTable = content && writeTraits(content.layout).replacesTable;
+    return lostFiles(await this.wholeSurvey(consumed), {
+      keepsEarlierRows: this.plan.onReplacedFile === 'append' && !replacesTable,
+      skipped: state.skippedFiles,
+      retaken: (await this.surveyor.manifest(retaken.manifests)).files,
+    });
   }
 
-  async next(consumed: Progress, upTo?: Progress, mayStream: boolean = false): Promise<SourceRead> {
-    const { entity, workspace, landing, info, warn } = this.context;
+  async next({ consumed, upTo, mayStream = false }: ReadRequest): Promise<SourceRead> {
+    const { entity, workspace, world, table, info, warn } = this.context;
+    const { landing } = world;
     const { manifest, replaced, touched } = await this.surveyor.survey(consumed);
-    const pending = await this.pendingFiles(consumed, upTo);
+    const byArrival = ordersByArrival(entity.write);
+    const pending = await this.inLoadOrder(await this.pendingFiles(consumed, upTo));
     const chosen = this.cut(pending);
+    const done = chosen.length === pending.length;
     if (!consumed.latestFolder && (await this.surveyor.files()).length === 0)
       warn(`No file matches ${landing.locate(this.plan.glob)}.`);
 
@@ -94,21 +125,33 @@ export class FileSource implements Source {
       warn(`${key} was replaced with new content, which is loaded as new input; ${earlier}.`);
     }
 
-    const toEntry = async (file: HashedFile): Promise<ConsumedFile> => ({
-      ...file.object,
-      sha256: await file.sha256(),
-      setAside: (unreadable.has(file.key) && !replaced.has(file.key)) || undefined,
-    });
+    const published = await this.publishedFiles();
+    const toEntry = async (file: HashedFile): Promise<ConsumedFile> => {
+      const [{ key }, sha256] = [file, await file.sha256()];
+      const known = published.get(key);
+      const keptEarlierRows = replaced.has(key) && !(retracts && replacedNow.includes(key));
+      return {
+        ...file.object,
+        sha256,
+        setAside: (unreadable.has(key) && !replaced.has(key)) || undefined,
+        // A rebuild keeps the order in which the files first arrived.
+        seq: known?.sha256 === sha256 ? known.seq : table.nextSeq,
+        keptEarlierRows: keptEarlierRows || undefined,
+      };
+    };
     const entries = await pMap(landed, toEntry, { concurrency: PARALLEL_TRANSFERS });
     const date = this.plan.snapshot && chosen[0] ? snapshotDateOf(chosen[0].key) : undefined;
+    const batch = this.plan.snapshot ? withSnapshotDate(rows.toBatch(), date) : rows.toBatch();
+    const folder = latestFolder(this.plan, consumed, chosen, this.context.asOf);
     return {
-      incoming: this.plan.snapshot ? withSnapshotDate(rows.toBatch(), date) : rows.toBatch(),
+      batch: byArrival ? withArrivalOrder(batch, entries, table.nextSeq) : batch,
       stream,
       progress: {
-        latestFolder: latestFolder(this.plan, consumed, chosen, this.context.asOf),
+        // Files in arrival order are not in that of their folders, so the listing may not skip yet.
+        latestFolder: byArrival && !done ? consumed.latestFolder : folder,
         manifests: await manifest.extend(entries.length > 0 ? [...touched, ...entries] : []),
       },
-      done: chosen.length === pending.length,
+      done,
       idle: chosen.length === 0,
       origin: this.plan.glob,
       ties: 'same-file',
@@ -121,18 +164,35 @@ export class FileSource implements Source {
     };
   }
 
+  /** Passes over the bound of `datedFolders`, as what was consumed may lie in any folder. */
+  private wholeSurvey({ manifests }: Progress): Promise<Survey> {
+    return this.surveyor.survey({ manifests });
+  }
+
+  private async publishedFiles(): Promise<ReadonlyMap<string, ConsumedFile>> {
+    return (await this.surveyor.manifest(this.context.table.content?.progress.manifests)).files;
+  }
+
+  private async inLoadOrder(pending: readonly StoredObject[]): Promise<readonly StoredObject[]> {
+    const { entity, table } = this.context;
+    if (!ordersByArrival(entity.write) || !table.content) return pending;
+    const published = await this.publishedFiles();
+    if (!pending.some(({ key }) => published.has(key))) return pending;
+    const { replaced } = await this.wholeSurvey(table.content.progress);
+    return inArrivalOrder(pending, published, (key) => replaced.has(key));
+  }
+
   private async pendingFiles(
     consumed: Progress,
     upTo?: Progress,
   ): Promise<readonly StoredObject[]> {
     const { pending } = await this.surveyor.survey(consumed);
     if (upTo) {
-      const unread = new Set(
-        (await this.surveyor.survey({ manifests: upTo.manifests })).pending.map(({ key }) => key),
-      );
+      const unread = new Set((await this.wholeSurvey(upTo)).pending.map(({ key }) => key));
       return pending.filter(({ key }) => !unread.has(key));
     }
-    if (!this.plan.snapshot || this.context.entity.write.mode !== 'overwrite') return pending;
+    if (!this.plan.snapshot || !writeTraits(this.context.entity.write).replacesTable)
+      return pending;
     // Each snapshot would overwrite the one before, so only the latest matters.
     const dates = (await this.surveyor.files()).map(({ key }) => snapshotDateOf(key));
     const latest = dates.sort().at(-1);

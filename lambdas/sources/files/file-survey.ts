@@ -23,9 +23,12 @@ export interface Survey {
   readonly gone: readonly string[];
 }
 
+type HashedObject = StoredObject & { readonly sha256: string };
+
 /** Compares the landing area with what a table has consumed: by key and content, never by time. */
 export class FileSurveyor {
   private readonly listings = new Map<string | undefined, Promise<StoredObject[]>>();
+  private readonly manifests = new Map<string, Promise<Manifest>>();
   private readonly surveys = new Map<string, Promise<Survey>>();
 
   constructor(
@@ -44,6 +47,12 @@ export class FileSurveyor {
     return survey;
   }
 
+  manifest(parts: readonly string[] = []): Promise<Manifest> {
+    const manifest = this.manifests.get(parts.join()) ?? Manifest.read(this.tableStore, parts);
+    this.manifests.set(parts.join(), manifest);
+    return manifest;
+  }
+
   files(start?: string): Promise<StoredObject[]> {
     const listing =
       this.listings.get(start) ??
@@ -53,15 +62,12 @@ export class FileSurveyor {
   }
 
   private async compare(manifests: readonly string[], start: string | undefined): Promise<Survey> {
-    const [manifest, files] = await Promise.all([
-      Manifest.read(this.tableStore, manifests),
-      this.files(start),
-    ]);
+    const [manifest, files] = await Promise.all([this.manifest(manifests), this.files(start)]);
     const suspects = files.filter(
       ({ key, etag }) => (manifest.files.get(key)?.etag ?? etag) !== etag,
     );
     const rehashed = await this.hashed(suspects);
-    const isSame = ({ key, sha256 }: ConsumedFile): boolean =>
+    const isSame = ({ key, sha256 }: HashedObject): boolean =>
       manifest.files.get(key)?.sha256 === sha256;
     const changed = new Set(rehashed.filter((file) => !isSame(file)).map(({ key }) => key));
     const gaveRows = (key: string): boolean => !manifest.files.get(key)?.setAside;
@@ -74,7 +80,7 @@ export class FileSurveyor {
       replaced: new Set([...changed].filter(gaveRows)),
       touched: rehashed
         .filter(isSame)
-        .map((file) => ({ ...manifest.files.get(file.key), ...file })),
+        .map((file) => ({ ...(manifest.files.get(file.key) as ConsumedFile), ...file })),
       gone: [...manifest.files.keys()].filter(
         (key) => !present.has(key) && gaveRows(key) && (!start || compareKeys(key, start) > 0),
       ),
@@ -93,8 +99,8 @@ export class FileSurveyor {
     return files.filter(({ key }) => !skips.has(key) || mended.has(key));
   }
 
-  private hashed(files: readonly StoredObject[]): Promise<ConsumedFile[]> {
-    const withHash = async (file: StoredObject): Promise<ConsumedFile> => ({
+  private hashed(files: readonly StoredObject[]): Promise<HashedObject[]> {
+    const withHash = async (file: StoredObject): Promise<HashedObject> => ({
       ...file,
       sha256: await hashFile(this.landing, file),
     });

@@ -14,6 +14,10 @@ export interface ConsumedFile extends StoredObject {
   readonly sha256: string;
   /** Set when it gave no rows: it was unreadable, or the user left it out. */
   readonly setAside?: boolean;
+  /** The commit that first took this content. From format 1 it is only a negative rank. */
+  readonly seq: number;
+  /** Set when the table still holds rows of content that this one replaced. */
+  readonly keptEarlierRows?: boolean;
 }
 
 // Each commit adds a part, and at this many the recent ones are folded into one.
@@ -40,7 +44,8 @@ export class Manifest {
       });
     };
     const lists = await pMap(parts, readPart, { concurrency: PARALLEL_TRANSFERS });
-    return new Manifest(store, parts, lists, byKey(lists.flat()));
+    const complete = withFormat2Fields(lists);
+    return new Manifest(store, parts, complete, byKey(complete.flat()));
   }
 
   /** Stores more entries, and returns the chain that includes them. */
@@ -66,4 +71,22 @@ function longPartsIn(lists: readonly (readonly ConsumedFile[])[]): number {
     ({ length }, index) => length < FOLD_RATIO * lengthAfter(index),
   );
   return Math.max(0, firstShort);
+}
+
+/** Format 1 recorded neither `seq` nor `keptEarlierRows`, so they are worked out from the chain. */
+function withFormat2Fields(lists: readonly ConsumedFile[][]): readonly ConsumedFile[][] {
+  if (lists.every(([first]) => first?.seq !== undefined)) return lists;
+  const latest = new Map<string, ConsumedFile>();
+  const completed = (file: ConsumedFile, part: number): ConsumedFile => {
+    const earlier = latest.get(file.key);
+    if (file.seq !== undefined) return file;
+    if (earlier?.sha256 === file.sha256) return { ...earlier, ...file };
+    const keptEarlierRows = (earlier && !earlier.setAside) || undefined;
+    return { ...file, seq: part - MAX_PARTS, keptEarlierRows };
+  };
+  return lists.map((list, part) => {
+    const files = list.map((file) => completed(file, part));
+    for (const file of files) latest.set(file.key, file);
+    return files;
+  });
 }

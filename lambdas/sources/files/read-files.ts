@@ -71,7 +71,7 @@ export async function readFiles(
 
 function toStream(scan: PendingScan, rows: TextRows, mapper: RecordMapper): BatchStream {
   return {
-    incoming: rows.toBatch(scan.query),
+    batch: rows.toBatch(scan.query),
     async finish() {
       const unreadable = await scan.holdRejects();
       await mapper.finish();

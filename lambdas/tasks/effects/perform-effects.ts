@@ -8,7 +8,7 @@ import { count, listSome } from '../../../pipeline/text.ts';
 import { Circuit } from '../../ledger/circuit.ts';
 import { createOnce } from '../../ledger/ledger.ts';
 import type { StepResult } from '../../protocol/step.ts';
-import type { TaskContext } from '../../step/task-context.ts';
+import type { TaskContext } from '../../step/task-kind.ts';
 import { callEffect } from './call-effect.ts';
 import {
   type AttemptRecords,

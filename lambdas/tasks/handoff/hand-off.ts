@@ -1,5 +1,6 @@
 // The upstream's side: publish a table's version, deliver what is not yet admitted, and keep the
 // versions that the subscriber has not yet taken.
+
 import { messageOf } from '../../../pipeline/error-record.ts';
 import { PermanentError, PipelineExecutionError } from '../../../pipeline/errors.ts';
 import { fingerprint } from '../../../pipeline/fingerprint.ts';
@@ -16,7 +17,7 @@ import { Backlog } from '../../ledger/backlog.ts';
 import { type HandoffRecord, Inbox, placeOf } from '../../ledger/inbox.ts';
 import type { Subscriber } from '../../protocol/peers.ts';
 import type { StepResult } from '../../protocol/step.ts';
-import type { TaskContext } from '../../step/task-context.ts';
+import type { TaskContext } from '../../step/task-kind.ts';
 
 export async function handoffStep(context: TaskContext, handoff: HandoffPlan): Promise<StepResult> {
   const { ledger, plan, peers, request } = context;

@@ -1,5 +1,5 @@
 import type { FeedsPlan } from '../../../pipeline/plan.ts';
-import type { TaskContext } from '../../step/task-context.ts';
+import type { TaskContext } from '../../step/task-kind.ts';
 import type { Author, Journal } from './journal.ts';
 
 export interface FeedsContext extends TaskContext {

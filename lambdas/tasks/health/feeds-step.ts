@@ -6,7 +6,7 @@ import { loadReport } from '../../lake/receipts.ts';
 import type { Table } from '../../lake/table.ts';
 import { RunRecords } from '../../ledger/run-records.ts';
 import type { StepResult } from '../../protocol/step.ts';
-import type { TaskContext } from '../../step/task-context.ts';
+import type { TaskContext } from '../../step/task-kind.ts';
 import { completeEntered } from './backfill/complete.ts';
 import { enterAdmitted } from './backfill/enter.ts';
 import { fetchQueued } from './backfill/fetch.ts';

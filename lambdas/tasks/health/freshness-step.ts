@@ -9,7 +9,7 @@ import { withWarnings } from '../../lake/receipts.ts';
 import type { StepResult } from '../../protocol/step.ts';
 import { FileSet } from '../../sql/file-set.ts';
 import { rangeOf } from '../../sql/prune.ts';
-import type { TaskContext } from '../../step/task-context.ts';
+import type { TaskContext } from '../../step/task-kind.ts';
 import { Journal } from './journal.ts';
 import { sendNotices } from './send-notices.ts';
 import { iso } from './state.ts';

@@ -1,6 +1,6 @@
 import type { Notice } from '../../../pipeline/health.ts';
 import type { LogEntry } from '../../../pipeline/log.ts';
-import type { TaskContext } from '../../step/task-context.ts';
+import type { TaskContext } from '../../step/task-kind.ts';
 import type { Author, Journal } from './journal.ts';
 
 /** Every notice reaches the log, and where there is a topic, that too. */

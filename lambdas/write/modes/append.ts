@@ -4,10 +4,10 @@ import type { WriteMode } from './write-mode.ts';
 
 /** An overwrite is this too: it appends to an empty draft, which then replaces the table. */
 export const append: WriteMode<WritePlan> = {
-  async write(target, arrival) {
-    const { files } = await rowFiles(target).append(`from ${arrival.rows}`);
+  async write(target, batch) {
+    const { files } = await rowFiles(target).append(`from ${batch.rows}`);
     const content = { ...target.content, files };
-    return { content, counts: { rowsWritten: arrival.count }, removedRows: false };
+    return { content, counts: { rowsWritten: batch.count }, removedRows: false };
   },
 
   async retract(target, where) {
@@ -16,4 +16,5 @@ export const append: WriteMode<WritePlan> = {
   },
 
   liveRows: (target) => rowFiles(target).count(),
+  storedInputRows: (target) => rowFiles(target).count(),
 };

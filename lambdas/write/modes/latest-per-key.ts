@@ -2,13 +2,16 @@ import { truncate } from '../../../pipeline/error-record.ts';
 import { AmbiguousKeyError } from '../../../pipeline/errors.ts';
 import { SEQ, SOURCE_FILE } from '../../../pipeline/names.ts';
 import type { KeyedWritePlan } from '../../../pipeline/plan.ts';
-import { columnList, identifier, matchedIn } from '../../../pipeline/sql.ts';
+import { columnList, identifier, matchedIn, sameValues } from '../../../pipeline/sql.ts';
+import type { Column } from '../../lake/delta-actions.ts';
+import type { TieWinner } from '../../sources/source.ts';
+import { comparable, equalRows } from '../../sql/comparable.ts';
 import { dataColumns } from '../../sql/table-schema.ts';
 import { findColumn } from '../../sql/types.ts';
-import type { Target, TieWinner } from './write-mode.ts';
+import type { Target } from './write-mode.ts';
 
-export interface Contest {
-  /** Relations with the table's columns and `__deleted`. */
+export interface Candidates {
+  /** Relations with the table's columns and `__deleted`. The arriving one has `__came_at` too. */
   readonly arriving: string;
   readonly stored: string;
   /** One row survives per value of these columns. */
@@ -19,18 +22,25 @@ export interface Contest {
   readonly inferred?: string;
 }
 
-export interface Verdict {
+export interface Latest {
   /** A table of the arriving rows that won their slot and differ from what it held. */
   readonly changed: string;
   /** How many slots an arriving row won, changed or not. */
-  readonly winners: number;
+  readonly rowsWon: number;
+  /** Those rows, where a later arrival beats an earlier one. */
+  readonly winners?: string;
 }
 
+const DELETED: Column = { name: '__deleted', type: 'boolean' };
+
 /** Decides each slot between the arriving rows and the stored one. */
-export async function decide(target: Target<KeyedWritePlan>, contest: Contest): Promise<Verdict> {
+export async function latestPerKey(
+  target: Target<KeyedWritePlan>,
+  candidates: Candidates,
+): Promise<Latest> {
   const { workspace, content } = target;
-  const { arriving, stored, slot, orderBy } = contest;
-  const compared = [...dataColumns(content.columns, content.layout), '__deleted'];
+  const { arriving, stored, slot, orderBy } = candidates;
+  const compared = [...dataColumns(content.columns, content.layout), DELETED];
   const slots = columnList(slot);
   const order = [
     ...orderBy.map((name) => `${identifier(name)} desc nulls last`),
@@ -40,15 +50,15 @@ export async function decide(target: Target<KeyedWritePlan>, contest: Contest): 
   const leaders = await workspace.table(
     'leaders',
     `from (
-      select *, true as __arrived, ${contest.ties === 'later' ? '__came_at' : 0} as __standing from ${arriving}
+      select *, true as __arrived, __came_at as __standing from ${arriving}
       union all by name
-      select *, false as __arrived, ${standingOfStored(contest)} as __standing from ${stored} as stored
+      select *, false as __arrived, ${standingOfStored(candidates, target.seq)} as __standing from ${stored} as stored
     ) qualify rank() over (partition by ${slots} order by ${order}) = 1`,
   );
   const shared = await workspace.db.count(
     `(select 1 from ${leaders} group by ${slots} having count(*) > 1 limit 1)`,
   );
-  if (shared > 0) await refuseTies(target, leaders, slot, columnList(compared));
+  if (shared > 0) await refuseTies(target, leaders, slot, compared);
 
   const firstFile = findColumn(content.columns, SOURCE_FILE) ? `order by ${SOURCE_FILE}` : '';
   const arrived = `(from ${leaders} where __arrived)`;
@@ -61,34 +71,41 @@ export async function decide(target: Target<KeyedWritePlan>, contest: Contest): 
         );
   const changed = await workspace.table(
     'changed',
-    `from ${winners} as winner where not ${matchedIn(stored, [...slot, ...compared], 'winner')}`,
+    `from ${winners} as winner where not exists (from ${stored} as other
+      where ${sameValues(slot, 'winner', 'other')} and ${equalRows(compared, 'winner', 'other')})`,
   );
-  return { changed, winners: await workspace.db.count(winners) };
+  const byArrival = candidates.ties === 'arriving' || candidates.ties === 'later';
+  return {
+    changed,
+    rowsWon: await workspace.db.count(winners),
+    winners: byArrival ? winners : undefined,
+  };
 }
 
-/** Against an arriving row's standing, which as a rule is 0: below it gives way, level with it is a tie. */
-function standingOfStored({ ties, arriving, inferred = 'false' }: Contest): string {
+/** What a stored row sets against an arriving row's `__came_at`, which as a rule is `seq`. */
+function standingOfStored({ ties, arriving, inferred = 'false' }: Candidates, seq: number): string {
+  const [loses, wins] = ["'-infinity'::double", "'infinity'::double"];
   const standing = {
-    arriving: '-1',
-    neither: '0',
-    stored: '1',
+    arriving: loses,
+    neither: seq,
+    stored: wins,
     later: SEQ,
-    'same-file': `if(${matchedIn(arriving, [SOURCE_FILE], 'stored')}, -1, 0)`,
+    'same-file': `if(${matchedIn(arriving, [SOURCE_FILE], 'stored')}, ${loses}, ${seq})`,
   }[ties];
-  return `if(${inferred}, -1, ${standing})`;
+  return `if(${inferred}, ${loses}, ${standing})`;
 }
 
 async function refuseTies(
   { workspace, write }: Target<KeyedWritePlan>,
   leaders: string,
   slot: readonly string[],
-  compared: string,
+  compared: readonly Column[],
 ): Promise<void> {
   const slots = columnList(slot);
   const contested = `(from ${leaders} qualify count(*) over (partition by ${slots}) > 1)`;
   const [tie] = await workspace.db.rows(`
     select ${slots} from ${contested} group by ${slots}
-    having count(distinct row(${compared})) > 1 order by all limit 1`);
+    having count(distinct row(${compared.map((column) => comparable(column))})) > 1 order by all limit 1`);
   if (!tie) return;
 
   throw ambiguousKey(write, Object.values(tie));

@@ -2,23 +2,25 @@ import { SEQ, SNAPSHOT_DATE } from '../../../pipeline/names.ts';
 import type { KeyedWritePlan } from '../../../pipeline/plan.ts';
 import { columnList, literal, matchedIn } from '../../../pipeline/sql.ts';
 import { isDated } from '../../../pipeline/traits.ts';
+import type { TieWinner } from '../../sources/source.ts';
 import { rowFiles, sideFiles } from '../stored-files.ts';
-import { decide } from './latest-per-key.ts';
+import { latestPerKey } from './latest-per-key.ts';
 import { snapshotDatesAfter } from './snapshot-dates.ts';
-import type { Arrival, Target, TieWinner, WriteMode, Written } from './write-mode.ts';
+import type { Target, WriteBatch, WriteMode, WriteResult } from './write-mode.ts';
 
 /**
  * One row per key: the latest. A deleted key keeps its last row as a tombstone, so that an older
  * row arriving afterwards cannot bring it back.
  */
 export const merge: WriteMode<KeyedWritePlan> = {
-  async write(target, arrival) {
-    const merged = await upsert(target, arrival);
+  async write(target, batch) {
+    const merged = await upsert(target, batch);
     if (target.write.whenMissing === 'keep') return merged;
 
-    const swept = await removeMissing({ ...target, content: merged.content }, arrival);
+    const swept = await removeMissing({ ...target, content: merged.content }, batch);
     const rowsDeleted = (merged.counts.rowsDeleted ?? 0) + swept.rows;
     return {
+      ...merged,
       content: swept.content,
       counts: { ...merged.counts, rowsDeleted },
       removedRows: rowsDeleted > 0,
@@ -32,15 +34,17 @@ export const merge: WriteMode<KeyedWritePlan> = {
   },
 
   liveRows: (target) => rowFiles(target).count(),
+  storedInputRows: async (target) =>
+    (await rowFiles(target).count()) + (await sideFiles(target).count()),
 };
 
-async function upsert(target: Target<KeyedWritePlan>, arrival: Arrival): Promise<Written> {
+async function upsert(target: Target<KeyedWritePlan>, batch: WriteBatch): Promise<WriteResult> {
   const { workspace, content, write } = target;
   const { key, orderBy } = write;
   const [rows, tombstones] = [rowFiles(target), sideFiles(target)];
   const keys = await workspace.table(
     'keys',
-    `select distinct ${columnList(key)} from ${arrival.rows}`,
+    `select distinct ${columnList(key)} from ${batch.rows}`,
   );
   const [nearRows, nearTombstones] = [
     await rows.mayHold({ key, in: keys }),
@@ -54,12 +58,12 @@ async function upsert(target: Target<KeyedWritePlan>, arrival: Arrival): Promise
     ) as stored where ${matchedIn(keys, key, 'stored')}`,
   );
 
-  const { changed, winners } = await decide(target, {
-    arriving: arrival.rows,
+  const { changed, winners, rowsWon } = await latestPerKey(target, {
+    arriving: batch.rows,
     stored,
     slot: key,
     orderBy,
-    ties: tieWinner(arrival.ties, orderBy),
+    ties: tieWinner(batch.ties, orderBy),
     inferred: isDated(write) ? '__deleted' : undefined,
   });
 
@@ -69,8 +73,8 @@ async function upsert(target: Target<KeyedWritePlan>, arrival: Arrival): Promise
     among: nearRows,
     add: `from ${changed} where not __deleted`,
   });
-  const buries = write.deleteWhen !== undefined || nearTombstones.files.length > 0;
-  const nextTombstones = !buries
+  const hasTombstones = write.deleteWhen !== undefined || nearTombstones.files.length > 0;
+  const nextTombstones = !hasTombstones
     ? tombstones
     : await tombstones.edit({
         ...replace,
@@ -79,7 +83,7 @@ async function upsert(target: Target<KeyedWritePlan>, arrival: Arrival): Promise
       });
 
   const rowsWritten = await workspace.db.count(changed);
-  const rowsDeleted = !buries
+  const rowsDeleted = !hasTombstones
     ? 0
     : await workspace.db.count(`${stored} as stored
     where not __deleted and ${matchedIn(`(from ${changed} where __deleted)`, key, 'stored')}`);
@@ -87,11 +91,12 @@ async function upsert(target: Target<KeyedWritePlan>, arrival: Arrival): Promise
     content: { ...content, files: nextRows.files, sideFiles: nextTombstones.files },
     counts: {
       rowsWritten,
-      rowsUnchanged: winners - rowsWritten,
-      rowsSuperseded: arrival.count - winners,
+      rowsUnchanged: rowsWon - rowsWritten,
+      rowsSuperseded: batch.count - rowsWon,
       rowsDeleted,
     },
     removedRows: rowsDeleted > 0,
+    winners,
   };
 }
 
@@ -103,21 +108,21 @@ export function tieWinner(ties: TieWinner, orderBy: readonly string[]): TieWinne
 /** Deletes the keys that the latest snapshot, or an input that was read whole, does not hold. */
 async function removeMissing(
   target: Target<KeyedWritePlan>,
-  arrival: Arrival,
-): Promise<{ content: Written['content']; rows: number }> {
+  batch: WriteBatch,
+): Promise<{ content: WriteResult['content']; rows: number }> {
   const { workspace, content, write } = target;
-  const snapshotDates = isDated(write) ? await snapshotDatesAfter(target, arrival) : undefined;
+  const snapshotDates = isDated(write) ? await snapshotDatesAfter(target, batch) : undefined;
   const latest = `${literal(snapshotDates?.at(-1))}::date`;
-  if (!snapshotDates && !arrival.whole) return { content, rows: 0 };
+  if (!snapshotDates && !batch.whole) return { content, rows: 0 };
 
-  // Rows from before this snapshot were swept when it came, and any that were spared stay spared.
+  // Rows older than this snapshot were removed when it came, so only this commit's can still be due.
   const sweptBefore = snapshotDates?.at(-1) === content.snapshotDates?.at(-1);
   const absent = snapshotDates
     ? `${SNAPSHOT_DATE} < ${latest} ${sweptBefore ? `and ${SEQ} = ${target.seq}` : ''}`
-    : `not ${matchedIn(arrival.rows, write.key, 'stored')}`;
+    : `not ${matchedIn(batch.rows, write.key, 'stored')}`;
   const heldBack = snapshotDates
-    ? `(from ${arrival.heldBack} where ${SNAPSHOT_DATE} = ${latest})`
-    : arrival.heldBack;
+    ? `(from ${batch.heldBack} where ${SNAPSHOT_DATE} = ${latest})`
+    : batch.heldBack;
   const removeWhere = `${absent} and not ${matchedIn(heldBack, write.key, 'stored')}`;
 
   const rows = rowFiles(target);

@@ -3,11 +3,11 @@ import type { WritePlan } from '../../../pipeline/plan.ts';
 import { literal } from '../../../pipeline/sql.ts';
 import type { Content } from '../../lake/table-state.ts';
 import { castTo, findColumn } from '../../sql/types.ts';
-import type { Checked } from '../rules.ts';
+import type { CheckedBatch } from '../rules.ts';
 import { append } from './append.ts';
 import { merge } from './merge.ts';
 import { scd2 } from './scd2.ts';
-import type { Arrival, Target, WriteMode, Written } from './write-mode.ts';
+import type { Target, WriteBatch, WriteMode, WriteResult } from './write-mode.ts';
 
 const MODES: Record<WritePlan['mode'], WriteMode<WritePlan>> = {
   append,
@@ -19,9 +19,9 @@ const MODES: Record<WritePlan['mode'], WriteMode<WritePlan>> = {
 /** Writes the rows that passed, in the entity's mode. */
 export function writeRows(
   target: Target,
-  checked: Checked,
-  traits: Pick<Arrival, 'ties' | 'whole' | 'snapshotDates'>,
-): Promise<Written> {
+  checked: CheckedBatch,
+  { ties, whole, snapshotDates }: Pick<WriteBatch, 'ties' | 'whole' | 'snapshotDates'>,
+): Promise<WriteResult> {
   const stamps = new Map([
     [RUN_ID, literal(target.runId)],
     [SEQ, String(target.seq)],
@@ -38,11 +38,12 @@ export function writeRows(
       stamps.get(column.name) ?? (findColumn(checked.columns, column.name) ? undefined : 'null'),
     ),
   );
-  const cameAt = findColumn(checked.columns, SEQ) ? `${checked.table}.${SEQ}` : target.seq;
   const rowsWhere = (condition: string): string =>
-    `(select ${conformed}, __deleted, ${cameAt} as __came_at from ${checked.table} where ${condition})`;
+    `(select ${conformed}, __deleted, coalesce(__came_at, ${target.seq}) as __came_at from ${checked.table} where ${condition})`;
   return MODES[target.write.mode].write(target, {
-    ...traits,
+    ties,
+    whole,
+    snapshotDates,
     rows: rowsWhere('__reasons is null'),
     heldBack: rowsWhere('__reasons is not null'),
     count: checked.rowsRead - checked.rowsFailed,
@@ -55,4 +56,8 @@ export function retractRows(target: Target, where: string): Promise<Content> {
 
 export function liveRows(target: Target): Promise<number> {
   return MODES[target.content.layout.mode].liveRows(target);
+}
+
+export function storedInputRows(target: Target): Promise<number> {
+  return MODES[target.content.layout.mode].storedInputRows(target);
 }

@@ -2,10 +2,11 @@ import { SNAPSHOT_DATE } from '../../../pipeline/names.ts';
 import type { KeyedWritePlan } from '../../../pipeline/plan.ts';
 import { columnList, matchedIn, sameValues, timestamp } from '../../../pipeline/sql.ts';
 import { isDated } from '../../../pipeline/traits.ts';
+import { equalRows } from '../../sql/comparable.ts';
 import type { FileSet } from '../../sql/file-set.ts';
 import { dataColumns } from '../../sql/table-schema.ts';
 import { emptyRelation } from '../../sql/types.ts';
-import type { Arrival, Target } from './write-mode.ts';
+import type { Target, WriteBatch } from './write-mode.ts';
 
 /**
  * A table of the observations that `whenMissing` infers:
@@ -18,7 +19,7 @@ import type { Arrival, Target } from './write-mode.ts';
 export async function observeAbsence(
   target: Target<KeyedWritePlan>,
   observations: FileSet,
-  arrival: Arrival,
+  batch: WriteBatch,
 ): Promise<string> {
   const { workspace, write, content } = target;
   const keys = columnList(write.key);
@@ -26,11 +27,11 @@ export async function observeAbsence(
   if (isDated(write)) {
     return workspace.table(
       'inferred',
-      `from (select distinct ${keys}, ${SNAPSHOT_DATE} as __at, 'held' as __kind from ${arrival.heldBack}) as held
+      `from (select distinct ${keys}, ${SNAPSHOT_DATE} as __at, 'held' as __kind from ${batch.heldBack}) as held
       where not ${matchedIn(await observations.scan(), [...write.key, '__at'], 'held')}`,
     );
   }
-  if (write.whenMissing === 'keep' || !arrival.whole) {
+  if (write.whenMissing === 'keep' || !batch.whole) {
     return workspace.table('inferred', `from ${emptyRelation(observations.layout.columns)}`);
   }
 
@@ -38,16 +39,16 @@ export async function observeAbsence(
     `(from ${rows} qualify row_number() over (partition by ${keys} order by __at desc) = 1)`;
   const latest = await workspace.table('latest', `from ${latestOf(await observations.scan())}`);
   const now = `greatest(${timestamp(target.asOf)}, latest.__at + interval 1 microsecond)`;
-  const unchanged = sameValues(dataColumns(content.columns, content.layout), 'latest', 'arriving');
+  const unchanged = equalRows(dataColumns(content.columns, content.layout), 'latest', 'arriving');
   return workspace.table(
     'inferred',
     `select ${keys}, ${now} as __at, 'missing' as __kind from ${latest} as latest
     where __kind in ('row', 'returned')
-      and not ${matchedIn(arrival.rows, write.key, 'latest')}
-      and not ${matchedIn(arrival.heldBack, write.key, 'latest')}
+      and not ${matchedIn(batch.rows, write.key, 'latest')}
+      and not ${matchedIn(batch.heldBack, write.key, 'latest')}
     union all by name
     select arriving.* replace (${now} as __at, 'returned' as __kind)
-    from ${latestOf(arrival.rows)} as arriving
+    from ${latestOf(batch.rows)} as arriving
     join ${latest} as latest on ${sameValues(write.key, 'latest', 'arriving')}
     where not arriving.__deleted
       and (latest.__kind = 'missing' or latest.__kind = 'returned' and not (${unchanged}))`,

@@ -1,7 +1,8 @@
-import { RUN_ID, SCD2_COLUMNS, SEQ } from '../../../pipeline/names.ts';
+import { LINEAGE_COLUMNS, RUN_ID, SEQ } from '../../../pipeline/names.ts';
 import type { KeyedWritePlan } from '../../../pipeline/plan.ts';
-import { columnList, literal, literalList, matchedIn } from '../../../pipeline/sql.ts';
+import { columnList, identifier, literal, literalList, matchedIn } from '../../../pipeline/sql.ts';
 import type { Content } from '../../lake/table-state.ts';
+import { comparable, hasEqualIn } from '../../sql/comparable.ts';
 import { dataColumns } from '../../sql/table-schema.ts';
 import { findColumn } from '../../sql/types.ts';
 import { rowFiles, sideFiles } from '../stored-files.ts';
@@ -44,16 +45,16 @@ export async function rebuildVersions(
   const rows = rowFiles(target);
   const near = await rows.mayHold({ key, in: keys });
   const stored = await workspace.table('stored', ofKeys(await near.scan()));
-  const compared = [...dataColumns(content.columns, content.layout), ...SCD2_COLUMNS];
+  const compared = content.columns.filter(({ name }) => !LINEAGE_COLUMNS.includes(name));
   const stale = await workspace.table(
     'stale',
-    `from ${stored} as old where not ${matchedIn(versions, compared, 'old')}`,
+    `from ${stored} as old where not ${hasEqualIn(versions, compared, 'old')}`,
   );
   const identity = [...key, 'valid_from'];
   const { files } = await rows.edit({
     removeWhere: matchedIn(stale, identity, 'stored'),
     among: near,
-    add: `from ${versions} as new where not ${matchedIn(stored, compared, 'new')}`,
+    add: `from ${versions} as new where not ${hasEqualIn(stored, compared, 'new')}`,
     sortBy: identity,
   });
 
@@ -81,7 +82,11 @@ function turningPointsSql({ content, write }: Target<KeyedWritePlan>, observed: 
     ({ name }) => !untracked.includes(name),
   );
   // The key is the same throughout. It is there for a table that has no other column.
-  const state = `struct_pack(${columnList([...tracked, write.key[0] as string])})`;
+  const values = [
+    ...tracked.map((column) => comparable(column)),
+    identifier(write.key[0] as string),
+  ];
+  const state = `struct_pack(${values.map((value, index) => `v${index} := ${value}`)})`;
 
   // A key is gone from the first snapshot after an observation, unless it is seen again by then.
   const gaps = `union all by name

@@ -4,7 +4,7 @@ import { isDated } from '../../../pipeline/traits.ts';
 import type { Column } from '../../lake/delta-actions.ts';
 import { castTo, emptyRelation } from '../../sql/types.ts';
 import { rowFiles, sideFiles } from '../stored-files.ts';
-import { decide } from './latest-per-key.ts';
+import { latestPerKey } from './latest-per-key.ts';
 import { observeAbsence } from './scd2-absence.ts';
 import { rebuildVersions } from './scd2-versions.ts';
 import { snapshotDatesAfter } from './snapshot-dates.ts';
@@ -18,7 +18,7 @@ import type { WriteMode } from './write-mode.ts';
  * scd2-absence.ts infers.
  */
 export const scd2: WriteMode<KeyedWritePlan> = {
-  async write(target, arrival) {
+  async write(target, batch) {
     const { workspace, write } = target;
     const { key } = write;
     const slot = [...key, '__at'];
@@ -30,7 +30,7 @@ export const scd2: WriteMode<KeyedWritePlan> = {
 
     const arriving = await workspace.table(
       'arriving',
-      `select *, ${at}, if(__deleted, 'deleted', 'row') as __kind from ${arrival.rows}`,
+      `select *, ${at}, if(__deleted, 'deleted', 'row') as __kind from ${batch.rows}`,
     );
     const near = await observations.mayHold({ key: slot, in: arriving });
     const stored = await workspace.table(
@@ -38,12 +38,12 @@ export const scd2: WriteMode<KeyedWritePlan> = {
       `select *, __kind = 'deleted' as __deleted from ${await near.scan()} as stored
       where __kind in ('row', 'deleted') and ${matchedIn(arriving, slot, 'stored')}`,
     );
-    const { changed, winners } = await decide(target, {
+    const { changed, winners, rowsWon } = await latestPerKey(target, {
       arriving,
       stored,
       slot,
       orderBy: [],
-      ties: arrival.ties,
+      ties: batch.ties,
     });
     let next = await observations.edit({
       removeWhere: matchedIn(changed, slot, 'stored'),
@@ -52,12 +52,12 @@ export const scd2: WriteMode<KeyedWritePlan> = {
       sortBy: slot,
     });
 
-    const inferred = await observeAbsence(target, next, { ...arrival, rows: arriving });
+    const inferred = await observeAbsence(target, next, { ...batch, rows: arriving });
     next = await next.append(
       `from ${emptyRelation(next.layout.columns)} union all by name from ${inferred}`,
     );
 
-    const snapshotDates = isDated(write) ? await snapshotDatesAfter(target, arrival) : undefined;
+    const snapshotDates = isDated(write) ? await snapshotDatesAfter(target, batch) : undefined;
     const hasNewDate =
       snapshotDates && snapshotDates.length !== target.content.snapshotDates?.length;
     const touched = hasNewDate
@@ -80,11 +80,12 @@ export const scd2: WriteMode<KeyedWritePlan> = {
       content: rebuilt.content,
       counts: {
         rowsWritten,
-        rowsUnchanged: winners - rowsWritten,
-        rowsSuperseded: arrival.count - winners,
+        rowsUnchanged: rowsWon - rowsWritten,
+        rowsSuperseded: batch.count - rowsWon,
         rowsDeleted: rebuilt.keysClosed,
       },
       removedRows: rebuilt.versionsRemoved,
+      winners,
     };
   },
 
@@ -98,6 +99,8 @@ export const scd2: WriteMode<KeyedWritePlan> = {
     };
     return (await rebuildVersions({ ...target, content }, keys)).content;
   },
+
+  storedInputRows: (target) => sideFiles(target).count(),
 
   async liveRows(target) {
     return target.workspace.db.count(`${await rowFiles(target).scan()} where is_current`);

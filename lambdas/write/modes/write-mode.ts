@@ -1,6 +1,7 @@
 import type { WritePlan } from '../../../pipeline/plan.ts';
 import type { RowCounts } from '../../../pipeline/summary.ts';
 import type { Content } from '../../lake/table-state.ts';
+import type { BatchFacts } from '../../sources/source.ts';
 import type { Workspace } from '../../sql/workspace.ts';
 import type { ObjectStore } from '../../store/object-store.ts';
 
@@ -15,40 +16,30 @@ export interface Target<Write extends WritePlan = WritePlan> {
   readonly asOf: string;
 }
 
-/**
- * Who wins when an arriving row and a stored one differ, and their order does not decide.
- * - `arriving`: the source restates its rows, so the newer statement is the true one.
- * - `neither`: both are facts, and picking one would make the table depend on arrival order.
- * - `same-file`: like `neither`, but a file that was replaced corrects its own rows.
- * - `stored`: the arriving row is an old one that is being read again.
- * - `later`: the arriving row was held in the quarantine, and the one that came later wins.
- */
-export type TieWinner = 'arriving' | 'neither' | 'same-file' | 'stored' | 'later';
-
-export interface Arrival {
+/** A checked batch as a write mode takes it. */
+export interface WriteBatch extends Pick<BatchFacts, 'ties' | 'whole' | 'snapshotDates'> {
   /** The passing rows, in the table's columns and stamped, with `__deleted` and `__came_at`. */
   readonly rows: string;
   readonly count: number;
   /** The rows that went to the quarantine. Their keys are not missing. */
   readonly heldBack: string;
-  readonly ties: TieWinner;
-  /** Whether this is all of the input, so that `whenMissing` can tell what vanished. */
-  readonly whole: boolean;
-  /** The snapshot dates that this completes. @default those of its rows */
-  readonly snapshotDates?: readonly string[];
 }
 
-export interface Written {
+export interface WriteResult {
   readonly content: Content;
   readonly counts: Partial<RowCounts>;
   /** Whether rows left the table, which `_seq` cannot tell an incremental dependant. */
   readonly removedRows: boolean;
+  /** For a keyed write in which arrival settles ties, the arriving rows that won their key. */
+  readonly winners?: string;
 }
 
 export interface WriteMode<Write extends WritePlan> {
-  write(target: Target<Write>, arrival: Arrival): Promise<Written>;
+  write(target: Target<Write>, batch: WriteBatch): Promise<WriteResult>;
   /** Forgets the input rows of which a condition on `stored` is true. */
   retract(target: Target<Write>, where: string): Promise<Content>;
   /** The rows that `maxDeleteRatio` is a share of. */
   liveRows(target: Target<Write>): Promise<number>;
+  /** How many input rows the table still holds, in its rows or in its side files. */
+  storedInputRows(target: Target<Write>): Promise<number>;
 }

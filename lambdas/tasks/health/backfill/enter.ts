@@ -5,23 +5,26 @@ import { messageOf, truncate } from '../../../../pipeline/error-record.ts';
 import { isPermanent } from '../../../../pipeline/errors.ts';
 import type { Backfill, BackfillResult } from '../../../../pipeline/health.ts';
 import { BACKFILL_ORIGIN, SOURCE_FILE } from '../../../../pipeline/names.ts';
+import { bindParams, withParams } from '../../../../pipeline/params.ts';
+import type { EntityPlan } from '../../../../pipeline/plan.ts';
 import { entityOf } from '../../../../pipeline/plan.ts';
 import { columnList, literal } from '../../../../pipeline/sql.ts';
 import type { Table } from '../../../lake/table.ts';
 import type { Content } from '../../../lake/table-state.ts';
 import { createOnce, type LedgerKey, sortable } from '../../../ledger/ledger.ts';
 import { TextRows } from '../../../sources/text/text-rows.ts';
-import { reconcile, tableColumns } from '../../../sql/table-schema.ts';
-import { targetOf } from '../../../step/target.ts';
-import { Verdicts } from '../../../write/guards.ts';
-import { writeRows } from '../../../write/modes/modes.ts';
-import { holdFailedRows, quarantineOf } from '../../../write/quarantine.ts';
-import { checkRows } from '../../../write/rules.ts';
+import type { Batch } from '../../../sql/batch.ts';
+import type { CommitRecord } from '../../../write/publish-rows.ts';
+import { publishRows } from '../../../write/publish-rows.ts';
+import { quarantineOf } from '../../../write/quarantine.ts';
+import { inDuckDb } from '../../../write/write-batch.ts';
 import type { FeedsContext } from '../feeds-context.ts';
 import { HEALTH_PARTITION } from '../journal.ts';
 import { readingOfEntity } from './fetch-rows.ts';
 import { newReadings } from './new-readings.ts';
 import { withBackfill } from './queue.ts';
+
+type Outcome = Omit<NonNullable<Content['backfill']>, 'batch'>;
 
 const ENTRIES_PER_STEP = 25;
 
@@ -82,76 +85,79 @@ async function enter(
   backfill: Backfill | undefined,
 ): Promise<Table | 'conflict'> {
   const published = table.content as Content;
-  const { content, ...outcome } = backfill
-    ? await withRows(context, table, backfill).catch((error: unknown) => {
-        if (!isPermanent(error)) throw error;
-        return { content: published, refusal: truncate(messageOf(error), 1000) };
-      })
-    : { content: published };
-  context.code.signal.throwIfAborted();
-  return table.commit({
-    operation: 'BACKFILL',
-    details: { runId: context.request.run.runId, backfill: backfill?.id, ...outcome },
-    publish: { ...content, backfill: { batch, ...outcome } },
-    // With no receipt on top, a resume will not take the table back to before this.
-    state: { receipt: undefined },
+  const recordOf = (outcome: Outcome): CommitRecord => {
+    context.code.signal.throwIfAborted();
+    return {
+      operation: 'BACKFILL',
+      details: { runId: context.request.run.runId, backfill: backfill?.id, ...outcome },
+      content: { backfill: { batch, ...outcome } },
+      // With no receipt on top, a resume will not take the table back to before this.
+      state: { receipt: undefined },
+    };
+  };
+  const passOver = (outcome: Outcome): Promise<Table | 'conflict'> => {
+    const { content, ...change } = recordOf(outcome);
+    return table.commit({ ...change, publish: { ...published, ...content } });
+  };
+
+  if (!backfill) return passOver({});
+  return publishReadings(context, table, backfill, recordOf).catch((error: unknown) => {
+    if (!isPermanent(error)) throw error;
+    return passOver({ refusal: truncate(messageOf(error), 1000) });
   });
 }
 
-async function withRows(
+async function publishReadings(
   context: FeedsContext,
   table: Table,
   backfill: Backfill,
-): Promise<{ content: Content; result: BackfillResult }> {
-  const { plan, feeds, workspace, lake, inputs, request, warn } = context;
-  const { run } = request;
-  const entity = entityOf(plan, feeds.from);
-  const published = table.content as Content;
+  recordOf: (outcome: Outcome) => CommitRecord,
+): Promise<Table | 'conflict'> {
+  const { plan, feeds, workspace, inputs, request, warn } = context;
+  const { run, options } = request;
+  const entity = withParams(entityOf(plan, feeds.from), bindParams(plan, run.params));
+  const target = { entity, table, workspace, inputs, run, asOf: run.asOf, info: warn, warn };
+  const origin = BACKFILL_ORIGIN + backfill.id;
+  const batch = await fetchedBatch(context, entity, backfill);
 
+  let result: BackfillResult | undefined;
+  const facts = { origin, ties: 'stored', whole: false, snapshotDates: [] } as const;
+  const write = inDuckDb(
+    target,
+    { content: table.content },
+    { batch, ...facts },
+    {
+      // When a range has been reprocessed, the rows that it held back outside that range are still there.
+      async clear(content) {
+        const removeWhere = `${SOURCE_FILE} = ${literal(origin)}`;
+        const { files } = await quarantineOf(workspace, table.store, content).edit({ removeWhere });
+        return { ...content, quarantine: files };
+      },
+      async select(all) {
+        const sorted = await newReadings(context, table, backfill, all);
+        result = sorted.result;
+        return sorted.checked;
+      },
+    },
+  );
+  const outcome = await publishRows(target, write, {
+    threshold: 'none',
+    force: options.force,
+    record: () => recordOf({ result }),
+  });
+  return typeof outcome === 'string' ? 'conflict' : outcome.table;
+}
+
+async function fetchedBatch(
+  { workspace, lake, warn }: FeedsContext,
+  entity: EntityPlan,
+  { file }: Backfill,
+): Promise<Batch> {
   const text = TextRows.create(workspace, readingOfEntity(entity), 'ignore', warn);
-  const fetched = `read_parquet(${literal(await workspace.fetch(lake, backfill.file as string))}, hive_partitioning = false)`;
+  const fetched = `read_parquet(${literal(await workspace.fetch(lake, file as string))}, hive_partitioning = false)`;
   const wanted = await workspace.db.columnsOf(`from ${text.table}`);
   await text.insert(
     `select ${columnList(wanted)} from (from ${text.table} union all by name from ${fetched})`,
   );
-  const incoming = text.toBatch();
-  const start = {
-    ...published,
-    columns: reconcile(entity, published.columns, tableColumns(entity, incoming.columns), warn),
-  };
-
-  await inputs.define(entity.ruleReads);
-  const { checked, result } = await newReadings(
-    context,
-    table,
-    backfill,
-    await checkRows(workspace, entity, incoming),
-  );
-  const load = { entity, table, workspace, run, asOf: run.asOf, options: {}, info: warn, warn };
-  const written = await writeRows(targetOf(load, start), checked, {
-    ties: 'stored',
-    whole: false,
-    snapshotDates: [],
-  });
-  await new Verdicts(load).judgeTable(targetOf(load, written.content));
-
-  // When a range has been reprocessed, the rows that it held back outside that range are still there.
-  const origin = BACKFILL_ORIGIN + backfill.id;
-  const before = quarantineOf(workspace, table.store, start);
-  const others =
-    checked.rowsFailed > 0
-      ? await before.edit({ removeWhere: `${SOURCE_FILE} = ${literal(origin)}` })
-      : before;
-  const quarantine = await holdFailedRows(others, entity, checked, {
-    runId: run.runId,
-    seq: table.nextSeq,
-    origin,
-  });
-  const content = {
-    ...written.content,
-    quarantine: quarantine.files,
-    dataSeq: result.rows > 0 ? table.nextSeq : published.dataSeq,
-    generation: published.generation + Number(written.removedRows),
-  };
-  return { content, result };
+  return text.toBatch();
 }

@@ -1,7 +1,7 @@
 import type { Backfill, BackfillResult } from '../../../../pipeline/health.ts';
 import { literal } from '../../../../pipeline/sql.ts';
 import type { Table } from '../../../lake/table.ts';
-import type { Checked } from '../../../write/rules.ts';
+import type { CheckedBatch } from '../../../write/rules.ts';
 import type { FeedsContext } from '../feeds-context.ts';
 import { loadRows, pointsOf, readingOf } from '../readings.ts';
 import { iso } from '../state.ts';
@@ -13,8 +13,8 @@ export async function newReadings(
   { workspace, feeds }: FeedsContext,
   table: Table,
   { source, from, to }: Backfill,
-  all: Checked,
-): Promise<{ checked: Checked; result: BackfillResult }> {
+  all: CheckedBatch,
+): Promise<{ checked: CheckedBatch; result: BackfillResult }> {
   const every = (feeds.sources.find(({ id }) => id === source)?.everySeconds ?? 0) * 1000;
   const span = { from: Math.floor(Date.parse(from) - every), to: Date.parse(to) };
   const stored = pointsOf(

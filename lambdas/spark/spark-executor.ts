@@ -2,54 +2,97 @@ import { PermanentError, SparkJobError, SqlError } from '../../pipeline/errors.t
 import { fingerprint } from '../../pipeline/fingerprint.ts';
 import type { KeyedWritePlan } from '../../pipeline/plan.ts';
 import { identifier } from '../../pipeline/sql.ts';
+import { sumCounts } from '../../pipeline/summary.ts';
 import { type Column, type DataFile, fromSchemaString, pathOfKey } from '../lake/delta-actions.ts';
+import type { Receipt } from '../lake/table-state.ts';
+import type { ReadFacts } from '../sources/source.ts';
 import type { TableSource } from '../sources/table-source.ts';
 import { toDeltaStats } from '../sql/statistics.ts';
-import type { Load, LoadContext } from '../step/plan-load.ts';
-import type { Taken } from '../step/take-batch.ts';
-import { startingContent } from '../step/target.ts';
-import type { Verdicts } from '../write/guards.ts';
+import type { StepExecutor } from '../step/executor.ts';
+import type { Load, StepContext } from '../step/load.ts';
+import { baseOf } from '../step/load.ts';
+import type { Guards } from '../write/guards.ts';
 import { ambiguousKey } from '../write/modes/latest-per-key.ts';
+import type { WrittenBatch } from '../write/publish-rows.ts';
+import { startingContent } from '../write/starting-content.ts';
 import { toBreach } from '../write/table-rules.ts';
 import type { JobRecord } from './job-record.ts';
+import type { JobResult } from './job-spec.ts';
 import { type JobFile, jobSpec } from './job-spec.ts';
 import { JobSupervisor } from './supervise-job.ts';
 
-/** Has Spark do what `takeBatch` does in DuckDB. Its findings get the same verdicts, in the same words. */
-export async function takeOnSpark(
-  context: LoadContext,
+/** Has Spark check and write the rows. Its findings meet the same guards, in the same words. */
+export const sparkExecutor: StepExecutor = {
+  async execute(context, load) {
+    const consumed = load.content?.progress ?? {};
+    const { read, after } = await (context.source as TableSource).whole(consumed);
+    let report: Receipt['spark'];
+    return {
+      read,
+      next: { progress: read.progress, done: true },
+      job: () => report,
+      async write(guards) {
+        const { job, result } = await runJob(context, load, read, after);
+        const { applicationId, seconds } = result;
+        report = { jobId: job.id, applicationId, seconds, reattached: job.turns.length - 1 };
+        return toWrittenBatch(context, load, read, { job, result }, guards);
+      },
+    };
+  },
+};
+
+interface FinishedJob {
+  readonly job: JobRecord;
+  readonly result: JobResult;
+}
+
+async function runJob(
+  context: StepContext,
   load: Load,
-  verdicts: Verdicts,
-): Promise<Taken> {
+  read: ReadFacts,
+  after: number,
+): Promise<FinishedJob> {
   const { entity, table, world } = context;
   if (!world.spark)
     throw new PermanentError('There is no Spark to run it on.', {
       suggestion: 'Deploy the pipeline again, or start the engine with --spark-master.',
     });
-
-  const { batch, after } = await (context.source as TableSource).whole(
-    load.content?.progress ?? {},
-  );
   const storedFiles = [load.content?.files, load.content?.sideFiles].map((files) =>
     files?.map(({ path }) => path).sort(),
   );
-  const basis = fingerprint([entity.definitionHash, batch.progress, table.position, storedFiles]);
-  const { job, result } = await JobSupervisor.run(
+  const inputsHash = fingerprint([
+    entity.definitionHash,
+    read.progress,
+    table.position,
+    storedFiles,
+  ]);
+  return JobSupervisor.run(
     context,
     world.spark,
-    basis,
-    await jobSpec(context, load, batch, after),
+    inputsHash,
+    await jobSpec(context, load, read, after),
   );
+}
 
+async function toWrittenBatch(
+  context: StepContext,
+  load: Load,
+  read: ReadFacts,
+  { job, result }: FinishedJob,
+  guards: Guards,
+): Promise<WrittenBatch> {
+  const { entity } = context;
   const { error, schema, checked, written } = result;
   // A column that an option names and the query lacks is better told here than by Spark.
   const start =
-    schema === undefined ? undefined : startingContent(context, load, fromSchemaString(schema));
+    schema === undefined
+      ? undefined
+      : startingContent(context, baseOf(context, load), fromSchemaString(schema));
   if (error) throw new (error.permanent ? SqlError : SparkJobError)(`Spark: ${error.message}`);
   if (checked) {
     const samples = async (reason: string): Promise<Record<string, unknown>[]> =>
       checked.reasons.find((one) => one.reason === reason)?.samples ?? [];
-    await verdicts.judgeRows(checked, {
+    await guards.judgeRows(checked, {
       reasons: async () => checked.reasons,
       samples,
       files: async () => [],
@@ -68,25 +111,19 @@ export async function takeOnSpark(
     ...start,
     files: edited(start.files, written.files.rows),
     sideFiles: edited(start.sideFiles, written.files.tombstones),
+    quarantine: edited(read.restates ? [] : start.quarantine, written.files.quarantine),
   };
   const breaches = entity.tableRules.flatMap((rule) =>
     written.findings
       .filter((found) => found.rule === rule.name)
       .map(({ rows, sample }) => toBreach(rule, rows, sample)),
   );
+  const { rowsRead, rowsFailed: rowsQuarantined } = checked;
   return {
-    batch,
-    written: { content, counts: written.counts, removedRows: written.counts.rowsDeleted > 0 },
-    quarantine: edited(batch.restates ? [] : start.quarantine, written.files.quarantine),
-    rowsRead: checked.rowsRead,
-    rowsQuarantined: checked.rowsFailed,
-    spark: {
-      jobId: job.id,
-      applicationId: result.applicationId,
-      seconds: result.seconds,
-      reattached: job.turns.length - 1,
-    },
-    judgeTable: async () => verdicts.judgeBreaches(breaches),
+    content,
+    counts: sumCounts([{ rowsRead, rowsQuarantined }, written.counts]),
+    removedRows: written.counts.rowsDeleted > 0,
+    findBreaches: async () => breaches,
   };
 }
 

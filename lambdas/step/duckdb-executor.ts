@@ -1,0 +1,25 @@
+import { canStream } from '../write/stream-rows.ts';
+import { inDuckDb } from '../write/write-batch.ts';
+import { type BackfillStep, backfillStep } from './backfill.ts';
+import type { StepExecutor } from './executor.ts';
+import { baseOf, type Load, type StepContext } from './load.ts';
+import { requireRestated } from './lost-input.ts';
+
+export const duckDbExecutor: StepExecutor = {
+  async execute(context, load, { mayStream }) {
+    const { read, hooks, next } = load.ranged
+      ? await backfillStep(context, load)
+      : await plainStep(context, load, mayStream && canStream(context.entity));
+    if (read.presentOnly) await requireRestated(context, load, read.batch);
+    return { read, next, write: inDuckDb(context, baseOf(context, load), read, hooks) };
+  },
+};
+
+async function plainStep(
+  { source }: StepContext,
+  load: Load,
+  mayStream: boolean,
+): Promise<BackfillStep> {
+  const read = await source.next({ consumed: load.content?.progress ?? {}, mayStream });
+  return { read, hooks: {}, next: { progress: read.progress, done: read.done } };
+}

@@ -1,0 +1,73 @@
+import { writeTraits } from '../../pipeline/traits.ts';
+import { lakeToWrite } from '../lake/lakes.ts';
+import { copyContent } from '../lake/rename.ts';
+import { Table } from '../lake/table.ts';
+import type { Draft, Receipt } from '../lake/table-state.ts';
+import { type LoadFacts, mustRedo } from './decide-load.ts';
+import { asksForRange, type StepContext } from './load.ts';
+
+/** Asks the table and the source all that `decideLoad` needs, and no more. */
+export async function gatherFacts(
+  context: StepContext,
+  receipt: Receipt | undefined,
+): Promise<LoadFacts> {
+  const { entity, run, table, source } = context;
+  const published = table.content;
+  const known = { entity, run, now: Date.now(), published, receipt };
+  const draft = await resumableDraft(context);
+  if (draft) return { ...known, draft };
+
+  const done = receipt?.done && published ? receipt : undefined;
+  const inputsChanged = done && published && (await source.inputsChanged?.(published.progress));
+  if (done && !mustRedo(context, done, Boolean(inputsChanged))) return { ...known, finished: true };
+  if (run.mode === 'full-refresh') return known;
+
+  const beforeThisRun = done && (await tableBeforeThisRun(context, done));
+  const consumed = (beforeThisRun ? beforeThisRun.content : published)?.progress;
+  if (!consumed) return { ...known, beforeThisRun };
+  const hasNew = await source.hasNew(consumed);
+  return writeTraits(entity.write).replacesTable
+    ? { ...known, hasNew, inputIsGone: await source.isGone?.(consumed) }
+    : {
+        ...known,
+        hasNew,
+        beforeThisRun,
+        reasonToRebuild: await source.reasonToRebuild?.(consumed),
+      };
+}
+
+async function resumableDraft({
+  entity,
+  run,
+  table,
+  source,
+}: StepContext): Promise<Draft | undefined> {
+  const { draft } = table.state;
+  if (draft?.receipt.runId !== run.runId || draft.receipt.definitionHash !== entity.definitionHash)
+    return undefined;
+  if (await source.reasonToRebuild?.(draft.content.progress)) return undefined;
+  // Other drafts take changed input as an ordinary load does.
+  const needsSteadyInput =
+    writeTraits(entity.write).replacesTable || (draft.ranged ?? asksForRange(run, entity));
+  return needsSteadyInput && (await source.outdates?.(draft)) ? undefined : draft;
+}
+
+/**
+ * The table as this run found it. An entity that ran on a failed upstream's old data, or on SQL
+ * that has since been mended, starts again from there, so its first try leaves no trace.
+ */
+async function tableBeforeThisRun(
+  { table, run, entity, world, request }: StepContext,
+  receipt: Receipt,
+): Promise<LoadFacts['beforeThisRun']> {
+  if (table.state.receipt?.runId !== run.runId || writeTraits(entity.write).replacesTable)
+    return undefined;
+  const lake = lakeToWrite(world, run, request.pass);
+  const { table: key, version } = receipt.formerBase ?? {
+    table: table.key,
+    version: receipt.baseVersion,
+  };
+  const holder = key === table.key ? table : await Table.open(lake, key);
+  if (!holder.retains(version) || version > holder.snapshot.version) return undefined;
+  return { content: await copyContent(lake, await holder.at(version), table.key) };
+}

@@ -1,0 +1,65 @@
+import type { Table } from '../lake/table.ts';
+import type { Receipt } from '../lake/table-state.ts';
+import { type PublishPolicy, publishRows } from '../write/publish-rows.ts';
+import { CannotStream } from '../write/stream-rows.ts';
+import { RangeWontDo } from './backfill.ts';
+import { beginLoad } from './begin-load.ts';
+import { decideLoad, type LoadFacts } from './decide-load.ts';
+import type { StepExecutor } from './executor.ts';
+import type { StepContext } from './load.ts';
+import { gatherFacts } from './load-facts.ts';
+import { stepPolicy } from './step-policy.ts';
+
+export interface LoadStep {
+  readonly context: StepContext;
+  readonly executor: StepExecutor;
+  /** What this run has published to the table so far. */
+  readonly receipt: Receipt | undefined;
+  /** All that the step has warned of. */
+  readonly warnings: ReadonlySet<string>;
+  /** Called just before the commit, which it can stop by throwing. */
+  readonly beforeCommit: () => void;
+}
+
+type Outcome = Table | 'conflict' | 'nothing to do' | 'superseded';
+
+/** One step of a load: decide, execute, commit. It gives the table as the commit left it. */
+export async function loadStep(step: LoadStep): Promise<Outcome> {
+  return attempt(step, await gatherFacts(step.context, step.receipt), true);
+}
+
+/** A shortcut that proves unfit on the way has committed nothing, so the step takes the long way. */
+async function attempt(step: LoadStep, facts: LoadFacts, mayStream: boolean): Promise<Outcome> {
+  try {
+    return await decideAndPublish(step, facts, mayStream);
+  } catch (error) {
+    if (error instanceof CannotStream) return attempt(step, facts, false);
+    if (!(error instanceof RangeWontDo)) throw error;
+    return attempt(step, { ...facts, draft: undefined, reasonToRebuild: error.message }, mayStream);
+  }
+}
+
+async function decideAndPublish(
+  { context, executor, receipt, warnings, beforeCommit }: LoadStep,
+  facts: LoadFacts,
+  mayStream: boolean,
+): Promise<Outcome> {
+  const decision = decideLoad(facts);
+  if (decision.warning) context.warn(decision.warning);
+  if (decision.kind === 'refuse') throw decision.error;
+  if (decision.kind === 'nothing to do' || decision.kind === 'superseded') return decision.kind;
+
+  const load = await beginLoad(context, decision, receipt);
+  const work = await executor.execute(context, load, { mayStream });
+  if (work.read.idle && !load.staged && load.content) return 'nothing to do';
+
+  const policy = stepPolicy(context, load, work, warnings);
+  const record: PublishPolicy['record'] = async (judged) => {
+    const commit = await policy.record(judged);
+    beforeCommit();
+    return commit;
+  };
+  const published = await publishRows(context, work.write, { ...policy, record });
+  if (published === 'nothing to write') return 'nothing to do';
+  return published === 'conflict' ? published : published.table;
+}

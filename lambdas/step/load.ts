@@ -1,0 +1,36 @@
+import type { EntityPlan } from '../../pipeline/plan.ts';
+import { isBackfill, type RunScope } from '../../pipeline/run-options.ts';
+import { writeTraits } from '../../pipeline/traits.ts';
+import type { Content, Draft } from '../lake/table-state.ts';
+import type { StepRequest } from '../protocol/step.ts';
+import type { Source, SourceContext } from '../sources/source.ts';
+import type { Base } from '../write/starting-content.ts';
+
+export interface StepContext extends SourceContext {
+  readonly request: StepRequest;
+  readonly source: Source;
+}
+
+/** A run's work on one table, as it stands before a step. */
+export interface Load extends Omit<Draft, 'content'> {
+  /** Undefined when the load starts from nothing. */
+  readonly content?: Content;
+  /** Whether its steps go to a draft, which the last one publishes. */
+  readonly staged: boolean;
+  readonly ranged: boolean;
+  /** Set on the first step of a backfill, which clears the range. */
+  readonly clearsRange?: boolean;
+}
+
+/** Whether a run asks for a range of an entity to be redone. An overwrite is recomputed whole. */
+export function asksForRange(run: RunScope, { timeColumn, write }: EntityPlan): boolean {
+  return isBackfill(run) && timeColumn !== undefined && !writeTraits(write).replacesTable;
+}
+
+/** A load from nothing keeps the table's columns, unless it is a refresh or has a new definition. */
+export function baseOf({ entity, table, run }: StepContext, { content }: Load): Base {
+  const published = table.content;
+  const mayReshape =
+    run.mode === 'full-refresh' || published?.definitionHash !== entity.definitionHash;
+  return { content, columns: (content ?? (mayReshape ? undefined : published))?.columns };
+}

@@ -1,0 +1,129 @@
+// How a step is guarded, and what its commit records beside the rows.
+
+import { sumCounts } from '../../pipeline/summary.ts';
+import { listSome } from '../../pipeline/text.ts';
+import { accumulatesResults, sourceTraits, writeTraits } from '../../pipeline/traits.ts';
+import { withWarnings } from '../lake/receipts.ts';
+import type { Progress, Receipt } from '../lake/table-state.ts';
+import { historyAfter } from '../sources/history.ts';
+import { storedInputRows } from '../write/modes/modes.ts';
+import type { CommitRecord, Judged, PublishPolicy } from '../write/publish-rows.ts';
+import { targetOf } from '../write/write-context.ts';
+import type { StepWork } from './executor.ts';
+import type { Load, StepContext } from './load.ts';
+
+export function stepPolicy(
+  context: StepContext,
+  load: Load,
+  work: StepWork,
+  warnings: ReadonlySet<string>,
+): PublishPolicy {
+  const { entity, run, request, realTable } = context;
+  const { acceptBelowThreshold, force } = request.options;
+  return {
+    threshold: acceptBelowThreshold?.includes(entity.key) ? 'accept' : 'enforce',
+    force,
+    goesOn: run.mode === 'validate',
+    input: inputName(context, load, work),
+    draft: load.staged ? (work.next.done ? 'last' : 'more') : undefined,
+    // Validate mode builds from nothing, which only for an overwrite is what a real run would do.
+    protects: writeTraits(entity.write).replacesTable ? realTable : undefined,
+    countsLoss: load.ranged,
+    record: async (judged) =>
+      commitRecord(context, load, work, judged, {
+        receipt: nextReceipt(context, load, work, judged, warnings),
+        progress: await withHistory(context, load, work, judged),
+      }),
+  };
+}
+
+/** Undefined where an empty input is an answer, as it is from a query or for a range. */
+function inputName({ entity }: StepContext, load: Load, { read }: StepWork): string | undefined {
+  if (load.ranged || sourceTraits(entity.source).mayBeEmpty) return undefined;
+  return read.files ? listSome(read.files) : 'The pull';
+}
+
+function commitRecord(
+  { entity, table, run, asOf }: StepContext,
+  load: Load,
+  { read, next }: StepWork,
+  judged: Judged,
+  { receipt, progress }: { receipt: Receipt; progress: Progress },
+): CommitRecord {
+  const details = { runId: run.runId, step: receipt.steps, ...judged.counts };
+  // A skipped file is read only once its content has changed, and that ends the skip.
+  const skippedFiles = table.state.skippedFiles.filter(({ key }) => !read.files?.includes(key));
+  // Clearing a range of scd2's observations also changes the versions around it.
+  const deletedBeyondRange =
+    load.deletedBeyondRange || judged.removedRows || writeTraits(entity.write).keepsVersions;
+  const corrects = load.corrects || read.corrected || Boolean(read.retractedFiles?.length);
+
+  if (load.staged && !next.done) {
+    const { rereading, confirming, rangeReads } = next;
+    const draft = {
+      content: { ...judged.content, progress },
+      receipt,
+      ranged: load.ranged,
+      discards: load.discards,
+      corrects,
+      deletedBeyondRange,
+      rereading,
+      confirming,
+      rangeReads,
+    };
+    return { operation: 'STAGE', details, state: { draft, skippedFiles } };
+  }
+  const tableTime = table.content?.asOf ?? asOf;
+  return {
+    operation: entity.write.mode.toUpperCase(),
+    details: {
+      ...details,
+      ...(load.staged && receipt.counts),
+      acceptedBelowThreshold: receipt.acceptedBelowThreshold,
+    },
+    content: { progress, asOf: run.mode === 'full-refresh' || asOf > tableTime ? asOf : tableTime },
+    removal: { corrects, onlyInRange: load.ranged && !deletedBeyondRange },
+    state: { receipt, skippedFiles },
+  };
+}
+
+function nextReceipt(
+  { entity, request }: StepContext,
+  { receipt, ranged }: Load,
+  { next, job }: StepWork,
+  { counts, findings, rowsLost }: Judged,
+  warnings: ReadonlySet<string>,
+): Receipt {
+  const total = sumCounts([receipt.counts, counts]);
+  const violation = receipt.violation ?? findings.violation;
+  return {
+    ...receipt,
+    definitionHash: entity.definitionHash,
+    pass: request.pass,
+    spark: job?.(),
+    steps: receipt.steps + 1,
+    done: next.done,
+    // A backfill deletes rows only to write most of them again, so it reports its net loss.
+    counts: ranged && next.done ? { ...total, rowsDeleted: rowsLost } : total,
+    warnings: withWarnings(receipt, warnings),
+    violation,
+    quality: violation ? 'failed' : findings.warned ? 'warning' : receipt.quality,
+    acceptedBelowThreshold:
+      receipt.acceptedBelowThreshold || findings.acceptedBelowThreshold || undefined,
+  };
+}
+
+async function withHistory(
+  context: StepContext,
+  load: Load,
+  { next: { progress } }: StepWork,
+  { content, counts }: Judged,
+): Promise<Progress> {
+  if (!accumulatesResults(context.entity)) return progress;
+  const before = load.content?.progress.history;
+  // A backfill writes the result in two parts, so neither accounts for the table.
+  if (load.ranged) return { ...progress, history: before };
+  const stored = await storedInputRows(targetOf(context, content));
+  const unaccounted = Math.max(0, stored - counts.rowsWritten - counts.rowsUnchanged);
+  return { ...progress, history: historyAfter(context.entity, before, unaccounted) };
+}

@@ -1,0 +1,45 @@
+// Which rows lie in the range of a backfill.
+
+import { identifier, matchedIn, timestamp } from '../../pipeline/sql.ts';
+import type { Content } from '../lake/table-state.ts';
+import type { FileSet } from '../sql/file-set.ts';
+import { retypeHeldRows } from '../write/held-rows.ts';
+import { quarantineOf } from '../write/quarantine.ts';
+import type { StepContext } from './load.ts';
+
+/** True of a typed row in the range. A row with no time is outside it. */
+export function inRange({ entity, run: { from, to } }: StepContext): string {
+  const time = identifier(entity.timeColumn as string);
+  const bounds = [from && `${time} >= ${timestamp(from)}`, to && `${time} < ${timestamp(to)}`];
+  return `coalesce(${bounds.filter(Boolean).join(' and ')}, false)`;
+}
+
+/** The files that may hold rows of the range. */
+export function nearRange(
+  { entity, run: { from, to } }: StepContext,
+  files: FileSet,
+): Promise<FileSet> {
+  const [min, max] = [from, to].map((end) => (end ? Date.parse(end) : undefined));
+  return files.mayHold({ column: entity.timeColumn as string, min, max });
+}
+
+export async function scanRange(context: StepContext, files: FileSet): Promise<string> {
+  return `(from ${await (await nearRange(context, files)).scan()} where ${inRange(context)})`;
+}
+
+/**
+ * True of a row of the quarantine, known as `stored`, that lies in the range. Its time is read from
+ * its text as today's definition says, just as that of its twin in the input will be.
+ */
+export async function heldInRange(context: StepContext, content: Content): Promise<string> {
+  const { entity, workspace, table } = context;
+  if (content.quarantine.length === 0) return 'false';
+  const column = entity.timeColumn as string;
+  const held = await quarantineOf(workspace, table.store, content).scan();
+  const { relation } = retypeHeldRows(workspace, entity, held, content.columns);
+  const texts = await workspace.table(
+    'times',
+    `select distinct __raw.${identifier(column)} from ${relation} where ${inRange(context)}`,
+  );
+  return matchedIn(texts, [column], 'stored');
+}

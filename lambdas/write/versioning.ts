@@ -1,0 +1,42 @@
+import type { Content } from '../lake/table-state.ts';
+import type { WriteContext } from './write-context.ts';
+
+/** How rows came to leave a table. */
+export interface Removal {
+  /** They were taken back as wrong, rather than deleted or overwritten by their source. */
+  readonly corrects?: boolean;
+  /** Set by a backfill that removed rows in its own range alone. */
+  readonly onlyInRange?: boolean;
+}
+
+/** Marks content with what its dependants need to know about the change that it makes. */
+export function versioned(
+  { table, run, asOf }: WriteContext,
+  content: Content,
+  removal: Removal | undefined,
+): Content {
+  const before = table.content;
+  if (!before) return { ...content, generation: 0, dataSeq: table.nextSeq, changedAsOf: asOf };
+
+  const { generation, dataSeq, restores, backfilledBy, corrections } = before;
+  const kept = { ...content, generation, dataSeq, restores, backfilledBy, corrections };
+  if (!rowsDiffer(before, content))
+    return { ...kept, changedAsOf: before.changedAsOf ?? before.asOf };
+
+  const changed = { ...kept, dataSeq: table.nextSeq, changedAsOf: asOf };
+  if (!removal) return changed;
+  return {
+    ...changed,
+    generation: generation + 1,
+    backfilledBy: removal.onlyInRange ? run.runId : undefined,
+    corrections: removal.corrects ? (corrections ?? 0) + 1 : corrections,
+  };
+}
+
+export function rowsDiffer(before: Content, after: Content): boolean {
+  const paths = ({ files }: Content): string => files.map(({ path }) => path).join();
+  return (
+    paths(before) !== paths(after) ||
+    JSON.stringify(before.columns) !== JSON.stringify(after.columns)
+  );
+}

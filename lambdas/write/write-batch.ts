@@ -1,0 +1,121 @@
+import { SOURCE_FILE } from '../../pipeline/names.ts';
+import { literalList } from '../../pipeline/sql.ts';
+import { sumCounts } from '../../pipeline/summary.ts';
+import { dropsMissingKeys } from '../../pipeline/traits.ts';
+import type { Content } from '../lake/table-state.ts';
+import type { BatchFacts, BatchStream } from '../sources/source.ts';
+import type { Batch } from '../sql/batch.ts';
+import { defineView } from '../sql/views.ts';
+import { evidenceIn } from './evidence.ts';
+import { keepArrivalOrder } from './held-order.ts';
+import { retractRows, writeRows } from './modes/modes.ts';
+import type { BatchWriter } from './publish-rows.ts';
+import { holdFailedRows, quarantineOf } from './quarantine.ts';
+import { type CheckedBatch, checkRows } from './rules.ts';
+import { type Base, startingContent } from './starting-content.ts';
+import { rowFiles } from './stored-files.ts';
+import { streamRows, withStreamed } from './stream-rows.ts';
+import { type Breach, findBreaches } from './table-rules.ts';
+import { rowsDiffer } from './versioning.ts';
+import { targetOf, type WriteContext } from './write-context.ts';
+
+export interface BatchToWrite extends BatchFacts {
+  readonly batch: Batch;
+  readonly stream?: BatchStream;
+}
+
+/** Where a caller has a say in the write. */
+export interface WriteHooks {
+  /** Removes stored rows that the batch is about to state again. */
+  clear?(content: Content): Promise<Content>;
+  /** Leaves out rows once the rules have judged them. Undefined ends the write with nothing done. */
+  select?(checked: CheckedBatch): Promise<CheckedBatch | undefined>;
+}
+
+/** Checks and writes a batch in DuckDB, for `publishRows`. */
+export function inDuckDb(
+  context: WriteContext,
+  base: Base,
+  rows: BatchToWrite,
+  { clear = async (content) => content, select = async (checked) => checked }: WriteHooks = {},
+): BatchWriter {
+  const { entity, workspace, inputs, table, run } = context;
+  return async (guards) => {
+    const start = startingContent(context, base, rows.batch.columns);
+    const cleared = await withoutRestated(context, await clear(start), rows);
+    await inputs.define(entity.ruleReads);
+    const streamed =
+      rows.stream && (await streamRows(targetOf(context, cleared), entity, rows.stream));
+
+    const unstreamed = await select(await checkRows(workspace, entity, rows.batch));
+    if (!unstreamed) return undefined;
+    const checked = streamed ? withStreamed(unstreamed, streamed.checked) : unstreamed;
+    await guards.judgeRows(checked, evidenceIn(workspace.db, checked), rows.filesSetAside);
+
+    const target = targetOf(context, streamed?.content ?? cleared);
+    const written = await writeRows(
+      target,
+      unstreamed,
+      await completeness(context, rows, unstreamed),
+    );
+    const stamp = { runId: run.runId, seq: table.nextSeq, origin: rows.origin };
+    const held = await holdFailedRows(
+      quarantineOf(workspace, table.store, cleared),
+      checked,
+      stamp,
+    );
+    const quarantine = await keepArrivalOrder(context, held, written, checked);
+
+    const content = { ...written.content, quarantine: quarantine.files };
+    const { rowsRead, rowsFailed: rowsQuarantined } = checked;
+    const rowsStreamed = streamed ? streamed.checked.rowsRead - streamed.checked.rowsFailed : 0;
+    const isEmpty = rowsRead === (rows.filesSetAside ?? 0);
+    return {
+      content,
+      counts: sumCounts([{ rowsRead, rowsQuarantined, rowsWritten: rowsStreamed }, written.counts]),
+      removedRows: written.removedRows || Boolean(rows.retractedFiles?.length),
+      empty: isEmpty ? { changedTable: rowsDiffer(start, content) } : undefined,
+      findBreaches: () => breachesIn(context, content),
+    };
+  };
+}
+
+async function withoutRestated(
+  context: WriteContext,
+  content: Content,
+  { restates, retractedFiles = [] }: BatchFacts,
+): Promise<Content> {
+  const kept = restates ? { ...content, quarantine: [] } : content;
+  if (retractedFiles.length === 0) return kept;
+
+  const removeWhere = `${SOURCE_FILE} in ${literalList(retractedFiles)}`;
+  const quarantine = await quarantineOf(context.workspace, context.table.store, kept).edit({
+    removeWhere,
+  });
+  return {
+    ...(await retractRows(targetOf(context, kept), removeWhere)),
+    quarantine: quarantine.files,
+  };
+}
+
+/** A row that could not be split may be any key's, so beside one, no key is known to be missing. */
+async function completeness(
+  { entity, workspace, warn }: WriteContext,
+  facts: BatchFacts,
+  checked: CheckedBatch,
+): Promise<BatchFacts> {
+  if (!dropsMissingKeys(entity.write)) return facts;
+  if ((await workspace.db.count(`${checked.table} where __unread`)) === 0) return facts;
+  warn(
+    'Some rows could not be read, so no key was taken for missing. The next complete input will tell.',
+  );
+  return { ...facts, whole: false, snapshotDates: [] };
+}
+
+async function breachesIn(context: WriteContext, content: Content): Promise<Breach[]> {
+  const { entity, workspace } = context;
+  if (entity.tableRules.length === 0) return [];
+  const relation = await rowFiles(targetOf(context, content)).scan();
+  await defineView(workspace.db, entity.key, { relation, columns: content.columns });
+  return findBreaches(workspace, entity);
+}

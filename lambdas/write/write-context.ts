@@ -1,0 +1,36 @@
+import type { EntityPlan } from '../../pipeline/plan.ts';
+import type { Table } from '../lake/table.ts';
+import type { Content } from '../lake/table-state.ts';
+import type { Inputs } from '../sources/inputs.ts';
+import type { Workspace } from '../sql/workspace.ts';
+import type { Target } from './modes/write-mode.ts';
+
+/** The table that rows go to, and who writes them. */
+export interface WriteContext {
+  readonly entity: EntityPlan;
+  readonly table: Table;
+  readonly workspace: Workspace;
+  /** Gives the tables that the entity's rules read. */
+  readonly inputs: Inputs;
+  /** Its id is stamped on the rows. */
+  readonly run: { readonly runId: string };
+  /** The logical time of the write. */
+  readonly asOf: string;
+  readonly info: (message: string) => void;
+  readonly warn: (message: string) => void;
+}
+
+export function targetOf(
+  { workspace, table, entity, run, asOf }: WriteContext,
+  content: Content,
+): Target {
+  return {
+    workspace,
+    store: table.store,
+    content,
+    write: entity.write,
+    runId: run.runId,
+    seq: table.nextSeq,
+    asOf,
+  };
+}
