@@ -94,6 +94,8 @@ export interface PrivateContent {
   /** The generation `as` began with the rows of these earlier ones, so who read no further need not rebuild. */
   readonly restores?: {
     readonly as: number;
+    /** The table's `corrections` with that restore counted. */
+    readonly corrections?: number;
     readonly rowsOf: readonly Omit<Position, 'tableId'>[];
   };
 }

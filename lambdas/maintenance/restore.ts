@@ -74,7 +74,7 @@ export async function restore(
             generation,
             corrections,
             backfilledBy: undefined,
-            restores: restoresOf(then, generation),
+            restores: { ...restoresOf(then, generation), corrections },
           }
         : { ...emptied(now), generation, corrections, dataSeq: table.nextSeq },
       // The search for a run's receipt now passes over those of the undone runs.
@@ -162,7 +162,10 @@ function emptied(content: Content): Content {
   };
 }
 
-function restoresOf({ generation, dataSeq, restores }: Content, as: number): Content['restores'] {
+function restoresOf(
+  { generation, dataSeq, restores }: Content,
+  as: number,
+): NonNullable<Content['restores']> {
   const earlier = restores?.as === generation ? restores.rowsOf : [];
   return { as, rowsOf: [...earlier, { generation, seq: dataSeq }] };
 }

@@ -1,6 +1,6 @@
 import type { EntityKey } from '../../pipeline/names.ts';
 import type { Table } from '../lake/table.ts';
-import type { Position, Progress } from '../lake/table-state.ts';
+import type { Content, Position, Progress } from '../lake/table-state.ts';
 
 export interface InputTable {
   readonly key: EntityKey;
@@ -39,10 +39,13 @@ export function removalsSince(consumed: Progress, inputs: readonly InputTable[])
     if (!read) return [];
     if (position?.tableId !== read.tableId) return { key, corrected: false };
     if (position.generation === read.generation) return [];
-    const { corrections = 0, backfilledBy } = state.content ?? {};
+    const { corrections = 0, backfilledBy, restores } = state.content ?? {};
+    const seen =
+      (survivesRestore(read, restores) ? restores?.corrections : undefined) ??
+      consumed.corrections?.[read.tableId];
     return {
       key,
-      corrected: corrections > (consumed.corrections?.[read.tableId] ?? 0),
+      corrected: corrections > (seen ?? 0),
       backfilledBy: position.generation === read.generation + 1 ? backfilledBy : undefined,
     };
   });
@@ -65,9 +68,13 @@ export function alignPositions(
 
 function inPresentGeneration(read: Position, { state: { content } }: Table): Position {
   const stillStands =
-    content?.restores?.as === content?.generation &&
-    content?.restores?.rowsOf.some(
-      ({ generation, seq }) => generation === read.generation && read.seq <= seq,
-    );
+    content?.restores?.as === content?.generation && survivesRestore(read, content?.restores);
   return content && stillStands ? { ...read, generation: content.generation } : read;
+}
+
+/** Whether the input's latest restore kept all the rows that the dependant had read. */
+function survivesRestore(read: Position, restores: Content['restores']): boolean {
+  return (restores?.rowsOf ?? []).some(
+    ({ generation, seq }) => generation === read.generation && read.seq <= seq,
+  );
 }

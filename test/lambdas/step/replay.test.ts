@@ -1,22 +1,10 @@
-import { expect, test } from 'vitest';
-import { replayQuarantine } from '../../../lambdas/step/replay.ts';
+import { describe, expect, test } from 'vitest';
 import { quarantineReport } from '../../../ops/quarantine-report.ts';
-import { files, Project, sql } from '../../support/project.ts';
+import { replayEntity } from '../../../ops/replay.ts';
+import { files, Project, range, sql } from '../../support/project.ts';
 
-async function replay(p: Project, key: string) {
-  const { lake, temporaryFolder } = p.deployment;
-  const plan = await p.deployment.plan();
-  const entity = plan.entities.find((one) => one.key === key);
-  return replayQuarantine({
-    lake,
-    temporaryFolder,
-    plan,
-    bindings: {},
-    entity,
-    replayId: 'replay',
-    log: () => {},
-  });
-}
+const replay = (p: Project, key: string, options = {}) =>
+  replayEntity(p.deployment, key, { log: () => {}, ...options });
 
 test('passing rows are released exactly once, even in a race, and dependants pick them up', async () => {
   const pipeline = (least, options = {}) => ({
@@ -106,4 +94,71 @@ test('a resume does not undo a replay', async () => {
   await replay(p.define(pipeline('unchecked')), 'silver:b');
   await p.load({ resume: 'last' });
   expect(await p.column('select id from silver.b')).toEqual([1, 2, 3]);
+});
+
+describe('a held row of a merge', () => {
+  const pipeline = (held: string[], write = {}) => ({
+    bronze: {
+      a: files(
+        { id: 'bigint', v: 'string', op: 'string' },
+        {
+          write: { mode: 'merge', key: 'id', ...write },
+          rules: { r: `v not in ('${held.join("', '")}')` },
+          threshold: 0,
+        },
+      ),
+    },
+  });
+  async function loaded(held: string[], ...values: string[]) {
+    const p = new Project(pipeline(held));
+    for (const [index, v] of values.entries())
+      await p.land({ [`${index}.csv`]: `id,v,op\n0${index % 2 ? '0' : ''}1,${v},` }).load();
+    return p;
+  }
+  const stored = (p: Project) => p.column('select v from bronze.a');
+
+  test('loses to a later row that changed nothing, also after a refresh', async () => {
+    for (const refreshes of [false, true]) {
+      const p = await loaded(['frozen'], 'active', 'frozen', 'active');
+      if (refreshes) await p.load({ mode: 'full-refresh' });
+      expect(await replay(p.define(pipeline([])), 'bronze:a')).toMatchObject({
+        released: 1,
+        rowsSuperseded: 1,
+      });
+      expect(await stored(p)).toEqual(['active']);
+    }
+  });
+
+  test.each([['early'], ['late']])('keeps its place when %s is released first', async (first) => {
+    const p = await loaded(['early', 'late'], 'early', 'late');
+    await replay(p.define(pipeline([first === 'early' ? 'late' : 'early'])), 'bronze:a');
+    await replay(p.define(pipeline([])), 'bronze:a');
+    expect(await stored(p)).toEqual(['late']);
+  });
+
+  test('that deletes meets maxDeleteRatio', async () => {
+    const write = { deleteWhen: "op = 'D'", maxDeleteRatio: 0.1 };
+    const p = new Project(pipeline(['bye'], write));
+    const csv = (rest: string) => ['id,v,op', ...range(10).map((id) => `${id},${rest}`)].join('\n');
+    await p.land({ '1.csv': csv('hi,I') }).load();
+    await p.land({ '2.csv': csv('bye,D') }).load();
+    p.define(pipeline([], write));
+    await expect(replay(p, 'bronze:a')).rejects.toThrow(/remove 10 of 10 rows.*--force/);
+    expect(await stored(p)).toHaveLength(10);
+    await replay(p, 'bronze:a', { force: true });
+    expect(await stored(p)).toEqual([]);
+  });
+});
+
+test('released rows count for freshness', async () => {
+  const pipeline = (rules) => ({
+    bronze: {
+      a: files({ id: 'bigint' }, { rules, threshold: 0, freshness: { errorAfterMinutes: 60 } }),
+    },
+  });
+  const p = new Project(pipeline({ r: 'id = 1' })).land({ 'a.csv': 'id\n1\n2' });
+  await p.load({ asOf: '2020-01-01' });
+  expect((await p.run()).of('health:freshness').error.name).toBe('StaleDataError');
+  await replay(p.define(pipeline('unchecked')), 'bronze:a');
+  expect((await p.run()).status).toBe('succeeded');
 });
