@@ -44,7 +44,7 @@ export interface PassOptions {
   readonly maxConsecutiveFailures?: number;
   /** Entities that publish their passing rows however few they are. */
   readonly acceptBelowThreshold?: readonly string[];
-  /** Allows a rebuild that loses the rows of vanished files, or exceeds `maxDeleteRatio`. */
+  /** Allows a write that loses rows for good, exceeds `maxDeleteRatio`, or empties a table. */
   readonly force?: boolean;
   /** Without it, effects are only listed. @default false locally, true on AWS */
   readonly performEffects?: boolean;

@@ -71,30 +71,13 @@ function violationsIn(path: string, text: string): string[] {
     .map((target) => `${path} imports ${target}`);
 }
 
-/** These have yet to be moved behind the seams. */
-const KNOWN_VIOLATIONS = [
-  'lambdas/sources/handoff-source.ts imports lambdas/write/quarantine.ts',
-  'lambdas/sources/source.ts imports lambdas/write/modes/write-mode.ts',
-  'lambdas/sources/table-source.ts imports lambdas/write/modes/snapshot-dates.ts',
-  'lambdas/step/build-step.ts imports lambdas/spark/take-on-spark.ts',
-  'lambdas/step/check-plan.ts imports lambdas/tasks/effects/effect-rows.ts',
-  'lambdas/step/check-plan.ts imports lambdas/tasks/health/fusion.ts',
-  'lambdas/step/check-plan.ts imports lambdas/tasks/health/readings.ts',
-  'lambdas/step/run-step.ts imports lambdas/worker/sources.ts',
-  'lambdas/step/run-task.ts imports lambdas/tasks/effects/perform-effects.ts',
-  'lambdas/step/run-task.ts imports lambdas/tasks/handoff/hand-off.ts',
-  'lambdas/step/run-task.ts imports lambdas/tasks/health/feeds-step.ts',
-  'lambdas/step/run-task.ts imports lambdas/tasks/health/freshness-step.ts',
-  'lambdas/write/guards.ts imports lambdas/step/plan-load.ts',
-];
-
 test('every folder imports only from the folders that it may', () => {
   const files = sourceFiles();
   expect(files).toContain('lambdas/run/plan-wave.ts');
   const violations = files.flatMap((path) =>
     violationsIn(path, readFileSync(packageFile(path), 'utf8')),
   );
-  expect(violations.filter((violation) => !KNOWN_VIOLATIONS.includes(violation))).toEqual([]);
+  expect(violations).toEqual([]);
 });
 
 test.each([
