@@ -1,5 +1,5 @@
 // What a seed stands for. Faults are placed by counting writes, so a seed always gives the same run.
-import { createHash } from 'node:crypto';
+import { seededDraws } from './seeded-random.ts';
 
 export const FAULT_KINDS = [
   /** The Lambda dies. */
@@ -39,6 +39,8 @@ export interface FaultSchedule {
   /** Whether the machine's retrier does the waiting, or its Wait state. */
   readonly nativeRetry: boolean;
   readonly recovery: 'resume' | 'redrive';
+  /** Seeds the order in which a wave's entities take turns. Without it, they run one after another. */
+  readonly interleaving?: number;
 }
 
 const MOMENTS = ['before', 'after'] as const;
@@ -47,13 +49,12 @@ const STRIDE = 7919;
 
 /**
  * Each even seed begins with a crash at the next point of the clean run, so that enough seeds put
- * one before and after every write. Each odd seed begins with the next kind of fault. Up to three
- * more follow, which also strike the recovery from the first.
+ * one before and after every write. Each odd seed begins with the next kind of fault, and runs the
+ * entities of a wave at once. Up to three more faults follow, which also strike the recovery from
+ * the first.
  */
 export function scheduleOf(seed: number, cleanWrites: readonly string[]): FaultSchedule {
-  let draws = 0;
-  const below = (limit: number): number =>
-    createHash('sha256').update(`${seed}/${draws++}`).digest().readUInt32BE() % limit;
+  const below = seededDraws(seed);
   const oneOf = <Item>(items: readonly Item[]): Item => items[below(items.length)] as Item;
 
   const turn = Math.floor(seed / 2);
@@ -80,5 +81,6 @@ export function scheduleOf(seed: number, cleanWrites: readonly string[]): FaultS
     attempts: oneOf([1, 3, 3]),
     nativeRetry: oneOf([true, false]),
     recovery: oneOf(['resume', 'redrive'] as const),
+    interleaving: seed % 2 === 0 ? undefined : seed,
   };
 }

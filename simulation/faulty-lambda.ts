@@ -19,22 +19,24 @@ export function faultyHandlers(
   step: GuardedStep,
 ): Handlers {
   function invoke(name: HandlerName, event: never, context: CallContext): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      const lambda: Actor = {
-        giveUp: () => reject(lambdaError('Sandbox.Timedout')),
-        duplicate: () => invoke(name, event, context).catch(() => {}),
-      };
-      const guard = saboteur.guard(lambda);
-      const handler = handlersFor({
-        ...services,
-        ledger: guardLedger(services.ledger, guard),
-        lake: guardStore(services.lake, guard),
-        acquireWorker: async () => workerIn(lambda),
-      })[name];
+    const { promise: answer, resolve, reject } = Promise.withResolvers<unknown>();
+    const lambda: Actor = {
+      giveUp: () => reject(lambdaError('Sandbox.Timedout')),
+      duplicate: () => invoke(name, event, context).catch(() => {}),
+    };
+    const guard = saboteur.guard(lambda);
+    const handler = handlersFor({
+      ...services,
+      ledger: guardLedger(services.ledger, guard),
+      lake: guardStore(services.lake, guard),
+      acquireWorker: async () => workerIn(lambda),
+    })[name];
+    return saboteur.schedule(lambda, () => {
       saboteur
         .track(lambda, handler(event, context))
         .finally(() => lambda.dead && Promise.reject(lambdaError('Runtime.ExitError')))
         .then(resolve, reject);
+      return answer;
     });
   }
 

@@ -36,8 +36,9 @@ export function guardLedger(ledger: Ledger, guard: Guard): Ledger {
     get: (key) => guard.read(() => ledger.get(key)),
     list: (partition, prefix, options) => guard.read(() => ledger.list(partition, prefix, options)),
     compareAndSet: (key, revision, value) => {
+      // A label must be the same in every trial, and a history's id has the execution's name in it.
       const label = key.partition.startsWith('run#')
-        ? key.id
+        ? key.id.replace(/^history#.*/, 'history')
         : `${key.partition} ${key.id.split('#')[0]}`;
       return guard.write(`ledger ${label}`, () => ledger.compareAndSet(key, revision, value));
     },

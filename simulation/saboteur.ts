@@ -1,5 +1,6 @@
 import type { Fault, FaultKind } from './faults.ts';
 import type { Guard } from './guards.ts';
+import type { Scheduler } from './scheduler.ts';
 
 /** A Lambda's invocation, or the worker process inside one. */
 export interface Actor {
@@ -40,16 +41,25 @@ export class Saboteur {
   constructor(
     private faults: readonly Fault[],
     private readonly interludes: Interludes,
+    /** Absent when entities run one after another. */
+    private readonly scheduler?: Scheduler<Actor>,
   ) {}
 
   guard(actor: Actor): Guard {
     return {
       read: async (call) => {
+        await this.awaitTurn(actor);
         this.admit(actor);
         return call();
       },
       write: (label, call, resent) => this.write(actor, label, call, resent),
     };
+  }
+
+  /** Runs an invocation in turns with the others. One that belongs to an interlude runs at once. */
+  async schedule<Result>(lambda: Actor, invoke: () => Promise<Result>): Promise<Result> {
+    if (this.calm === 0) await this.scheduler?.enter(lambda);
+    return invoke().finally(() => this.scheduler?.leave(lambda));
   }
 
   /** Notes an actor's work, which may go on after everyone has given up on it. */
@@ -88,6 +98,9 @@ export class Saboteur {
   ): Promise<Result> {
     // A process that stands still does so in all its parallel writes.
     await this.still.get(actor);
+    await this.awaitTurn(actor);
+    if (this.calm === 0 && !this.still.has(actor))
+      await this.scheduler?.yield(actor.parent ?? actor);
     this.admit(actor);
     if (this.calm > 0) return call();
     const index = this.writes.push(label) - 1;
@@ -99,6 +112,11 @@ export class Saboteur {
     const result = await call();
     if (fault && moment === 'after') await this.strike(fault.kind, actor);
     return fault?.kind === 'resend' && resent ? call() : result;
+  }
+
+  /** An actor that has stalled takes no more turns: it runs only when `wake` lets it. */
+  private async awaitTurn(actor: Actor): Promise<void> {
+    if (!this.still.has(actor)) await this.scheduler?.whilePaused(actor.parent ?? actor);
   }
 
   private async strike(kind: FaultKind, actor: Actor): Promise<void> {
@@ -129,7 +147,10 @@ export class Saboteur {
         await this.stall(actor, 'commit', () => actor.giveUp());
         break;
       case 'stop':
-        await this.stall(actor, 'recovery', () => this.interludes.stopExecution());
+        await this.stall(actor, 'recovery', () => {
+          this.scheduler?.suspend();
+          this.interludes.stopExecution();
+        });
         break;
     }
     this.admit(actor);

@@ -22,7 +22,7 @@ const COUNTS_THAT_FOLLOW_THE_CUTS = [
 /** Holds runs under faults to what a clean run of the same scenario leaves. */
 export class Simulation {
   private constructor(
-    private readonly scenario: Scenario,
+    readonly scenario: Scenario,
     readonly clean: TrialResult,
   ) {}
 

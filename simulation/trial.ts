@@ -23,7 +23,8 @@ import { guardLedger, guardStore } from './guards.ts';
 import { countFacts, type Fact, tableFacts } from './observe.ts';
 import { healthFacts } from './observe-health.ts';
 import { Outside } from './outside.ts';
-import { Saboteur } from './saboteur.ts';
+import { type Actor, Saboteur } from './saboteur.ts';
+import { Scheduler } from './scheduler.ts';
 
 /** A pipeline with fixed inputs, and the run to make of it. */
 export interface Scenario {
@@ -55,6 +56,7 @@ export interface TrialResult {
 export class Trial {
   private readonly deployment: LocalDeployment;
   private readonly saboteur: Saboteur;
+  private readonly scheduler: Scheduler<Actor> | undefined;
   private readonly outside: Outside;
   private readonly stopped = new AbortController();
   private readonly plan: Plan;
@@ -70,11 +72,16 @@ export class Trial {
     this.plan = plan;
     this.outside = new Outside(plan, stateDir);
     this.watcher = { log: scenario.log ?? (() => {}) };
-    this.saboteur = new Saboteur(schedule?.faults ?? [], {
-      overlap: () => this.overlap(),
-      maintain: () => this.maintain(),
-      stopExecution: () => this.stopped.abort(),
-    });
+    if (schedule?.interleaving !== undefined) this.scheduler = new Scheduler(schedule.interleaving);
+    this.saboteur = new Saboteur(
+      schedule?.faults ?? [],
+      {
+        overlap: () => this.overlap(),
+        maintain: () => this.maintain(),
+        stopExecution: () => this.stopped.abort(),
+      },
+      this.scheduler,
+    );
     this.deployment = new LocalDeployment(scenario.entry, {
       stateDir,
       landing: scenario.landing,
@@ -130,6 +137,8 @@ export class Trial {
     const first = await deployment
       .run(this.options, { ...watcher, signal: this.stopped.signal })
       .catch((error: unknown) => (saboteur.struck.length > 0 ? undefined : Promise.reject(error)));
+    // One entity can fail the execution while the invocations of others are still at work.
+    await this.scheduler?.idle();
     const writes = [...saboteur.writes];
     saboteur.lift();
 
@@ -137,6 +146,7 @@ export class Trial {
       first?.status === 'succeeded' || (first && saboteur.struck.length === 0)
         ? first
         : await this.recover(first);
+    await this.scheduler?.drain();
     await saboteur.wake();
     const { runId } = recovered;
     if (
@@ -225,8 +235,8 @@ export class Trial {
   }
 }
 
-/** One entity at a time, so that the writes have an order; and only a fault makes anything late. */
-function hurried(plan: Plan, { attempts, nativeRetry }: FaultSchedule): Plan {
+/** Removes waits and timeouts, so that only a fault makes anything late. */
+function hurried(plan: Plan, { attempts, nativeRetry, interleaving }: FaultSchedule): Plan {
   const retry = { attempts, baseWaitSeconds: nativeRetry ? 1 : 0 };
   const hurry = <Node extends NodePlan>(node: Node): Node => ({
     ...node,
@@ -236,7 +246,7 @@ function hurried(plan: Plan, { attempts, nativeRetry }: FaultSchedule): Plan {
   });
   return {
     ...plan,
-    maxConcurrency: 1,
+    maxConcurrency: interleaving === undefined ? 1 : plan.maxConcurrency,
     runTimeoutMinutes: undefined,
     entities: plan.entities.map(hurry),
     tasks: plan.tasks.map(hurry),

@@ -134,6 +134,27 @@ export const SCENARIOS = {
       a: { handoff: 'simulated.a', columns, write: { mode: 'append' }, rules: 'unchecked' },
     },
   }),
+  // Both waves have independent entities, which odd seeds run at once.
+  parallel: (arrived) => ({
+    bronze: {
+      a: fromPages(arrived, { dependency: 'api' }),
+      b: fromPages(arrived, { write: merge, step: {}, dependency: 'api' }),
+      c: fromFiles({ step: {} }),
+    },
+    silver: {
+      d: { sql: 'from bronze.a', incremental: 'bronze.a', write: merge, rules: 'unchecked' },
+      e: {
+        sql: 'select count(*) as ids from bronze.b join bronze.c using (id)',
+        rules: 'unchecked',
+      },
+    },
+    dependencies: { api: { failures: 2 } },
+  }),
+  // Two entities fill an execution's history together.
+  'parallel-executions': (arrived) => ({
+    bronze: { a: fromPages(arrived), b: fromFiles() },
+    historyLimit: 1,
+  }),
   // Two sources fall silent on the second day, and are backfilled with an alert among their rows.
   feeds: (arrived) => ({
     bronze: {

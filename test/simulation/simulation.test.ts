@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { Trial } from '../../dist/simulation/trial.js';
 import { FAULT_KINDS, scheduleOf } from '../../simulation/faults.ts';
 import { Project, range, temporaryFolder } from '../support/project.ts';
 import { prepare, SCENARIOS } from './scenarios.mjs';
@@ -24,6 +25,28 @@ test('the seeds reach every kind of fault, and a crash before and after every wr
   );
   const crashes = range(80, 0).map((turn) => first(turn * 2));
   expect(new Set(crashes.map(({ write, moment }) => `${moment} ${write}`)).size).toBe(80);
+});
+
+test('odd seeds overlap the entities of a wave, each in an order of its own that it replays', async () => {
+  const simulation = await prepare('parallel-executions', temporaryFolder(), {
+    historyLimit: undefined,
+  });
+  const writesOf = async (seed: number) => {
+    const schedule = { ...scheduleOf(seed, simulation.clean.writes), faults: [] };
+    return (await Trial.play(simulation.scenario, schedule)).writes;
+  };
+  /** Whose table each write to the lake went to, with repeats left out: `ab` is one after the other. */
+  const turnsIn = (writes: string[]) =>
+    writes
+      .map((write) => /^lake .*bronze\/(\w)\//.exec(write)?.[1] ?? '')
+      .join('')
+      .replace(/(.)\1+/g, '$1');
+
+  const [one, three] = [await writesOf(1), await writesOf(3)];
+  expect(turnsIn(await writesOf(0))).toBe('ab');
+  for (const writes of [one, three]) expect(turnsIn(writes)).toMatch(/abab|baba/);
+  expect(three).not.toEqual(one);
+  expect(await writesOf(1)).toEqual(one);
 });
 
 test("without the commit's condition it goes red, and the seed replays that", async () => {
