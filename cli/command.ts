@@ -75,7 +75,7 @@ export async function withDeployment(
     ? await (await import('../ops/stack/find-stack.ts')).findStack(stack)
     : localDeployment(command);
   const stage = stageOf(command);
-  // A stack is one stage, and to name another is a mistake.
+  // A stack has exactly one stage, so this refuses a --stage that names another.
   if (stack && stage) bindParams(await deployment.plan(), { stage });
   await work(deployment).finally(() => deployment.close());
 }

@@ -83,7 +83,10 @@ async function placesOf(
   return { ...awsPlaces(settings, plan, driver), ...(sparkMaster && { spark }) };
 }
 
-/** An engine outlives edits of the pipeline file, and must not run code that it has not announced. */
+/**
+ * The pipeline file may be edited while an engine runs. The engine must refuse code that differs
+ * from what its heartbeat reports.
+ */
 function requirePlanned(
   loaded: PipelineDefinition,
   plan: Plan,

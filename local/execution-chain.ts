@@ -32,7 +32,8 @@ export class ExecutionChain implements Executions, Continuer {
   readonly describe: Executions['describe'] = (name) => this.executions.describe(name);
 
   readonly continueIn: Continuer['continueIn'] = async (name, input) => {
-    // A handler can outlive a run that was stopped, and nothing would play what it started.
+    // A handler may still be running after its run was stopped. An execution that it started now
+    // would never run.
     if (this.ended && !this.links.has(name))
       throw new PipelineExecutionError('The run was stopped.');
     const [first] = this.links.values();

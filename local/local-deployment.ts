@@ -51,7 +51,7 @@ export interface LocalOptions extends FolderOptions {
   readonly historyLimit?: number;
 }
 
-// A laptop has no ceiling on a call, but a Task needs some timeout.
+// A local call has no time limit, but every Task state needs a timeout.
 const MAX_CALL_SECONDS = 7 * 86_400;
 
 /** A pipeline in a folder: the synthesized machine and the real handlers, with no AWS account. */
@@ -111,7 +111,7 @@ export class LocalDeployment implements Deployment {
     return this.withWorkers(watcher, async (workers) => {
       const options = parseRunOptions(given);
       (await workers.acquire()).release();
-      // This process would only wait while that worker compiles.
+      // The interpreter is loaded while the worker compiles, since this process is idle then.
       const [plan] = await Promise.all([workers.compile(), loadInterpreter()]);
       const resume = options.resume && (await RunRecords.find(this.ledger, options.resume)).runId;
       const name = newExecutionName();
@@ -190,7 +190,8 @@ export class LocalDeployment implements Deployment {
     const signal = AbortSignal.any([stopped.signal, ...(watcher.signal ? [watcher.signal] : [])]);
     const keep = this.runLogs.writerFor(runId);
     const log: Log = (entry) => {
-      // What a stopped run's handlers say as they are cut off is only noise.
+      // After a stop, the handlers' errors only report that they were cut off, so they are not
+      // logged.
       if (signal.aborted) return;
       keep(entry);
       watcher.log(entry);

@@ -15,7 +15,10 @@ export interface LocalExecution extends ExecutionStatus {
   /** The last top-level state to be entered, and its input. */
   readonly stoppedIn: { readonly state: string; readonly input: unknown };
   readonly historyEvents: number;
-  /** Answers for as long as the process lives. Unlike a process id, it is never reused. */
+  /**
+   * The path of a socket that accepts connections while the process lives. Unlike a process id, it
+   * is never reused.
+   */
   readonly socket?: string;
 }
 
@@ -42,7 +45,8 @@ export class LocalExecutions implements Executions {
     const execution = await this.describe(name);
     if (execution?.status !== 'RUNNING') return;
     const connection = connect(execution.socket as string);
-    // It may end by itself meanwhile, which is as good.
+    // If the execution ends by itself meanwhile, the connection fails, and there is nothing left to
+    // stop.
     await new Promise((resolve) =>
       connection.on('error', resolve).end('stop', () => resolve(undefined)),
     );
@@ -57,7 +61,8 @@ export class LocalExecutions implements Executions {
   ): Promise<HeldExecution> {
     const name = scratchName();
     const socket = process.platform === 'win32' ? `\\\\.\\pipe\\${name}` : join(tmpdir(), name);
-    // A caller that says nothing only asks whether this process lives.
+    // A connection that sends data asks for a stop. One that sends none only checks that this
+    // process is alive.
     const server = createServer((caller) =>
       caller
         .once('data', onStop)
@@ -97,7 +102,7 @@ function answers(socket: string): Promise<boolean> {
       connection.destroy();
       resolve(true);
     });
-    // A paused process stops accepting, but only a dead one refuses.
+    // A suspended process may fail to accept, but only a dead one refuses the connection.
     connection.on('error', ({ code }: NodeJS.ErrnoException) =>
       resolve(code !== 'ECONNREFUSED' && code !== 'ENOENT'),
     );

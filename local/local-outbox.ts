@@ -30,7 +30,10 @@ export class LocalDeadLetters implements DeadLetters {
   }
 }
 
-/** Whoever runs a pipeline locally has its log and summary. What EventBridge would get goes to a file. */
+/**
+ * A local run sends no alerts, since its user sees the log and the summary. The events for
+ * EventBridge go to a file.
+ */
 export function localOutbox(deadLetters: LocalDeadLetters, { state, stage }: Folders): Outbox {
   const nobodyListens = async (): Promise<void> => {};
   const emit =

@@ -4,7 +4,7 @@ import { packageFile } from '../pipeline/package-file.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { machineShapeOf } from '../statemachines/machine-shape.ts';
 
-// Beside the code that makes them, so that a build or an upgrade takes them away.
+// The cache is in dist/, so that a build or an upgrade clears it.
 const cache = new FolderStore(packageFile('dist/machines'));
 
 /** The pipeline's state machine. Loading CDK takes half a second, so the result is kept. */
@@ -16,7 +16,7 @@ export async function machineFor(plan: Plan): Promise<object> {
 
   const { synthesize } = await import('../statemachines/synthesize.ts');
   const machine = synthesize(shape);
-  // A read-only installation only starts more slowly.
+  // If the installation is read-only, the machine is synthesized again at each start.
   await cache.put(key, JSON.stringify(machine)).catch(() => {});
   return machine;
 }

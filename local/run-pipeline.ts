@@ -65,7 +65,7 @@ export async function runPipeline(
     stateDir: stateDir ?? (sources && temporaryFolder()),
   });
   const summary = await deployment
-    // A test's own folder has no engines.
+    // No engine can join a test's temporary folder, so labels are ignored there.
     .run({ ...(sources && { ignoreLabels: true }), ...runOptions }, { log, signal })
     .finally(() => deployment.close());
   const { entry: resolved, stateRoot } = deployment.folders;

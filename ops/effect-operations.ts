@@ -61,7 +61,7 @@ export class EffectOperations {
     return operations;
   }
 
-  /** Stores an admission, which exactly one attempt can claim. To ask twice stores it once. */
+  /** Allows exactly one more attempt. Asking twice still allows only one. */
   async retry(effectId: string, decision: Decision): Promise<void> {
     const { status, rowChanged, effect, attempts } = this.viewOf(effectId);
     if (status === 'ambiguous')
@@ -96,7 +96,7 @@ export class EffectOperations {
     const resolution = { ...decision, status: RESOLUTIONS[as] };
     if (await records.record(effectId, attempts, 'resolution', resolution)) return;
 
-    // Records are never rewritten, so a change of mind takes the place of the next attempt.
+    // Records are never rewritten, so a changed decision is stored under the next attempt's number.
     const history = (await records.histories(effectId)).get(effectId) as EffectHistory;
     const { intent } = history.at(-1) as AttemptRecords;
     if (

@@ -49,7 +49,7 @@ export async function listEngines(ledger: Ledger, plan: Plan): Promise<EngineVie
   });
 }
 
-/** For `check`: the entities whose failover has nowhere to go. */
+/** Warnings for `check` about entities that declare failover and have no backup engine. */
 export async function missingBackups(open: () => Ledger, plan: Plan): Promise<string[]> {
   const entities = plan.entities
     .filter(isPlaced)

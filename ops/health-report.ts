@@ -9,7 +9,7 @@ import { FEEDS, tableName } from '../pipeline/names.ts';
 import { type FeedsPlan, feedsOf, type Plan, tasksOf } from '../pipeline/plan.ts';
 import type { Deployment } from './deployment.ts';
 
-// A pipeline that no longer runs cannot say so itself, so its last judgement expires.
+// A pipeline that has stopped running cannot report that, so its last health report expires.
 const CURRENT_FOR_WINDOWS = 3;
 const CURRENT_FOR_SECONDS = 900;
 const RUNS_SEARCHED = 10;

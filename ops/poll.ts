@@ -7,7 +7,10 @@ import type { RunOptions } from '../pipeline/run-options.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
 import type { Deployment, Watcher } from './deployment.ts';
 
-/** Does on a laptop what a deployed pipeline does by itself, and gives the summary of the last run. */
+/**
+ * Runs the pipeline, and polls for readings while connectivity is lost, as a deployed one does. It
+ * gives the last run's summary.
+ */
 export async function runAndPoll(
   deployment: Deployment,
   options: RunOptions,

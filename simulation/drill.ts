@@ -47,7 +47,8 @@ export async function drill(
 
   const unstable = await simulation.instability();
   const differed = new Set(unstable.map(({ entity }) => entity));
-  // Whatever is built on such a table differs by itself, which says nothing about faults.
+  // Tables that are built on a nondeterministic one differ even without faults, so they are not
+  // compared.
   const excused = new Set(
     differed.size > 0
       ? selectNodes(plan, { select: [...differed].map((key) => `${key}+`) }).map(({ key }) => key)
@@ -87,7 +88,7 @@ async function copyInputs({
   for (const { source } of plan.entities) {
     if (source.kind !== 'handoff') continue;
     const [real, copy] = [openLedger(folders), new LmdbLedger(join(base, 'ledger'))];
-    // Only the latest is sure to be still kept by its upstream.
+    // Only the latest handoff is copied, because the upstream may have deleted earlier versions.
     for (const handoff of await new Inbox(real, source.from).latest())
       await new Inbox(copy, source.from).admit(handoff);
     await Promise.all([real.close(), copy.close()]);
@@ -108,7 +109,10 @@ function requireSuccess({ status, entities }: RunSummary): void {
   );
 }
 
-/** What a second run would rightly load again: a new pull, and what may have been built before its input was whole. */
+/**
+ * The entities that a second run is expected to load again: new pulls, and those that may have been
+ * built from an incomplete input.
+ */
 function repeating({ entities }: Plan, { paged }: Recording): string[] {
   return entities
     .filter(({ key, source, write, onUpstreamFailure, after }) => {

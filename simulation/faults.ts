@@ -59,7 +59,8 @@ export function scheduleOf(seed: number, cleanWrites: readonly string[]): FaultS
 
   const turn = Math.floor(seed / 2);
   const point = (turn * STRIDE) % (2 * cleanWrites.length);
-  // Most writes are bookkeeping, and the races that matter are at the others.
+  // Most writes only record progress. Faults go mainly to the others, where a race could change
+  // rows.
   const weighty = cleanWrites.flatMap((write, index) =>
     /^ledger (?!effect|handoff|inbox)/.test(write) ? [] : index,
   );

@@ -1,10 +1,10 @@
 import type { Ledger } from '../lambdas/ledger/ledger.ts';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
 
-/** Stands between one process and all that outlives it. */
+/** Wraps each call that a simulated process makes to a store, a ledger or an effect. */
 export interface Guard {
   read<Result>(call: () => Promise<Result>): Promise<Result>;
-  /** `resent` says whether the caller would see the answer to a second sending. */
+  /** With `resent`, a resend fault repeats the call, and the caller gets the second answer. */
   write<Result>(label: string, call: () => Promise<Result>, resent?: boolean): Promise<Result>;
 }
 
@@ -30,7 +30,10 @@ export function guardStore(store: ObjectStore, guard: Guard): ObjectStore {
   };
 }
 
-/** The DynamoDB ledger knows its own resent writes, so here a resend shows nothing. */
+/**
+ * The DynamoDB ledger recognises its own resent writes, so a resend fault has no effect on a
+ * ledger.
+ */
 export function guardLedger(ledger: Ledger, guard: Guard): Ledger {
   return {
     get: (key) => guard.read(() => ledger.get(key)),

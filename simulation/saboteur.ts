@@ -6,13 +6,13 @@ import type { Scheduler } from './scheduler.ts';
 export interface Actor {
   readonly parent?: Actor;
   dead?: boolean;
-  /** Answers for it to whoever waits, while it goes on. */
+  /** Reports a timeout to the actor's caller, while the actor itself goes on. */
   giveUp(): void;
   /** Delivers its invocation again. */
   duplicate(): Promise<unknown>;
 }
 
-/** What else can happen while an actor stands still. No fault strikes these. */
+/** Other work that a fault can run while an actor is paused. No fault strikes this work. */
 export interface Interludes {
   overlap(): Promise<void>;
   maintain(): Promise<void>;
@@ -78,7 +78,7 @@ export class Saboteur {
 
   /** Lets stalled actors go on, one at a time, each to its end. */
   async wake(until?: Stalled['until']): Promise<void> {
-    // What goes on in an interlude is nobody's successor.
+    // A commit during an interlude is not by the stalled attempt's successor, so it wakes nobody.
     if (this.calm > 0) return;
     for (const stalled of this.stalled) {
       if (until && stalled.until !== until) continue;
@@ -96,7 +96,7 @@ export class Saboteur {
     call: () => Promise<Result>,
     resent = false,
   ): Promise<Result> {
-    // A process that stands still does so in all its parallel writes.
+    // A stalled process makes none of its parallel writes either.
     await this.still.get(actor);
     await this.awaitTurn(actor);
     if (this.calm === 0 && !this.still.has(actor))

@@ -19,7 +19,7 @@ const COUNTS_THAT_FOLLOW_THE_CUTS = [
   'rowsDeleted',
 ];
 
-/** Holds runs under faults to what a clean run of the same scenario leaves. */
+/** Compares runs under faults with a clean run of the same scenario. */
 export class Simulation {
   private constructor(
     readonly scenario: Scenario,

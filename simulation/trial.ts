@@ -203,7 +203,10 @@ export class Trial {
       return runStep(request, world, { log, signal: new AbortController().signal });
     };
 
-  /** The tables must not rest on the lease, so an overlapping run is told that its holder has died. */
+  /**
+   * The tables must stay right without the lease, so an overlapping run is told that the holder has
+   * died.
+   */
   private withLease(services: AllServices): AllServices {
     if (!this.leaseLooksDead) return services;
     return { ...services, executions: { ...services.executions, describe: async () => undefined } };

@@ -35,7 +35,8 @@ export function uiCommand(program: Command): void {
             served: !out,
           });
 
-        // Also before serving, so that a wrong folder or run is refused here and not in the browser.
+        // The page is rendered once before serving, so that a wrong folder or run fails here and
+        // not in the browser.
         const page = await render();
         if (out) {
           await writeFile(out, page).catch((error: unknown) => {

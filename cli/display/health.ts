@@ -107,7 +107,7 @@ export function formatReading(value: number | undefined): string {
   return value === undefined ? '' : String(Number(value.toPrecision(5)));
 }
 
-/** What waits for a person. */
+/** The items that need an operator's decision. */
 export function nextSteps(
   { sources, backfills }: HealthReport,
   flags: string,

@@ -8,7 +8,7 @@ import { formatTable } from './table.ts';
 /** Shows a run on standard error while it lasts. */
 export interface ProgressDisplay {
   readonly log: Log;
-  /** Absent when nothing would be done with the summary, so that nobody fetches it. */
+  /** Absent when no progress is drawn, so that the caller need not fetch the summary. */
   readonly update?: (summary: RunSummary) => void;
   readonly end: () => void;
 }

@@ -25,7 +25,8 @@ export function graphView({ plan, run }: PageData): HtmlContent {
     predecessorsOf(node).map((input) => {
       const [from, to] = [placeOf(input), placeOf(node.key)];
       const [x1, y1, y2] = [from.x + BOX.width, from.y + BOX.height / 2, to.y + BOX.height / 2];
-      // An edge that passes a wave dips below its boxes, or it would seem to end at one.
+      // An edge that skips a wave is drawn below that wave's boxes, so that it does not seem to end
+      // at one.
       const dip = to.x - from.x > PITCH.x ? BOX.height : 0;
       return html`<path class="edge" d="M${x1} ${y1}C${x1 + 25} ${y1 + dip} ${to.x - 25} ${y2 + dip} ${to.x} ${y2}"/>`;
     }),

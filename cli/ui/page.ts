@@ -9,15 +9,15 @@ import { readingsView } from './readings-view.ts';
 import { errorsView, timelineView } from './run-view.ts';
 import { STYLES } from './styles.ts';
 
-/** The page runs no script and loads nothing, so even text that escaped could do nothing. */
+/** The page may run no script and load nothing, so text that was not escaped could do no harm. */
 export const CONTENT_POLICY = `default-src 'none'; base-uri 'none'; form-action 'none'; style-src 'sha256-${createHash('sha256').update(STYLES).digest('base64')}'`;
 
 const REFRESH_SECONDS = 30;
 
 export interface PageOptions {
-  /** What points a suggested command at this pipeline. */
+  /** The flags that a suggested command needs to reach this pipeline, such as `-C shop`. */
   readonly flags: string;
-  /** Whether a server is behind it, to reload from and to link to. */
+  /** Whether the page is served. Only then can it reload itself and link to other runs. */
   readonly served: boolean;
 }
 

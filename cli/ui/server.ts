@@ -17,7 +17,7 @@ export async function servePage(port: number, render: Render): Promise<Server> {
       'X-Content-Type-Options': 'nosniff',
       'Cache-Control': 'no-store',
       Allow: 'GET, HEAD',
-      // So that a page which failed once comes back by itself.
+      // The browser reloads an error page, so it recovers from a passing failure.
       ...(status === 500 && { Refresh: '30' }),
     });
     response.end(body);
@@ -37,7 +37,8 @@ async function answer(
   { method, url = '', headers }: IncomingMessage,
   render: Render,
 ): Promise<[number, string]> {
-  // Another site can point a name of its own at this address, and would then be let to read the page.
+  // This guards against DNS rebinding: another site could point its own name at this address, and
+  // then read the page.
   if (!/^(127\.0\.0\.1|localhost)(:\d+)?$/.test(headers.host ?? ''))
     return [403, `Open the page at ${LOOPBACK}.`];
   if (method !== 'GET' && method !== 'HEAD') return [405, 'The page is read-only.'];

@@ -37,7 +37,7 @@ async function addressOf(settings: AwsSettings, subscriber: string): Promise<Sub
     );
     return JSON.parse(Parameter?.Value as string) as SubscriberAddress;
   } catch (error) {
-    // The subscription brings both the parameter and the right to read it.
+    // The subscription creates the parameter and grants the right to read it.
     if (!['ParameterNotFound', 'AccessDeniedException'].includes((error as Error).name))
       throw error;
     throw new PipelineExecutionError(`${subscriber} has not subscribed.`, {

@@ -44,7 +44,8 @@ export class EmrServerless implements SparkLauncher {
           },
         }),
         executionTimeoutMinutes: Math.min(Math.ceil(timeoutMinutes), LONGEST_JOB_MINUTES),
-        // The entity's own attempts are the retries, and each has a fresh folder.
+        // EMR must not retry, because the entity's retry policy does, with a new folder for each
+        // attempt.
         retryPolicy: { maxAttempts: 1 },
       }),
     );

@@ -9,7 +9,7 @@ import pMap from 'p-map';
 import type { DeadLetter, DeadLetters } from '../run/notify/outbox.ts';
 import { CLIENT_CONFIG } from './clients.ts';
 
-// Long enough to read the whole queue before its first letters show again.
+// The visibility timeout is long enough to read the whole queue before its first messages reappear.
 const HIDDEN_SECONDS = 120;
 const MAX_MESSAGES = 10_000;
 
@@ -46,7 +46,10 @@ export class SqsDeadLetters implements DeadLetters {
     return { kept: [...kept.values()], removed: [...removed.values()] };
   }
 
-  /** Only a long poll asks every server, so only its empty answer means an empty queue. */
+  /**
+   * Only a long poll asks all of SQS's servers, so only its empty answer proves that the queue is
+   * empty.
+   */
   private async receiveAll(): Promise<Map<string | undefined, Message>> {
     const messages = new Map<string | undefined, Message>();
     const request = {

@@ -9,7 +9,7 @@ export function planWaveHandler(
 ): TaskHandler<TaskEvent<PlanWaveInput>, WaveState> {
   return taskHandler('PlanWave', services, async ({ execution, state }) => {
     const pass = await openPass(services, execution, state.runId);
-    // This call is a repeat of the one that moved the pass on.
+    // An earlier delivery of this call has already moved the pass to another execution.
     if (pass.executionId !== execution.Id)
       return {
         runId: state.runId,

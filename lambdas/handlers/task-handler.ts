@@ -10,7 +10,7 @@ export interface CallContext {
 
 export type TaskHandler<Event, Result> = (event: Event, context: CallContext) => Promise<Result>;
 
-// These end a call on purpose, and the run's log or its caller already tells why.
+// Handlers throw these on purpose, and the run's log or the caller already reports them.
 const EXPECTED = [
   ATTEMPT_FAILED,
   'PipelineIncomplete',

@@ -28,12 +28,15 @@ export class Backlog {
     ).reverse();
   }
 
-  /** False when another has taken its number. */
+  /** Gives false if another writer has already published a handoff with this number. */
   publish(handoff: HandoffRecord): Promise<boolean> {
     return this.create(`published#${sortable(handoff.number, 10)}`, handoff);
   }
 
-  /** Delivery is in order, so one number says how far it has come. */
+  /**
+   * The number of the last handoff that was admitted. Delivery is in order, so all before it were
+   * too.
+   */
   async admittedUpTo(): Promise<number> {
     return (await this.latest<{ number: number }>('admitted#'))?.number ?? 0;
   }

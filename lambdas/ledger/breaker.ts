@@ -10,7 +10,7 @@ interface BreakerRecord {
   readonly counted: readonly string[];
 }
 
-// A repeat comes from an iteration that is still running, and a Map holds at most 200.
+// Only a running Map iteration can repeat its call, and a Map has at most 200 iterations.
 const ENTITIES_REMEMBERED = 400;
 
 /** Stops a pass whose failures point to something systemic. Each pass starts with it closed. */

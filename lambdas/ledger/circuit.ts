@@ -11,7 +11,10 @@ interface CircuitRecord {
   readonly probe?: string;
 }
 
-/** Spares a failing service, across entities and runs. Without a dependency it lets all through. */
+/**
+ * Stops calls to a failing service, across entities and runs. Without a dependency it allows every
+ * call.
+ */
 export class Circuit {
   private readonly key: LedgerKey;
 
@@ -29,7 +32,7 @@ export class Circuit {
     const secondsLeft = (since: string): number =>
       coolDownSeconds - (Date.now() - Date.parse(since)) / 1000;
 
-    // A probe starts another cool-down, so one that never reports back blocks nothing for good.
+    // A probe starts a new cool-down. If the probe never reports, another is allowed after that.
     const record = await update<CircuitRecord>(this.ledger, this.key, (circuit) =>
       circuit?.since && circuit.probe !== call && secondsLeft(circuit.since) <= 0
         ? { ...circuit, since: new Date().toISOString(), probe: call }

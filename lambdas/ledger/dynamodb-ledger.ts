@@ -27,7 +27,7 @@ export class DynamoDbLedger implements Ledger {
   async compareAndSet(key: LedgerKey, revision: number, value: object): Promise<boolean> {
     const writeId = { S: randomUUID() };
     const unchanged = revision === 0 ? 'attribute_not_exists(#revision)' : '#revision = :revision';
-    // When a reply is lost the SDK sends the write again, and it must not lose to itself.
+    // When a reply is lost the SDK sends the write again. The write's id lets that repeat succeed.
     const alreadyLanded = '#writeId = :writeId';
     const command = new PutItemCommand({
       TableName: this.tableName,

@@ -5,7 +5,7 @@ import { createOnce, type Ledger, listValues } from './ledger.ts';
 export interface HandoffRecord {
   /** The same however often it is delivered. */
   readonly id: string;
-  /** Counts from 1 in its upstream. */
+  /** The upstream pipeline numbers its handoffs from 1. */
   readonly number: number;
   /** Where the upstream's lake is. */
   readonly lake: string;
@@ -14,11 +14,14 @@ export interface HandoffRecord {
   readonly version: number;
   readonly runId: string;
   readonly correlationId: string;
-  /** Later than that of the one before. */
+  /** Always later than the previous handoff's. */
   readonly publishedAt: string;
 }
 
-/** Orders an inbox, also when the upstream has started afresh and counts from 1 again. */
+/**
+ * A handoff's sort key in the inbox. The order holds even if the upstream was reset and counts from
+ * 1 again.
+ */
 export function placeOf({ publishedAt, id }: HandoffRecord): string {
   return `${publishedAt}#${id}`;
 }
@@ -40,7 +43,10 @@ export class Inbox {
     this.partition = inboxPartition(from);
   }
 
-  /** This one write moves a handoff from the upstream's care to the downstream's. */
+  /**
+   * Once this write succeeds, the handoff is delivered, and the downstream pipeline is responsible
+   * for it.
+   */
   async admit(handoff: HandoffRecord): Promise<void> {
     await createOnce(
       this.ledger,
@@ -57,7 +63,10 @@ export class Inbox {
     return listValues(this.ledger, this.partition, 'handoff#', { descending: true, limit: 1 });
   }
 
-  /** Tells the upstream that an entity needs no version up to this place any longer. */
+  /**
+   * Records that an entity has read the handoffs up to this one, so the upstream may delete those
+   * versions.
+   */
   async markTaken(entity: EntityKey, place: string): Promise<void> {
     await createOnce(
       this.ledger,

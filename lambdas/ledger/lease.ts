@@ -28,7 +28,10 @@ export interface LeaseRecord {
 export interface Claim {
   /** Changes the record in the write that takes the lease. */
   readonly onTaken?: (lease: LeaseRecord) => LeaseRecord;
-  /** Changes the record, or not, in place of a refusal. The holder cannot miss that change. */
+  /**
+   * Called instead of throwing when the lease is held. Its change is stored only while the holder
+   * still has the lease, so the holder will see it.
+   */
   readonly onBusy?: (lease: LeaseRecord) => LeaseRecord | undefined;
 }
 
@@ -71,7 +74,10 @@ export class Lease {
     return record as LeaseRecord;
   }
 
-  /** For whoever is about to restore or drop tables. It refuses while a run is at work on them. */
+  /**
+   * Invalidates the checkpoints of all runs, before tables are restored or dropped. It throws while
+   * a run is in progress.
+   */
   async voidCheckpoints(): Promise<void> {
     await update<LeaseRecord>(this.ledger, this.key, async (lease = { failing: [] }) => {
       if (lease.holder && (await this.isAlive(lease.holder))) throw busy(lease.holder);

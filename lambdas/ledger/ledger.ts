@@ -31,7 +31,7 @@ export interface Ledger {
   ): Promise<LedgerRecord<Value>[]>;
 }
 
-/** Creates a record unless it exists, and returns the one that stands. */
+/** Creates a record unless it exists, and returns the stored value. */
 export async function createOnce<Value extends object>(
   ledger: Ledger,
   key: LedgerKey,
@@ -51,7 +51,7 @@ export async function update<Value extends object>(
   key: LedgerKey,
   change: (current: Value | undefined) => Value | undefined | Promise<Value | undefined>,
 ): Promise<Value | undefined> {
-  // Each lost round is another writer's win, so the rounds are bounded by the writers.
+  // A round fails only when another writer succeeds, so this loop ends.
   for (;;) {
     const current = await ledger.get<Value>(key);
     const next = await change(current?.value);

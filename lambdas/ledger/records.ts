@@ -23,13 +23,15 @@ export interface PassOwner {
   readonly redriveCount: number;
 }
 
-/** It is rewritten only when it continues in another execution. */
+/** This record is rewritten only when the pass moves to another execution. */
 export interface PassRecord extends PassOwner {
   readonly number: number;
   readonly startedAt: string;
   readonly options: PassOptions;
   readonly maxConsecutiveFailures: number;
-  /** The executions that it has filled, the first first. Its owner is the one that it is in now. */
+  /**
+   * The earlier executions of this pass, the oldest first. Each ended because its history was full.
+   */
   readonly formerOwners?: readonly PassOwner[];
   /** When the run's timeout ends this pass. */
   readonly deadline?: string;
@@ -68,7 +70,7 @@ export interface AttemptFailure {
   readonly refused?: { readonly rowsRead: number; readonly rowsFailed: number };
 }
 
-/** What a run has done to a table, according to the table. */
+/** What a run has done to a table, as read from the table's own receipts. */
 export interface LoadReport extends TaskReport {
   readonly counts: RowCounts;
   /** Changes whenever the table's rows do. Absent while there is no table. */
@@ -90,6 +92,8 @@ export interface Outcome extends LoadReport {
   readonly finishedAt: string;
   readonly error?: ErrorRecord;
   readonly refused?: AttemptFailure['refused'];
-  /** What it was built from: its definition and its upstream's data versions, hashed. */
+  /**
+   * The hash of its inputs: its definition and its upstream's data versions. See `inputsHashOf`.
+   */
   readonly basis?: string;
 }

@@ -46,7 +46,7 @@ export class RunRecords {
         suggestion: 'Start with steplake run.',
       });
     }
-    // An id is an execution's name, and a longer text would not fit a key.
+    // No run id is this long, and a much longer text would not fit in a ledger key.
     const records = new RunRecords(ledger, runId.slice(0, 100));
     await records.run();
     return records;
@@ -95,7 +95,10 @@ export class RunRecords {
     );
   }
 
-  /** The entities that a pass covers. History needs them when the plan has long since changed. */
+  /**
+   * The entities that a pass covers. They are stored, so that old runs can be shown after the plan
+   * has changed.
+   */
   async roster(pass: number): Promise<RosterEntry[]> {
     const parts = await this.list<{ entries: RosterEntry[] }>(`roster#${sortable(pass)}#`);
     return parts.flatMap(({ entries }) => entries);
@@ -143,7 +146,7 @@ export class RunRecords {
     return this.list(`note#${sortable(pass)}#`);
   }
 
-  /** Says whether it differs from the one before. */
+  /** Stores the note, and says whether it differs from the previous one. */
   async setNote(pass: number, note: Note): Promise<boolean> {
     const key = this.key(`note#${sortable(pass)}#${note.entity}`);
     const before = await this.ledger.get<Note>(key);

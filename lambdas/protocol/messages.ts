@@ -15,8 +15,8 @@ export type ToChild =
 export type FromChild =
   | { readonly type: 'ready' }
   | { readonly type: 'log'; readonly entry: LogEntry }
-  /** To be kept out of whatever the process prints. The child waits for the answer. */
+  /** A secret to redact from the child's output. The child waits until the parent confirms. */
   | { readonly type: 'secret'; readonly value: string }
   | { readonly type: 'result'; readonly value: unknown }
-  /** The call threw, or something outside it did. The child is of no further use. */
+  /** The call threw, or the child had an uncaught exception. The parent then kills it. */
   | { readonly type: 'threw'; readonly error: ErrorRecord };

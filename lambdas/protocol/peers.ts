@@ -4,11 +4,14 @@ import type { ObjectStore } from '../store/object-store.ts';
 
 export interface Subscriber {
   readonly ledger: Ledger;
-  /** Starts a run, unless this handoff has. Absent locally, where nothing triggers a run. */
+  /**
+   * Starts a run of the subscriber, at most once for each handoff. It is absent locally, where
+   * nothing triggers a run.
+   */
   wake?(handoffId: string): Promise<void>;
 }
 
-/** How a pipeline reaches those that it hands to, and those that it takes from. */
+/** How a pipeline reaches its subscribers, and the lakes of the pipelines that it subscribes to. */
 export interface Peers {
   withSubscriber<Result>(
     handoff: HandoffPlan,

@@ -1,4 +1,4 @@
-/** A job, as whatever runs it needs to know it. */
+/** What a launcher needs in order to find a job. */
 export interface JobAddress {
   /** Unique to the job. It is recorded before the job starts. */
   readonly id: string;
@@ -18,7 +18,10 @@ export interface JobRequest extends JobAddress {
 export interface SparkLauncher {
   /** The local path of `driver.py`. */
   readonly driver: string;
-  /** Whether starting an id again gives the first job. If not, a start that is in doubt is never repeated. */
+  /**
+   * Whether `start` is idempotent for an id. If it is not, a start that may have happened is never
+   * repeated.
+   */
   readonly startsOnce: boolean;
   /** Gives the handle. */
   start(job: JobRequest): Promise<string>;
@@ -31,9 +34,9 @@ export interface SparkLauncher {
 export const JOB_FILES = {
   driver: '_job/driver.py',
   spec: '_job/spec.json',
-  /** The supervisor writes until when the job may run. */
+  /** The supervisor writes here the time until which the job may run. */
   lease: '_job/lease.json',
-  /** The job writes the time while it lives. */
+  /** The job writes its heartbeat here. */
   alive: '_job/alive.json',
   result: '_job/result.json',
 } as const;

@@ -21,7 +21,7 @@ export interface StepRequest {
   readonly pass: number;
   readonly attempt: number;
   readonly options: PassOptions;
-  /** On an engine, how many others had this attempt before. */
+  /** How many other engines have worked on this attempt before this one. */
   readonly turn?: number;
   /** When the attempt is out of time, in milliseconds. */
   readonly deadline?: number;
@@ -40,7 +40,7 @@ export type StepResult =
   | StepFailure
   /** A step was committed, and input is left. */
   | { readonly outcome: 'more' }
-  /** The attempt was given up, and someone else has reported that. */
+  /** The attempt was fenced off, and whoever did that has recorded its failure. */
   | { readonly outcome: 'abandoned' }
   | { readonly outcome: 'done' | 'superseded' | 'listed'; readonly report: LoadReport };
 
@@ -55,7 +55,7 @@ export interface StepWorld extends Lakes {
   readonly ledger: () => Promise<Ledger>;
   readonly peers: Peers;
   readonly spark?: SparkLauncher;
-  /** Sends a notice about health. Without it, the log is all there is. */
+  /** Sends a notice about health. If it is absent, notices go only to the log. */
   readonly notify?: (notice: Notice) => Promise<void>;
   /** Rows that stand in for the sources of some bronze entities. */
   readonly givenRows?: Readonly<Record<string, readonly object[]>>;
@@ -70,7 +70,7 @@ export type Places = Pick<
 export interface StepControls {
   readonly log: Log;
   readonly signal: AbortSignal;
-  /** Tells whoever reads this process's output what to keep out of it. */
+  /** Tells the parent process to redact a secret from this process's output. */
   readonly onSecret?: (value: string) => Promise<void>;
 }
 

@@ -49,7 +49,9 @@ export async function takeOver(
   return { runId, started: true, pass, progress };
 }
 
-/** Both executions do this, so the pass never belongs to one that has ended or is yet to start. */
+/**
+ * The old and the new execution both call this, so the pass always belongs to one that is running.
+ */
 async function handOver(
   services: Services,
   { runId, pass, from }: Continuation,

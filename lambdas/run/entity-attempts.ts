@@ -37,7 +37,7 @@ type Halt = { readonly reason: 'breaker' | 'deadline'; readonly cause: string };
 export class EntityAttempts {
   readonly policy: RetryPolicy;
   readonly log: Log;
-  /** Where the attempt ran, if on an engine. It joins the outcome. */
+  /** The engine that ran the attempt, if any. It is stored with the outcome. */
   engine: LoadReport['engine'];
   private readonly circuit: Circuit;
 

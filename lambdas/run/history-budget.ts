@@ -6,14 +6,18 @@ import { update } from '../ledger/ledger.ts';
 import type { Pass } from './pass.ts';
 import type { Services } from './services.ts';
 
-// The rest is for a last call of each item, for throttled calls, and for the ending and its redrives.
+// The remaining events are kept for a last call of each item, for throttled calls, and for the
+// final states and their redrives.
 const RESERVABLE = 21_000;
 
 /** The most that each of these writes to the history. */
 export const EVENTS = { wave: 11, item: 13, furtherCall: 11, retry: 3, settle: 5 } as const;
 const CALLS_PER_RESERVATION = 5;
 
-/** Once it has refused, it refuses all. An execution's first request is always granted. */
+/**
+ * After one refusal, every later request is refused. An execution's first request is always
+ * granted.
+ */
 export async function reserveEvents(
   { ledger, historyLimit = RESERVABLE }: Services,
   { records, executionId }: Pass,
@@ -32,8 +36,8 @@ export async function reserveEvents(
 }
 
 /**
- * Pays for the call that an item asks for next. With no room left the item leaves the Map
- * unsettled, after any wait that it owes, and the next execution hands it out again.
+ * Reserves history events for an item's next call. If there is no room, the item finishes any
+ * retry wait and leaves the Map unsettled, and the next execution hands it out again.
  */
 export async function withinHistory(
   services: Services,

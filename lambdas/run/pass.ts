@@ -52,7 +52,8 @@ export async function openPass(
 
     await leaseOf(services).take({ ...owner, runId });
     const number = (passes.at(-1)?.number ?? 0) + 1;
-    // A redrive has the input of its execution, and so the options.
+    // A redrive keeps its execution's input, so it takes the options of that execution's earlier
+    // pass.
     const chosen =
       options ?? passes.find(({ executionId }) => executionId === owner.executionId)?.options ?? {};
     const entities = rosterOf(

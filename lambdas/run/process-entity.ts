@@ -24,7 +24,7 @@ import { EVENTS, reserveEvents } from './history-budget.ts';
 import { attemptDeadline, type Pass } from './pass.ts';
 import type { Services, WorkerServices } from './services.ts';
 
-// Time to kill the worker, bar the attempt and write the ledger before Lambda ends the call.
+// Time to kill the worker, fence the attempt and write the ledger before Lambda ends the call.
 const REPORTING_MS = 20_000;
 const TIMEOUT_ERRORS = ['States.Timeout', 'Sandbox.Timedout'];
 
@@ -79,7 +79,7 @@ export async function processEntity(
   throw Object.assign(new Error(`${entity.key}: ${error.name}`), { name: ATTEMPT_FAILED });
 }
 
-/** Does all that needs no worker of this call. Undefined when a step is due in one. */
+/** Handles the cases that need no worker. It gives undefined when a worker must run a step. */
 async function withoutWorker(
   services: Services,
   pass: Pass,
@@ -119,9 +119,10 @@ export async function settleEntity(
   if (lastFailure && (recordedByThatCall || attempts.isFinal(lastFailure))) {
     return toItem(item, await attempts.goOnAfter(lastFailure, false));
   }
-  // A look that failed says nothing about the engine's work.
-  const looked = onEngine(pass, attempts.entity) && (await withoutWorker(services, pass, attempts));
-  if (looked) return toItem(item, looked);
+  // If reading the engine's status fails, the engine may still be working, so check again later.
+  const supervised =
+    onEngine(pass, attempts.entity) && (await withoutWorker(services, pass, attempts));
+  if (supervised) return toItem(item, supervised);
 
   await attempts.begin();
   return toItem(

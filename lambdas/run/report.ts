@@ -10,7 +10,10 @@ import { startPoll } from './polls.ts';
 import type { AnnouncingServices } from './services.ts';
 import { startWaitingRun } from './triggers.ts';
 
-/** Closes the pass that planned the state. A newer one has done nothing yet, and has none to close. */
+/**
+ * Closes the pass that produced this state. If a redrive has begun a newer pass here, there is
+ * nothing to close yet.
+ */
 export async function reportPass(
   services: AnnouncingServices,
   pass: Pass,

@@ -26,7 +26,7 @@ export interface Executions {
 }
 
 export interface Continuer {
-  /** Starts the execution that goes on with a pass, unless it has been, and gives its id. */
+  /** Starts the execution that continues a pass, unless it exists already, and gives its id. */
   continueIn(name: string, input: object): Promise<string>;
 }
 
@@ -46,7 +46,7 @@ export interface Services extends Lakes {
   readonly maxCallSeconds: number;
 }
 
-/** Only the handlers that open and close a run speak to the outside. */
+/** Only the handlers that start and end a run send notifications. */
 export interface AnnouncingServices extends Services {
   readonly outbox: Outbox;
 }
@@ -79,7 +79,7 @@ export async function livePass(
 ): Promise<PassRecord | undefined> {
   const [pass] = await records.passes({ descending: true, limit: 1 });
   if (!pass || (await isRunning(executions, pass))) return pass;
-  // An execution ends just after it has handed its pass on.
+  // The execution may have ended because it moved the pass to a new one, so the pass is read again.
   const latest = await records.passOf(pass);
   return latest?.executionId === pass.executionId ? undefined : latest;
 }

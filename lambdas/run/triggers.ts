@@ -92,7 +92,10 @@ function hasSeen({ fullRunAt }: LeaseRecord, landedAt: string | undefined): bool
   return Date.parse(fullRunAt ?? '') > Date.parse(landedAt ?? '') + CLOCK_SKEW_MS;
 }
 
-/** A run serves whoever waits for its own source, and a run of everything serves landed files too. */
+/**
+ * Removes the waiting triggers that this run makes needless: those of its own source, and for a
+ * full run those of landed files.
+ */
 function served(options: RunOptions, source?: string): (lease: LeaseRecord) => LeaseRecord {
   const full =
     !options.select &&

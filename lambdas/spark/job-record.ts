@@ -4,11 +4,11 @@ import { RunRecords } from '../ledger/run-records.ts';
 import { JOB_FILES, type JobAddress, type SparkLauncher } from '../protocol/spark-launcher.ts';
 import type { ObjectStore } from '../store/object-store.ts';
 
-/** A job's identity and standing. It is written before the job starts. */
+/** A job's identity and status. It is written before the job starts. */
 export interface JobRecord extends JobAddress {
-  /** Of its folder, in the table's store. */
+  /** The key prefix of the job's folder, in the table's store. */
   readonly prefix: string;
-  /** What it computes from. A job with another basis is of no use. */
+  /** The hash of the job's inputs. A job whose inputs have changed since is not reused. */
   readonly basis: string;
   /** The table's version when it began. */
   readonly baseVersion: number;
@@ -30,14 +30,14 @@ export interface AttemptId {
   readonly attempt: number;
 }
 
-/** The jobs of one attempt. At most the last is of any use. */
+/** The jobs of one attempt. Only the latest can still be published. */
 export class Jobs {
   private readonly prefix: LedgerKey;
 
   constructor(
     private readonly ledger: Ledger,
     { runId, pass, entity, attempt }: AttemptId,
-    /** The table's. */
+    /** The store of the entity's table. */
     readonly store: ObjectStore,
     private readonly launcher: SparkLauncher | undefined,
   ) {
@@ -66,7 +66,7 @@ export class Jobs {
     return this.store.put(prefix + JOB_FILES.lease, JSON.stringify({ until }));
   }
 
-  /** Bars the job from being published, and then stops it. */
+  /** Prevents the job from being published, and then stops it. */
   async giveUp(number: number, why: string): Promise<void> {
     const job = await this.change(number, (current) => current && { ...current, givenUp: why });
     await this.lease(job, 0);

@@ -29,7 +29,7 @@ export class JobSupervisor {
   static async run(
     context: StepContext,
     launcher: SparkLauncher,
-    basis: string,
+    inputsHash: string,
     spec: JobSpec,
   ): Promise<{ job: JobRecord; result: JobResult }> {
     const { run, entity, request, table, world } = context;
@@ -41,17 +41,17 @@ export class JobSupervisor {
       launcher,
     );
     const supervisor = new JobSupervisor(context, launcher, jobs);
-    const number = await supervisor.adopt(basis);
+    const number = await supervisor.adopt(inputsHash);
     await supervisor.launch(number, spec);
     return supervisor.follow(number);
   }
 
   /** Returns the number of the job to follow. If the latest job cannot be used, it records a new one. */
-  private async adopt(basis: string): Promise<number> {
+  private async adopt(inputsHash: string): Promise<number> {
     const { run, entity, request, table, info } = this.context;
     const { pass } = request;
     const { number, job } = await this.jobs.latest();
-    const useless = job && (job.givenUp ?? (await this.whyUseless(job, basis)));
+    const useless = job && (job.givenUp ?? (await this.whyUseless(job, inputsHash)));
     if (job && !useless) {
       info(`reattaching to Spark job ${job.id}`);
       return number;
@@ -75,7 +75,7 @@ export class JobSupervisor {
       id,
       prefix,
       folder: table.store.locate(`spark/${id}`),
-      basis,
+      basis: inputsHash,
       baseVersion: table.snapshot.version,
       createdAt: now,
       timeoutMinutes,
@@ -86,9 +86,9 @@ export class JobSupervisor {
     return number + 1;
   }
 
-  private async whyUseless(job: JobRecord, basis: string): Promise<string | undefined> {
+  private async whyUseless(job: JobRecord, inputsHash: string): Promise<string | undefined> {
     if (Date.now() - job.supervisedAt > this.windowMs) return this.unattended();
-    if (job.basis !== basis) return 'its inputs or its table have changed';
+    if (job.basis !== inputsHash) return 'its inputs or its table have changed';
     const { store, snapshot } = this.context.table;
     for (let version = job.baseVersion + 1; version <= snapshot.version; version++) {
       const { commitInfo } =

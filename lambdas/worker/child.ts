@@ -29,7 +29,7 @@ export interface ChildOptions {
 export type Answer<Value> =
   { readonly value: Value } | { readonly error: ErrorRecord } | 'timed out';
 
-// Between the abort signal and the kill, so that an extractor can close what it has open.
+// The time between the abort signal and the kill, in which an extractor can close what it has open.
 const GRACE_MS = 250;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 

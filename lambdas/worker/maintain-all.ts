@@ -9,7 +9,10 @@ import type { WorkerPool } from './pool.ts';
 const BOOKMARK = { partition: PIPELINE_PARTITION, id: 'maintenance' };
 const REPORTING_MS = 20_000;
 
-/** Maintains tables until time is up. The next call goes on after the last one that this began. */
+/**
+ * Maintains tables until time is up. The next call starts with the table after the last one that
+ * this call began.
+ */
 export async function maintainAll(
   { plan, ledger, lake, log }: Services,
   pool: WorkerPool,

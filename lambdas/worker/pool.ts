@@ -11,7 +11,8 @@ interface Waiter {
   reject(error: Error): void;
 }
 
-// About what a process takes to start. A short step is sooner done by waiting for a warm one.
+// This is about how long a process takes to start. If steps are short, waiting for a warm worker is
+// quicker.
 const WAIT_FOR_WARM_MS = 700;
 
 /** Keeps child processes warm between calls. It starts one more for each call that has waited. */

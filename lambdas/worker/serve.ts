@@ -24,7 +24,8 @@ type Methods<Setup> = {
   ) => Promise<ResultOf<Name>>;
 };
 
-// A thread of its own, because a loop that never yields would not notice its parent's death.
+// This runs in its own thread, so that it notices the parent's death even while user code blocks
+// the main one.
 const ORPHAN_WATCH = `
   const { parent, folder } = require('node:worker_threads').workerData;
   setInterval(() => {

@@ -3,7 +3,10 @@ import type { Socket } from 'node:net';
 
 let spare: { entry: string; child: ChildProcess } | undefined;
 
-/** A process of an entry that calls `serve`. It says nothing until it is told to start. */
+/**
+ * Starts a process whose entry calls `serve`, or takes the spare one. It sends nothing before the
+ * `start` message.
+ */
 export function spawnWorker(entry: string): ChildProcess {
   const waiting = spare?.entry === entry && spare.child.connected ? spare.child : undefined;
   spare = undefined;

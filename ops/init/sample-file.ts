@@ -83,7 +83,7 @@ async function sampleJson(
   const holdsNoRows = (record: object): boolean =>
     !Object.values(record).some((value) => Array.isArray(value) && isRecord(value[0]));
   let [records, asked] = [0, 0];
-  // Only the document itself may be a wrapper. Whatever is asked about after it is a row.
+  // Only the top-level value can be a wrapper around the rows. Every later value is a row.
   for await (const item of jsonItems(
     file,
     format,

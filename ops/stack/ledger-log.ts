@@ -2,7 +2,10 @@ import type { PassRecord } from '../../lambdas/ledger/records.ts';
 import type { RunRecords } from '../../lambdas/ledger/run-records.ts';
 import type { Log, LogEntry } from '../../pipeline/log.ts';
 
-/** Tells a deployed pass's story from its ledger, each line once, since its log is in CloudWatch. */
+/**
+ * Derives progress lines for a deployed pass from its ledger, because its real log is in
+ * CloudWatch. Each line is given once.
+ */
 export class LedgerLog {
   private readonly told = new Set<string>();
 

@@ -2,18 +2,18 @@ import type { EngineLimits } from '../../../pipeline/aws-settings.ts';
 import type { EntityKey } from '../../../pipeline/names.ts';
 import { type Ledger, type LedgerKey, update } from '../../ledger/ledger.ts';
 
-/** What an engine says of itself, again and again. */
+/** The status that an engine writes at every heartbeat. */
 export interface Heartbeat {
   readonly id: string;
   readonly labels: readonly string[];
-  /** Of steplake. */
+  /** The version of steplake that it runs. */
   readonly version: string;
-  /** Of each entity whose labels it has. */
+  /** The hash of the definition of each entity that it has the labels for. */
   readonly definitions: Readonly<Record<string, string>>;
   readonly limits: EngineLimits;
   readonly cpuPercent: number;
   readonly memoryPercent: number;
-  /** In milliseconds, as is `at`. */
+  /** The interval between heartbeats, in milliseconds. `at` is in milliseconds too. */
   readonly every: number;
   readonly at: number;
 }
@@ -48,8 +48,8 @@ export function nameOfTurn({ runId, pass, entity, attempt, turn }: Turn): string
 }
 
 /**
- * Who the engines are and what each runs, in one record. Every placement is a conditional write
- * of it, so entities that are placed at once each count those before them.
+ * Lists the engines and their assignments, in one record. Every placement is a conditional write
+ * of that record, so concurrent placements cannot take an engine over its limit.
  */
 export class EngineRegistry {
   constructor(private readonly ledger: Ledger) {}

@@ -58,7 +58,7 @@ export class EngineTurn {
   private async play(): Promise<void> {
     const { services, assignment, registry } = this;
     const { runId, pass, entity, attempt, turn, deadline } = assignment;
-    const request = await this.persistently(async (): Promise<StepRequest | undefined> => {
+    const request = await this.withRetries(async (): Promise<StepRequest | undefined> => {
       const records = new RunRecords(services.ledger, runId);
       const outcomes = await turnOutcomesOf(services.ledger, assignment);
       if (outcomes.some((outcome) => outcome.attempt === attempt && outcome.turn === turn))
@@ -77,9 +77,9 @@ export class EngineTurn {
     if (how === 'aborted') {
       this.log({ level: 'warn', message: `engine ${assignment.engine} stopped, as the run has` });
       await cancelAttempt(services, request, 'its run was stopped', this.log);
-      return this.persistently(() => registry.remove(assignment));
+      return this.withRetries(() => registry.remove(assignment));
     }
-    await this.persistently(() => this.report(request, how));
+    await this.withRetries(() => this.report(request, how));
   }
 
   private async work(request: StepRequest): Promise<TurnResult | Interruption> {
@@ -113,7 +113,7 @@ export class EngineTurn {
       return cancelAttempt(services, request, 'its attempt ran out of time', this.log);
     if (outcome.how !== 'handed over') return;
 
-    // The machine would do this too, but its next look may be minutes away.
+    // The state machine would place the next turn too, but it may not check again for minutes.
     await fenceAttempt(services, request.run, assignment);
     const { engine, ...turn } = assignment;
     const next = await place(
@@ -128,8 +128,8 @@ export class EngineTurn {
     });
   }
 
-  /** The work of an hour must not be lost to a moment in which the ledger is away. */
-  private async persistently<Result>(call: () => Promise<Result>): Promise<Result> {
+  /** Retries a call to the ledger, so that a short outage does not waste a long attempt. */
+  private async withRetries<Result>(call: () => Promise<Result>): Promise<Result> {
     for (let tries = 1; ; tries++) {
       try {
         return await call();

@@ -13,10 +13,10 @@ import { type EngineServices, EngineTurn } from './engine-turn.ts';
 import { LoadMeter } from './load.ts';
 import { definitionOf, hasLabels, isPlaced } from './placement.ts';
 
-const LOOK_EVERY_MS = 500;
+const POLL_EVERY_MS = 500;
 const LONGEST_BEAT_MS = 5000;
 const BEATS_BEFORE_LOST = 5;
-// Long after any entity on it has been taken for lost.
+// A silent engine leaves the registry after this time, long after its entities have failed over.
 const FORGET_AFTER_MS = 6 * 3_600_000;
 
 /** A long-running process that runs the entities which are placed on it. */
@@ -67,20 +67,20 @@ export class Engine {
     onReady();
 
     while (!stop.aborted) {
-      await this.look().catch((error: unknown) =>
+      await this.poll().catch((error: unknown) =>
         log({
           level: 'warn',
           message: `engine ${this.id} cannot reach the ledger: ${messageOf(error)}`,
         }),
       );
-      await sleep(Math.min(LOOK_EVERY_MS, this.about.every / 2), undefined, { signal: stop }).catch(
+      await sleep(Math.min(POLL_EVERY_MS, this.about.every / 2), undefined, { signal: stop }).catch(
         () => {},
       );
     }
     await this.leave();
   }
 
-  private async look(): Promise<void> {
+  private async poll(): Promise<void> {
     const beats = Date.now() - this.beatAt >= this.about.every;
     if (beats) await this.beat();
     const record = await this.registry.read();
@@ -125,7 +125,8 @@ export class Engine {
   }
 
   private async leave(): Promise<void> {
-    // From this write on nothing is placed here, and what it returns is all that was.
+    // After this write nothing more is placed on this engine, so the record that it returns lists
+    // all of its work.
     this.follow(
       await this.registry.change((record) => ({
         ...record,

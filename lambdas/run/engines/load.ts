@@ -11,7 +11,7 @@ export class LoadMeter {
     // A shorter span would mostly measure this process starting.
     if (all >= 200 * cpus().length)
       [this.cpuPercent, this.last] = [Math.round((100 * busy) / all), now];
-    // A container has less than its machine.
+    // A container's memory limit may be lower than the machine's memory.
     const total = Math.min(totalmem(), process.constrainedMemory() || Infinity);
     return {
       cpuPercent: this.cpuPercent,

@@ -21,7 +21,10 @@ export function isPlaced(node: {
   return node.placement !== undefined;
 }
 
-/** All that decides what an engine would do with the entity. The other entities may differ. */
+/**
+ * A hash of all that affects how an engine runs this entity. Changes to other entities do not alter
+ * it.
+ */
 export function definitionOf(
   { stage, params, deployedParams = {} }: Plan,
   { wave: _wave, ...entity }: EntityPlan,

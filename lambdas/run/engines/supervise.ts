@@ -32,7 +32,8 @@ export async function superviseEntity(
   };
 
   for (;;) {
-    // The registry is read first, as an engine reports before it takes its turn off.
+    // An engine writes its outcome before it removes its assignment. Reading in the opposite order
+    // cannot miss both.
     const { assignments } = await registry.read();
     const outcomes = await turnOutcomesOf(ledger, attempt);
     const last = outcomes.findLast((outcome) => outcome.attempt === attempt.attempt);
@@ -83,7 +84,10 @@ export async function superviseEntity(
   }
 }
 
-/** Whole seconds, as the machine waits. A loss is noticed in time for a backup to reattach. */
+/**
+ * Gives whole seconds, as a Wait state needs. The wait is short enough for a backup to reattach
+ * after an engine is lost.
+ */
 export function pollWaitSeconds(
   elapsedMs: number,
   leftMs: number,

@@ -8,11 +8,16 @@ import type { Lakes } from '../../protocol/lakes.ts';
 import type { StepResult } from '../../protocol/step.ts';
 import type { Assignment, Turn } from './engine-registry.ts';
 
-/** `handed over` is by an engine that is shutting down, and counts against nothing. */
+/**
+ * `handed over` comes from an engine that is shutting down. It uses up neither an attempt nor a
+ * failover.
+ */
 export type TurnResult =
   Exclude<StepResult, { outcome: 'more' }> | 'timed out' | 'lost' | 'handed over';
 
-/** TurnResult a turn ended. It is created once, so an engine that was taken for lost cannot report. */
+/**
+ * How a turn ended. It is written once, so an engine that was declared lost cannot report later.
+ */
 export interface TurnOutcome {
   readonly engine: string;
   readonly attempt: number;
@@ -24,7 +29,7 @@ function prefixOf({ pass, entity }: Pick<Turn, 'pass' | 'entity'>): string {
   return `ending#${sortable(pass)}#${entity}#`;
 }
 
-/** Of all of the entity's attempts in the pass, the oldest first. */
+/** The turns' outcomes over all of the entity's attempts in the pass, the oldest first. */
 export function turnOutcomesOf(
   ledger: Ledger,
   turn: Pick<Turn, 'runId' | 'pass' | 'entity'>,
@@ -33,7 +38,7 @@ export function turnOutcomesOf(
   return listValues(ledger, partition, id);
 }
 
-/** Gives the outcome that stands. */
+/** Records how the turn ended, unless that is recorded already, and gives the stored outcome. */
 export async function endTurn(
   ledger: Ledger,
   assignment: Assignment,
@@ -46,7 +51,7 @@ export async function endTurn(
   return (await createOnce(ledger, key, { engine, attempt, turn, how })).value;
 }
 
-/** Bars a turn from committing. It must come before the next turn is placed. */
+/** Prevents this turn of the attempt from committing. Call it before the next turn is placed. */
 export async function fenceAttempt(
   lakes: Lakes,
   run: RunRecord,

@@ -18,7 +18,10 @@ export interface EndedExecution {
   readonly cause?: string | null;
 }
 
-/** Does Report's last duties for an execution that was aborted, or failed, before it got there. */
+/**
+ * Announces an execution that was aborted or failed before it reached Report, and starts any run
+ * that waits.
+ */
 export async function handleAftermath(
   services: AnnouncingServices,
   ended: EndedExecution,

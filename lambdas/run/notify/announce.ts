@@ -15,7 +15,10 @@ import type { Outbox } from './outbox.ts';
 const PARALLEL_SENDS = 8;
 const FAILURES_NAMED = 20;
 
-/** Tells the world how a pass ended. A crash part-way repeats messages, and loses none. */
+/**
+ * Sends the notifications for a pass that has ended. After a crash part-way some are repeated, and
+ * none is lost.
+ */
 export async function announce(
   services: AnnouncingServices,
   records: RunRecords,
@@ -44,7 +47,7 @@ export async function announce(
       error,
       recover,
     });
-  // Each channel gets its turn, though another is down.
+  // Every channel is tried, even if another has failed.
   const sent = await Promise.allSettled([
     // Validation wrote nothing, so it left nothing to recover.
     pMap(run.mode === 'validate' ? [] : failed, send, { concurrency: PARALLEL_SENDS }),

@@ -27,7 +27,7 @@ export async function mendedTest(
       const succeeded = outcomes.some(
         (o) => o.entity === entity && o.status === 'succeeded' && o.finishedAt > failedAt,
       );
-      // A later pass may have done without it, or done it under another name.
+      // A later pass may have succeeded without the entity, or run it under a new name.
       if (run.runId === runId && (await new RunRecords(ledger, runId).hasSucceededSince(pass)))
         return true;
       if (succeeded && doesTheWorkOf(run, failedRun)) return true;
@@ -36,7 +36,10 @@ export async function mendedTest(
   };
 }
 
-/** An ordinary run does not stand in for a refresh or a backfill, and a validation for nothing. */
+/**
+ * An ordinary run does not mend a failed refresh or backfill, and a run in validate mode mends
+ * nothing.
+ */
 function doesTheWorkOf(run: RunRecord, failed: RunRecord): boolean {
   if (run.mode === 'validate') return false;
   if (run.mode === 'full-refresh') return true;

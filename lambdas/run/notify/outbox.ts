@@ -24,7 +24,7 @@ export interface Alert extends Message {
   readonly kind: 'run-failed' | 'breaker-open';
   readonly text: string;
   readonly recover?: string;
-  /** Set when the feeds went unjudged, so that nothing is watching them. */
+  /** Set when the run did not evaluate the feeds, so their alerts could not fire. */
   readonly escalate?: boolean;
 }
 
@@ -36,9 +36,9 @@ export interface FailoverExhausted extends Omit<DeadLetter, 'failedAt'> {
   readonly engine: EntitySummary['engine'];
 }
 
-/** How a run tells the world about itself. */
+/** Where a run sends its alerts, dead letters, events and metrics. */
 export interface Outbox {
-  /** What points a suggested command at this pipeline, such as ` --stack Prod`. */
+  /** The flags that a suggested command needs to reach this pipeline, such as ` --stack Prod`. */
   readonly commandFlags: string;
   deadLetter(letter: DeadLetter): Promise<void>;
   alert(alert: Alert): Promise<void>;

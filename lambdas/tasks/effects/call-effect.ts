@@ -4,7 +4,8 @@ import type { EffectStatus } from '../../../pipeline/summary.ts';
 import type { BusinessResult } from '../../../pipeline/task-definition.ts';
 import type { EffectOutcome } from './effect-records.ts';
 
-// The request may have arrived. A connection that was refused, or never made, is not among these.
+// After these errors the request may have arrived. That is not so for a connection that was refused
+// or never made.
 const UNANSWERED = [
   AmbiguousEffectError.name,
   'TimeoutError',

@@ -47,13 +47,13 @@ export interface AttemptRecords {
   readonly admission?: Decision;
 }
 
-/** A key's attempts, the first first. */
+/** A key's attempts, the oldest first. */
 export type EffectHistory = readonly AttemptRecords[];
 
 /** An intent with no outcome is ambiguous: the process ended between the two. */
 export function standingOf(history: EffectHistory): Omit<EffectOutcome, 'at'> {
   const { outcome, resolution } = history.at(-1) as AttemptRecords;
-  // A call that was only slow knows better than whoever gave it up.
+  // If a slow call did answer in the end, its answer overrides an operator's resolution.
   const answered = outcome?.status === 'succeeded' || outcome?.status === 'business-result';
   return (answered ? outcome : (resolution ?? outcome)) ?? { status: 'ambiguous' };
 }

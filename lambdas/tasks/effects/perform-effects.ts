@@ -52,7 +52,10 @@ export async function surveyEffect(
   };
 }
 
-/** A service may answer a known id with its first answer, so the id must not stand for another row. */
+/**
+ * A service may answer a repeated id with its earlier response, so an id is never reused for a
+ * changed row.
+ */
 export function hasChanged(history: EffectHistory, { rowHash }: EffectRow): boolean {
   return history[0]?.intent.rowHash !== rowHash;
 }

@@ -117,7 +117,10 @@ async function publish(
   });
 }
 
-/** A pin is a commit, so it cannot cross with the commit in which maintenance gives up versions. */
+/**
+ * Keeps maintenance from deleting versions that the subscriber has yet to read. The pin is a commit
+ * to the table, so it cannot race with a vacuum's commit.
+ */
 function pin(table: Table, { key }: HandoffPlan, version: number): Promise<Table | 'conflict'> {
   return table.commit({
     operation: 'PIN',
@@ -139,7 +142,8 @@ async function followUp(
   const taken = await inbox.takenUpTo();
   if (placeOf(latest) > taken) await subscriber.wake?.(latest.id);
 
-  // The latest stays pinned when it has been taken, for the subscriber's next refresh.
+  // The latest version stays pinned even after the subscriber has read it, because its next full
+  // refresh reads it again.
   const oldestNeeded =
     placeOf(latest) > taken
       ? (await backlog.published()).find(

@@ -12,7 +12,10 @@ interface RuleEvaluation {
   readonly holds: boolean;
 }
 
-/** Takes a rule through the windows from a time on. It fires when an episode begins, and not again in it. */
+/**
+ * Evaluates an alert rule in each window from a given time. It fires once, at the start of each
+ * episode.
+ */
 export async function followRule(
   db: Database,
   rule: AlertPlan,

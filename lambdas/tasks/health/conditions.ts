@@ -22,7 +22,7 @@ export function announce(
     ...holding.filter((condition) => !known.has(keyOf(condition))),
     ...recovery(state, before),
   ];
-  // While the sources cannot be seen, what was wrong with them has not ended.
+  // While the sources cannot be observed, their earlier conditions are assumed to hold still.
   const unseen =
     state.mode === 'online' ? [] : [...known].filter((key) => !key.startsWith('mode-'));
   return {

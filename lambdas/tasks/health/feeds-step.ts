@@ -18,7 +18,7 @@ import { describeBackfill } from './provenance.ts';
 import { sendNotices } from './send-notices.ts';
 import type { HealthState } from './state.ts';
 
-/** Judges the feeds, tells whom it concerns, and then works off the backfills. */
+/** Evaluates the feeds' health, sends the notices, and then fetches and enters backfills. */
 export async function feedsStep(task: TaskContext, feeds: FeedsPlan): Promise<StepResult> {
   const { run } = task.request;
   if (run.mode === 'validate')
@@ -55,7 +55,7 @@ export async function feedsStep(task: TaskContext, feeds: FeedsPlan): Promise<St
     (state.replay ?? state.feeds)?.watchdog.map(
       ({ level, text }) => `Watchdog, ${level}: ${text}`,
     ) ?? [];
-  // What reads the table builds again when this changes.
+  // Entities that read the table are rebuilt when this changes.
   const { dataVersion, warnings: shown } = loadReport(table, undefined, [...warnings, ...watchdog]);
   return {
     outcome: 'done',
@@ -74,14 +74,14 @@ async function caseOf(
   );
   const loads = outcomes.filter((outcome) => outcome !== undefined);
   const failing = !loads.every(isComplete);
-  const basis = fingerprint([runId, failing, loads.map(({ dataVersion }) => dataVersion)]);
+  const inputsHash = fingerprint([runId, failing, loads.map(({ dataVersion }) => dataVersion)]);
   return {
     workspace,
     feeds,
     table,
     loads,
     failing,
-    stamp: { asOf, runId, basis, recordedAt: new Date().toISOString() },
+    stamp: { asOf, runId, basis: inputsHash, recordedAt: new Date().toISOString() },
   };
 }
 
@@ -96,8 +96,8 @@ async function judge(
   facts: Case,
   state: HealthState,
 ): Promise<Amendment | undefined> {
-  const { asOf, basis } = facts.stamp;
-  if ((state.replay ?? state.feeds)?.basis === basis) return undefined;
+  const { asOf, basis: inputsHash } = facts.stamp;
+  if ((state.replay ?? state.feeds)?.basis === inputsHash) return undefined;
 
   if (state.feeds && asOf < state.feeds.asOf) {
     warn(

@@ -14,7 +14,10 @@ const STATES = `${HEALTH_FOLDER}states/`;
 
 interface JournalEntry {
   readonly number: number;
-  /** Names its state and its events in the lake, as they can outgrow a ledger record. */
+  /**
+   * The name of the files in the lake that hold its state and events, which can be too large for a
+   * ledger record.
+   */
   readonly name: string;
   readonly events: number;
   readonly nextPollAt?: string;
@@ -23,7 +26,7 @@ interface JournalEntry {
 export interface Amendment {
   readonly state: HealthState;
   readonly notices?: readonly Notice[];
-  /** What happened that the two states do not show. */
+  /** Events that cannot be derived by comparing the old state with the new. */
   readonly occurrences?: readonly Occurrence[];
 }
 
@@ -45,7 +48,10 @@ export class Journal {
     return this.stateOf(await latestEntry(this.stores.ledger));
   }
 
-  /** Applies a change until it wins, and gives the state that stands. `undefined` changes nothing. */
+  /**
+   * Applies a change, retrying after a conflict, and gives the stored state. `undefined` changes
+   * nothing.
+   */
   async amend(
     author: Author,
     change: (state: HealthState) => Amendment | undefined | Promise<Amendment | undefined>,

@@ -60,7 +60,7 @@ export async function judgeFeeds(
   };
 }
 
-/** The readings are missing for our own fault, so the sources keep their standing. */
+/** The pipeline itself failed to load the readings, so the sources keep their status. */
 function failing({ feeds, stamp, loads }: Case, before: FeedsState | undefined): FeedsState {
   const staleSince = before?.staleSince ?? before?.asOf ?? stamp.asOf;
   return {
@@ -204,7 +204,8 @@ function firstWindowToAlertOn(
   const next = earlier?.windowStart
     ? Date.parse(earlier.windowStart) + length
     : now - Math.max(HOUR_MS, 2 * length);
-  // What buffered sources deliver when the network returns is history, but for its last window.
+  // Readings that sources deliver late, after an outage, count as history. Only the last window is
+  // live.
   const returned = wasOffline && earlier?.band === null && current?.windowStart;
   return returned ? Math.max(next, Date.parse(returned)) : next;
 }

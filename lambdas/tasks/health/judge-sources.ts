@@ -24,7 +24,10 @@ export function hasLostConnectivity({ feeds, now }: Survey, presence: Presence):
   return isConnectivity(feeds, quietSources(feeds, presence, now).length);
 }
 
-/** Whether enough sources shared a gap for it to be the network's, though no run saw it happen. */
+/**
+ * Whether so many sources had the same gap that it counts as a network outage, even though no run
+ * observed one.
+ */
 export function wasShared(feeds: FeedsPlan, gap: Gap, all: readonly Gap[]): boolean {
   const middle = (gap.from + gap.to) / 2;
   const sharing = all.filter(({ from, to }) => from <= middle && middle < to).length;
@@ -80,7 +83,10 @@ export function bandBeforeOutage(
   return before?.bandBeforeOutage ?? before?.band ?? source.band;
 }
 
-/** Only validation lifts a flag, but for a silence that turns out to have been a late delivery. */
+/**
+ * Only an operator's validation clears a flag. The exception is a silence that turns out to have
+ * been a late delivery.
+ */
 function standingFlags(
   { everySeconds }: FeedSourcePlan,
   before: SourceState,

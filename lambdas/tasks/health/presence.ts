@@ -5,7 +5,7 @@ import { literal } from '../../../pipeline/sql.ts';
 import { instant, sourcesRelation } from './readings.ts';
 import type { Survey } from './survey.ts';
 
-// A first judgement sees all of history, and most of its gaps are long past mending.
+// The first evaluation sees the whole history, and most of its gaps are too old to backfill.
 const FIRST_LOOK_MS = 86_400_000;
 
 /** From when a reading was first due, to the one that ended the silence. */
@@ -60,7 +60,7 @@ export function missedBeats(
   return lastAt === undefined ? Infinity : Math.floor((now - lastAt) / (everySeconds * 1000));
 }
 
-/** The ids of the backfills whose readings have come by themselves, late. */
+/** The ids of the backfills that are no longer needed, because their readings have arrived late. */
 export async function filledAmong(
   { db, feeds, points }: Survey,
   backfills: readonly Backfill[],

@@ -99,7 +99,7 @@ function sourceChanges(before: SourceState | undefined, after: SourceState): Occ
   ];
 }
 
-/** Its intent, and once it has one, its result. */
+/** Describes what a backfill is to fetch, and its result once it has one. */
 export function describeBackfill({ source, from, to, trigger, reason, result }: Backfill): string {
   const intent = `${source} from ${from} to ${to}, triggered by ${trigger}${reason ? `; ${reason}` : ''}`;
   if (!result) return intent;

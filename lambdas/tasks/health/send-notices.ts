@@ -3,7 +3,7 @@ import type { LogEntry } from '../../../pipeline/log.ts';
 import type { TaskContext } from '../../step/task-kind.ts';
 import type { Author, Journal } from './journal.ts';
 
-/** Every notice reaches the log, and where there is a topic, that too. */
+/** Writes every notice to the log, and also to the SNS topic if there is one. */
 export function sendNotices(
   { log, notify }: TaskContext,
   journal: Journal,

@@ -74,7 +74,8 @@ const QUERIES: Record<StaleSign, (survey: Survey) => string> = {
 
   divergence({ feeds }) {
     const { windows, sigmas, others } = feeds.thresholds.divergence;
-    // Two peers can agree by chance, so σ takes in their own scatter, and several windows.
+    // Two peers can agree by chance, so σ includes their own scatter, and is taken over several
+    // windows.
     return `
       select source, min(first_at) over stretch as began, fresh from (
         select source, start, first_at, fresh,

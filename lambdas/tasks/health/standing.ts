@@ -34,7 +34,7 @@ export function bandAt(rank: number): Band {
   return BANDS[Math.max(0, rank)] as Band;
 }
 
-/** Silence costs one band, and going stale another. */
+/** A source drops one band for being silent, and one more for being stale. */
 export function bandOf({ band }: FeedSourcePlan, standing: Standing): Band {
   const silent = !standing.online || silenceFlag(standing) !== undefined;
   return bandAt(rankOf(band) - Number(silent) - Number(isStale(standing)));

@@ -1,4 +1,4 @@
-// What one judgement of health hands on to the next.
+// The state that one evaluation of health stores for the next.
 import type { Band } from '../../../pipeline/feed-definition.ts';
 import type {
   Backfill,
@@ -23,7 +23,7 @@ export interface SourceState {
   readonly lastReadingAt?: string;
   /** While it is offline, the band that it had before. */
   readonly bandBeforeOutage?: Band;
-  /** Validation answers for the readings up to here. */
+  /** An operator's validation covers the readings up to this time, so they raise no flag again. */
   readonly trustedAfter?: string;
   readonly validated?: Decision;
 }
@@ -44,7 +44,10 @@ export interface FeedsState {
   readonly runId: string;
   /** By the wall clock. */
   readonly recordedAt: string;
-  /** The run and the data that were judged. A step that meets the same has been done. */
+  /**
+   * The hash of the run and the data that were evaluated. A step that finds the same hash has
+   * nothing to do.
+   */
   readonly basis: string;
   /** The readings up to this time, and up to this commit, have been judged. */
   readonly judged?: { readonly to: string; readonly position?: Position };
@@ -63,7 +66,9 @@ export interface FeedsState {
 
 export interface HealthState {
   readonly feeds?: FeedsState;
-  /** What the last run found, if it looked at an earlier time than `feeds` has reached. */
+  /**
+   * The last run's result, if its logical time was earlier than the time that `feeds` has reached.
+   */
   readonly replay?: FeedsState;
   readonly freshness?: {
     readonly asOf: string;

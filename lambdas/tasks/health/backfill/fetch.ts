@@ -69,7 +69,7 @@ async function hasMoreToFetch(context: FeedsContext): Promise<boolean> {
 }
 
 interface FailedTry {
-  /** When the next may begin, in milliseconds. */
+  /** When the next fetch may begin, in milliseconds. */
   readonly retryAt: number;
 }
 

@@ -9,7 +9,7 @@ import type { Survey } from '../survey.ts';
 
 // A source that flaps would otherwise queue without end.
 const UNFETCHED_PER_SOURCE = 10;
-// The provenance keeps them all.
+// Only this many finished backfills stay in the state. The provenance events record all of them.
 const ENDED_KEPT = 50;
 
 export function isUnfetched({ status }: Backfill): boolean {

@@ -51,16 +51,14 @@ describe('a backfill', () => {
     expect(intent).toEqual([`c from ${at(10)} to ${at(30)}, triggered by the end of its silence`]);
     expect(backfills).toMatchObject([{ status: 'completed' }]);
     expect(backfills[0].result).toEqual({
-      ...{
-        rows: 19,
-        quarantined: 1,
-        duplicates: 2,
-        conflicts: 1,
-        outside: 1,
-        firstAt: at(11),
-        lastAt: at(29),
-        alertsFound: 0,
-      },
+      rows: 19,
+      quarantined: 1,
+      duplicates: 2,
+      conflicts: 1,
+      outside: 1,
+      firstAt: at(11),
+      lastAt: at(29),
+      alertsFound: 0,
       conflictExamples: [{ at: at(30), kept: wavering(30), dropped: 7 }],
     });
     expect(indicators.backfillQueue).toBe('green');
