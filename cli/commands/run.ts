@@ -37,7 +37,10 @@ export function runCommand(program: Command): void {
       "publish these entities' passing rows, however few",
       toList,
     )
-    .option('--force', 'rebuild although consumed files are gone, or delete past maxDeleteRatio')
+    .option(
+      '--force',
+      'allow losing rows for good, deleting past maxDeleteRatio, or an empty input',
+    )
     .option('--perform-effects', 'perform effects; without it, a local run only lists them')
     .option('--correlation-id <id>', "what this run's handoffs carry to other pipelines")
     .option('--ignore-labels', 'run entities that have labels in the ordinary worker')
