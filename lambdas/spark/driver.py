@@ -11,6 +11,7 @@ import re
 import sys
 import threading
 import time
+from decimal import Decimal
 from typing import Literal, Optional, TypedDict
 
 from pyspark.errors import PySparkException
@@ -22,7 +23,7 @@ WATCH_SECONDS = 2
 WIDENING = ["tinyint", "smallint", "int", "bigint"]
 # Spark gives one name to a file in each partition, so a name is unique only with those folders.
 FILE_NAME = "(?:part__p[0-9]+=[^/]*/)*[^/]*$"
-# Another attempt would meet these again.
+# A retry would fail with these errors again.
 PERMANENT = re.compile(r"(Analysis|Parse|Arithmetic|NumberFormat|DateTime|ArrayIndexOutOfBounds|SparkRuntime)Exception|ValueError")
 
 
@@ -181,6 +182,36 @@ def as_text(name, kind):
     return column(name).cast("string")
 
 
+def is_json(field):
+    return field.metadata.get("steplake.type") == "json"
+
+
+def normalize_json(text):
+    """Text that is the same for JSON values that differ only in their keys' order or their spacing."""
+    if text is None:
+        return None
+    in_key_order = lambda pairs: tuple(sorted(pairs, key=lambda pair: pair[0]))
+    # A float would round a long fraction, and so hide a change in its last digits.
+    fraction = lambda number: Decimal(number) if re.search("[0-9.]{16}", number) else float(number)
+    try:
+        return ascii(json.loads(text, object_pairs_hook=in_key_order, parse_float=fraction))
+    except (ValueError, ArithmeticError, RecursionError):
+        return f"text {text}"
+
+
+def without_maps(value, kind):
+    """A value with each map in it as a sorted list of entries, since a map's order means nothing."""
+    if isinstance(kind, T.MapType):
+        entries = T.ArrayType(T.StructType().add("key", kind.keyType).add("value", kind.valueType))
+        return F.array_sort(without_maps(F.map_entries(value), entries))
+    if isinstance(kind, T.ArrayType):
+        return F.transform(value, lambda element: without_maps(element, kind.elementType))
+    if isinstance(kind, T.StructType):
+        fields = [without_maps(value[field.name], field.dataType).alias(field.name) for field in kind]
+        return F.when(value.isNotNull(), F.struct(*fields))
+    return value
+
+
 class Job:
     def __init__(self, spark, folder):
         self.spark = spark
@@ -190,6 +221,7 @@ class Job:
         self.stored = self.spec["stored"]
         self.result = {}
         self.tables = 0
+        self.json_columns = set()
 
     def run(self):
         for table in self.spec["inputs"]:
@@ -230,7 +262,7 @@ class Job:
 
         partitions = list(files[0]["partitionValues"])
         held = T.StructType([field for field in schema if field.name not in partitions])
-        # A view can stand only on a table of the catalog, and such a table has a single path.
+        # A permanent view can read only catalog tables, and each has one path. So the path is a glob of all the files.
         locations = [file["location"] for file in files]
         root = os.path.commonprefix(locations).rpartition("/")[0]
         names = ",".join(literally(location[len(root) + 1 :]) for location in locations)
@@ -245,7 +277,9 @@ class Job:
             for file in files
         ]
         log = ", ".join(["__name", "__path", *map(quote, partitions)])
-        typed = [f"cast({quote(field.name)} as {self.ddl(field.dataType)}) as {quote(field.name)}" for field in schema]
+        # A cast would drop the metadata that marks a column as JSON.
+        cast = lambda field: f"cast({quote(field.name)} as {self.ddl(field.dataType)}) as {quote(field.name)}"
+        typed = [cast(field) if field.name in partitions else quote(field.name) for field in schema]
         return (
             f"select {', '.join(typed)}, __path from (select *, regexp_extract(_metadata.file_path, '{FILE_NAME}', 0) as __name from {name}) "
             f"join (values ({'), ('.join(entries)}) as log({log})) using (__name)",
@@ -273,11 +307,14 @@ class Job:
                 continue
             if repeated or field.name.startswith("__"):
                 raise ValueError(f"The query gives {field.name} twice, or under a reserved name. Rename it with as.")
+            if is_json(field):
+                self.json_columns.add(field.name.lower())
+            # The cast drops the JSON mark. It must not be stored, since a union can mix marked values with any text.
             kept[field.name.lower()] = F.col(f"c{index}").cast(storable(field.dataType)).alias(field.name)
         return rows.toDF(*[f"c{index}" for index in range(len(rows.columns))]).select(*kept.values())
 
     def table_schema(self, incoming):
-        """None if the query does not fit the table. The supervisor then says how."""
+        """None if the query does not fit the table. The supervisor then reports the difference."""
         lineage = self.spec["lineage"]["all"]
         stamps = [T.StructField("_run_id", T.StringType()), T.StructField("_seq", T.LongType())]
         wanted = sorted(incoming, key=lambda field: field.name in lineage) + stamps
@@ -294,7 +331,7 @@ class Job:
         return T.StructType(stored + [field for field in wanted if field.name.lower() not in known])
 
     def rules(self) -> list[RuleSpec]:
-        """The entity's own, and what a row needs to be stored faithfully."""
+        """The entity's rules, and those that a row must pass to be stored faithfully."""
         rule = lambda name, sql: {"name": name, "sql": sql, "severity": "error"}
         empty = "Delta reads an empty partition value as null; use nullif"
         return [
@@ -374,15 +411,23 @@ class Job:
 
         return read("rows", False).unionByName(read("tombstones", True))
 
+    def content(self):
+        """A row's data as text, which is the same for rows that a merge takes as equal."""
+
+        def comparable(field):
+            if is_json(field) or field.name.lower() in self.json_columns:
+                return F.udf(normalize_json)(column(field.name))
+            return without_maps(column(field.name), field.dataType)
+
+        data = [comparable(field).alias(field.name) for field in self.schema if field.name not in self.spec["lineage"]["all"]]
+        # The default format would cut timestamps to the millisecond.
+        return F.to_json(F.struct(*data, "__deleted"), {"timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSS"})
+
     def upsert(self, arriving, count):
-        """The same contest as write/merge.ts: the latest row of each key wins, and a deleted one stays as a tombstone."""
+        """As in write/modes/merge.ts, the latest row of each key wins, and a deleted one stays as a tombstone."""
         names = {field.name.lower(): field.name for field in self.schema}
         key = [names[name.lower()] for name in self.merge["key"]]
         keys = [column(name) for name in key]
-        data = [field.name for field in self.schema if field.name not in self.spec["lineage"]["all"]]
-        # As text, since Spark cannot compare maps. Its JSON would cut timestamps to the millisecond.
-        exact = {"timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSS"}
-        content = F.to_json(F.struct(*map(column, data), "__deleted"), exact)
 
         stored = self.stored_rows()
         rivals = stored.join(arriving.select(*keys), key, "left_semi").withColumn("__arrived", F.lit(False))
@@ -391,7 +436,7 @@ class Job:
         standing = F.col("__arrived") if self.merge["arrivingWins"] else F.lit(True)
         order = [column(name).desc_nulls_last() for name in self.merge["orderBy"]] + [standing.desc()]
         was = lambda value: F.max(F.when(~F.col("__arrived"), value)).over(slot)
-        ranked = everyone.withColumn("__content", content).withColumns(
+        ranked = everyone.withColumn("__content", self.content()).withColumns(
             {
                 "__rank": F.rank().over(slot.orderBy(*order)),
                 "__stored_content": was(F.col("__content")),

@@ -5,6 +5,7 @@ import { DeltaLog } from '../../lambdas/lake/delta-log.ts';
 import { packageFile } from '../../pipeline/package-file.ts';
 import { startEngine } from '../support/engines.ts';
 import { setVariable, until } from '../support/faults.ts';
+import { expectMergeToMatchModel } from '../support/merge-cases.ts';
 import { Project } from '../support/project.ts';
 
 beforeEach(() => {
@@ -32,6 +33,17 @@ const jobFile = (project: Project, table: string, name: string) => {
     return '';
   }
 };
+
+const REPORTED = [
+  'rowsRead',
+  'rowsWritten',
+  'rowsQuarantined',
+  'rowsSuperseded',
+  'rowsUnchanged',
+  'rowsDeleted',
+  'warnings',
+  'quality',
+];
 
 test("a merge gives DuckDB's rows, quarantine and counts, batch after batch", async () => {
   const entity = (more: string) => `{
@@ -70,27 +82,9 @@ test("a merge gives DuckDB's rows, quarantine and counts, batch after batch", as
       .load({ asOf: `2026-02-0${index + 1}` });
     const [duck, spark] = await Promise.all(
       ['duck', 'spark'].map(async (name) => {
-        const {
-          rowsRead,
-          rowsWritten,
-          rowsQuarantined,
-          rowsSuperseded,
-          rowsUnchanged,
-          rowsDeleted,
-          warnings,
-          quality,
-        } = run.of(`silver:${name}`);
+        const summary = run.of(`silver:${name}`);
         return {
-          ...{
-            rowsRead,
-            rowsWritten,
-            rowsQuarantined,
-            rowsSuperseded,
-            rowsUnchanged,
-            rowsDeleted,
-            warnings,
-            quality,
-          },
+          reported: Object.fromEntries(REPORTED.map((field) => [field, summary[field]])),
           columns: (await project.table(`silver:${name}`)).content.columns,
           rows: await project.values(`select * exclude (_seq) from silver.${name}`),
           held: await project.values(`select * exclude (_seq) from quarantine.silver_${name}`),
@@ -105,6 +99,18 @@ test("a merge gives DuckDB's rows, quarantine and counts, batch after batch", as
   expect((await project.load({ asOf: '2026-02-02' })).of('silver:spark').rowsRead).toBe(0);
   expect(await project.column('select id from silver.spark')).toEqual([1, 2, 7, 8]);
 });
+
+test.each(['t', undefined])(
+  "a merge ordered by %s gives the model's rows, counts and ties",
+  // It runs up to five jobs, one after another.
+  { timeout: 1_200_000 },
+  (orderBy) =>
+    expectMergeToMatchModel(
+      (definition) => new Project(`...${JSON.stringify(definition)}`),
+      orderBy,
+      { engine: 'spark', reads: ['silver.changes'], sparkConf: CONF },
+    ),
+);
 
 test('a missed threshold and wrong SQL each fail at once, with the evidence', async () => {
   const project =

@@ -2,11 +2,12 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { maintainTable } from '../../../lambdas/maintenance/maintain.ts';
+import { expectMergeToMatchModel } from '../../support/merge-cases.ts';
+import { DELETED, MergeModel } from '../../support/merge-model.ts';
 import { files, Project, sql } from '../../support/project.ts';
 
 const RUNS = { seed: 20260101, numRuns: Number(process.env.PROPERTY_RUNS ?? 8) };
 const COLUMNS = { id: 'bigint', t: 'integer', v: 'string' };
-const DELETED = 'gone';
 
 const fact = fc.record({
   id: fc.integer({ min: 1, max: 3 }),
@@ -44,11 +45,11 @@ async function loadAndAccount(p: Project) {
 }
 
 const MODELS = {
-  merge: (all) =>
-    [1, 2, 3]
-      .flatMap((id) => historyOf(all, id).slice(-1))
-      .filter(({ v }) => v !== DELETED)
-      .map(({ id, t, v }) => [id, t, v]),
+  merge: (all) => {
+    const model = new MergeModel('t');
+    model.merge(all);
+    return model.liveRows.map(({ id, t, v }) => [id, t, v]);
+  },
   scd2: (all) =>
     [1, 2, 3].flatMap((id) =>
       historyOf(all, id)
@@ -149,6 +150,11 @@ describe.each(['merge', 'scd2'])('%s', (mode) => {
       RUNS,
     ));
 });
+
+test.each(['t', undefined])(
+  "a merge ordered by %s gives the model's rows, counts and ties",
+  (orderBy) => expectMergeToMatchModel((definition) => new Project(definition), orderBy),
+);
 
 test.each(['append', 'overwrite'])(
   '%s holds every row of every file once, however they arrive',
