@@ -24,7 +24,7 @@ const BUNDLE: BuildOptions = {
   },
 };
 
-/** The handlers that keep the books. They get the Plan, and none of the user's code. */
+/** The code of the light handlers. They get the Plan, and none of the user's code. */
 export function lightCode(plan: Plan): Code {
   return asset(['light', plan], plan, (folder) => bundleHandlers('light-main.js', folder));
 }
@@ -42,7 +42,7 @@ USER node
 CMD ["node", "/steplake/index.mjs"]
 `;
 
-/** Fills a folder with all that Docker needs to build an engine: the worker's own child, under another entry. */
+/** Fills a folder with all that Docker needs to build an engine: the worker's code, with another entry point. */
 export function writeEngineContext(
   plan: Plan,
   entry: string,
@@ -89,7 +89,7 @@ function asset(identity: unknown, plan: Plan, build: (folder: string) => void): 
   return Code.fromAsset(packageFile('dist/lambdas'), {
     assetHashType: AssetHashType.OUTPUT,
     bundling: {
-      // Never pulled, as local bundling always succeeds or throws.
+      // This image is never pulled, as local bundling always succeeds or throws.
       image: DockerImage.fromRegistry('none'),
       // CDK builds once for equal options, so they must differ wherever the asset does.
       command: [fingerprint(identity)],

@@ -4,7 +4,7 @@ import type { Plan } from '../../pipeline/plan.ts';
 import { refusal } from '../../pipeline/schema/validate.ts';
 import type { SteplakeProps } from '../props.ts';
 
-/** The Plan with the construct's stage and values in it, once the props are seen to fit it. */
+/** Checks the props against the Plan, and gives the Plan with their stage and parameters in it. */
 export function deployedPlanOf(
   plan: Plan,
   { stage = DEFAULT_STAGE, params = {}, secrets = {} }: SteplakeProps,
@@ -24,7 +24,7 @@ export function deployedPlanOf(
   return deployedAs(plan, stage, params);
 }
 
-/** What keeps a name apart from those of other stages. The default stage has the plain names. */
+/** The suffix that tells a stage's names from other stages'. The default stage has none. */
 export function stageSuffix({ stage }: Plan, separator: string): string {
   return stage === DEFAULT_STAGE ? '' : separator + stage;
 }

@@ -16,7 +16,7 @@ export function addDuckDbBinding(asset: string, architecture: Architecture): voi
   const installed = join(dirname(bindings), '..', '..', name);
   if (existsSync(installed)) cpSync(installed, target, { recursive: true, dereference: true });
   else {
-    // This machine is of another kind, so npm fetches the same version for Lambda's.
+    // The installed binary is for another platform, so npm fetches the same version for Lambda's.
     const { version } = JSON.parse(readFileSync(bindings, 'utf8')) as { version: string };
     const flags =
       '--prefix . --force --no-save --no-package-lock --ignore-scripts --prefer-offline --loglevel=error';

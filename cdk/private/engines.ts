@@ -37,7 +37,7 @@ export interface EnginesProps {
   readonly entry: string;
   readonly plan: Plan;
   readonly logGroup: ILogGroup;
-  /** The worker's. With them an entity keeps all that it was granted when it moves here. */
+  /** Engines share the worker's role and environment, so an entity has the same access on both. */
   readonly role: Role;
   readonly environment: Readonly<Record<string, string>>;
 }
@@ -111,7 +111,10 @@ export class Engines extends Construct {
     };
 
     const taskDefinition = new FargateTaskDefinition(scope, 'Task', {
-      ...{ cpu, memoryLimitMiB, ephemeralStorageGiB, taskRole: role },
+      cpu,
+      memoryLimitMiB,
+      ephemeralStorageGiB,
+      taskRole: role,
       runtimePlatform: {
         cpuArchitecture: this.isArm ? CpuArchitecture.ARM64 : CpuArchitecture.X86_64,
       },
@@ -136,7 +139,7 @@ export class Engines extends Construct {
       desiredCount: count,
       vpcSubnets: props.vpcSubnets,
       securityGroups: props.securityGroups?.slice(),
-      // A deployment starts the new engines first, so that the old ones have someone to hand over to.
+      // A deployment starts the new engines first, so that they can take over the old ones' work.
       minHealthyPercent: 100,
       maxHealthyPercent: 200,
       circuitBreaker: { rollback: true },

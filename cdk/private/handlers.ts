@@ -33,7 +33,7 @@ export interface HandlersProps {
 /** The Lambdas, and what each may do. */
 export class Handlers extends Construct {
   readonly tasks: Readonly<Record<HandlerName, LambdaFunction>>;
-  /** The worker's, which engines share. */
+  /** The worker's environment, which engines share. */
   readonly environment: Readonly<Record<string, string>>;
   private readonly light: HandlerOptions;
   private readonly worker: HandlerOptions;
@@ -94,7 +94,7 @@ export class Handlers extends Construct {
     };
 
     const { Process, Settle, Report } = this.tasks;
-    // Any of them can be the first of a redriven pass, and ask after the lease's holder.
+    // A redrive can start in any handler, which then checks whether the lease's holder is still running.
     for (const fn of Object.values(this.tasks)) this.grantDescribe(fn);
     this.grantStart(this.tasks.PlanWave);
     storage.grantLanding(Process);
@@ -143,7 +143,7 @@ export class Handlers extends Construct {
     return fn;
   }
 
-  // By name and not by reference, or the functions would depend on the machine that depends on them.
+  // The grant names the state machine. A reference would make it and the functions depend on each other.
   private grantStart(grantee: LambdaFunction): void {
     Grant.addToPrincipal({
       grantee,

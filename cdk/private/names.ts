@@ -1,7 +1,7 @@
 import { ArnFormat, Names, Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 
-/** Known before the resources are, so that those which need each other can be named and not referred to. */
+/** Names that are fixed in advance, so that resources which need each other form no dependency cycle. */
 export function namesOf(
   construct: Construct,
 ): Record<'deployment' | 'stack' | 'stateMachine' | 'stateMachineArn', string> {

@@ -17,7 +17,7 @@ export interface Timetable {
 const RATE = /^rate\((\d+) (minute|hour|day)s?\)$/;
 const CRON = /^cron\(\S+ (\S+) (\S+) (\S+) (\S+) \S+\)$/;
 const MINUTES = { minute: 1, hour: 60, day: 1440 };
-// CloudWatch looks no further back.
+// The longest period that a CloudWatch alarm can evaluate.
 export const LONGEST_ALARM_MINUTES = 7 * MINUTES.day;
 
 /** Checks schedules at synth time, which is long before their first tick would fail. */
@@ -65,15 +65,15 @@ export function readSchedule(schedule: Schedule, defaultName: string): Timetable
   return { name, expression, timeZone, input: parseRunOptions(input) };
 }
 
-/** A silence that the most frequent schedule cannot explain, if CloudWatch can watch for that long. */
+/** How long without a run should raise the alarm. Undefined if CloudWatch cannot watch for that long. */
 export function alarmingSilence(timetables: readonly Timetable[]): Duration | undefined {
   const gap = Math.min(...timetables.map(({ expression }) => longestGapMinutes(expression)));
-  // Room for a slow run: as long again, within a quarter of an hour and six hours.
+  // A slow run gets one more interval, but at least 15 minutes and at most 6 hours.
   const minutes = gap + Math.min(Math.max(gap, 15), 360);
   return minutes <= LONGEST_ALARM_MINUTES ? Duration.minutes(minutes) : undefined;
 }
 
-/** An upper bound, so that the alarm is never false. */
+/** It overestimates the time between two ticks, so that the alarm is never false. */
 function longestGapMinutes(expression: string): number {
   const [, amount, unit] = RATE.exec(expression) ?? [];
   if (amount) return Number(amount) * MINUTES[unit as keyof typeof MINUTES];

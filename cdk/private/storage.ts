@@ -17,7 +17,7 @@ const OBJECT_ACTIONS: Record<Access, string[]> = {
   delete: ['s3:DeleteObject'],
 };
 
-/** All that holds data. Its construct ids are pinned by a test: a new one would replace the resource. */
+/** The resources that hold data. Its construct ids are pinned by a test: a new one would replace the resource. */
 export class Storage extends Construct {
   readonly key: IKey;
   readonly lake: IBucket;
@@ -93,7 +93,7 @@ function grantBucket(
   prefix: string,
   access: readonly Access[],
 ): Grant {
-  // For the whole bucket: S3 reports a missing key as 403 to a caller whose listing has conditions.
+  // Listing is granted on the whole bucket. With a condition on it, S3 would report a missing key as 403.
   Grant.addToPrincipal({ grantee, actions: ['s3:ListBucket'], resourceArns: [bucket.bucketArn] });
   // A multipart upload decrypts too.
   if (access.includes('read') || access.includes('write'))

@@ -21,7 +21,7 @@ export interface Party {
   readonly workerRole: IRole;
 }
 
-/** All of it lives with the downstream, so the upstream's stack never depends on a subscriber's. */
+/** The grants for a handoff. They are all in the subscriber's stack, so the upstream's stack never depends on a subscriber's. */
 export class Subscription extends Construct {
   constructor(scope: Construct, upstream: Party, downstream: Party) {
     super(scope, `Subscription-${upstream.plan.name}`);

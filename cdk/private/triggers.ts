@@ -17,7 +17,7 @@ import type { Storage } from './storage.ts';
 // SQS's own limit.
 const LONGEST_DELAY = Duration.minutes(15);
 
-/** All that starts something without being asked. */
+/** The schedules and events that start runs, maintenance and the handling of a bad ending. */
 export class Triggers extends Construct {
   /** Ticks and events that could not be delivered. They hold no data, so SQS's own key will do. */
   readonly undelivered: Queue;
@@ -63,7 +63,7 @@ export class Triggers extends Construct {
   ): void {
     if (delay.toSeconds() > LONGEST_DELAY.toSeconds())
       throw refusal('runOnLanding', [`delay is ${delay.toHumanString()}; choose up to 15 minutes`]);
-    // CDK's own way adds a custom resource, so it is kept for a bucket that is someone else's.
+    // CDK's method adds a custom resource, so it is used only for a bucket that the construct did not create.
     if (isOurs)
       (landing.node.defaultChild as CfnBucket).notificationConfiguration = {
         eventBridgeConfiguration: { eventBridgeEnabled: true },

@@ -28,7 +28,7 @@ const ACTION_SHAPES = {
   remove: { path: 'string', deletionTimestamp: 'long', dataChange: 'boolean' },
 } satisfies Record<string, Shape>;
 
-// The libraries are loaded on first use, which for a young table is never.
+// The libraries are loaded on first use, so a table with no checkpoint never pays for them.
 export async function encodeCheckpoint(actions: readonly Action[]): Promise<Uint8Array> {
   const { parquetWriteBuffer } = await import('hyparquet-writer');
   const columnData = Object.entries(ACTION_SHAPES).map(([name, shape]) => ({

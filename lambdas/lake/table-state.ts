@@ -19,7 +19,7 @@ export interface Position {
 export interface Progress {
   /** Keys of the lists of consumed landing files, the oldest first. */
   readonly manifests?: readonly string[];
-  /** With `datedFolders`, the date of the latest that gave a file. */
+  /** With `datedFolders`, the date of the latest folder that a file was read from. */
   readonly latestFolder?: string;
   readonly cursor?: Cursor;
   /** The latest handoff that was taken. */
@@ -91,7 +91,7 @@ export interface PrivateContent {
   readonly dataSeq: number;
   /** The run whose backfill caused this generation, when it removed rows in its range alone. */
   readonly backfilledBy?: string;
-  /** The generation `as` began with the rows of these earlier ones, so who read no further need not rebuild. */
+  /** A restore began generation `as` with the rows at these positions. A dependant that read no further need not rebuild. */
   readonly restores?: {
     readonly as: number;
     /** The table's `corrections` with that restore counted. */
@@ -129,7 +129,7 @@ export interface Discard {
   readonly action: string;
 }
 
-/** What one run has done to the table so far. A crash before the ledger is mended from it. */
+/** What one run has done to the table so far. After a crash between the commit and the ledger, the run reports from it. */
 export interface Receipt {
   readonly runId: string;
   readonly definitionHash: string;

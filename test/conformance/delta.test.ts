@@ -75,6 +75,7 @@ test.each(WRITES.flatMap((write) => [write, { ...write, partitionBy: 'region' }]
 
     const before = (await p.table('bronze:a')).content.files.length;
     expect(deltalake('compact', p, 'bronze.a').files).toBeLessThan(before);
+    expect((await p.table('bronze:a')).changedExternally).toBe(false);
     await p.land(batches([13, 14])).load();
     await expectSameRows(p, 'bronze.a');
     await maintainTable(await p.world(), 'bronze:a', 0, { folder: p.path('tmp') });
@@ -133,4 +134,16 @@ test('deltalake reads a table whose schema evolved, and one that is empty', asyn
   await p.land({ '2.csv': 'id,note\n2,x\n' }).load();
   await expectSameRows(p, 'bronze.a');
   await expectSameRows(p, 'bronze.a', [['id', '>', 1]], 'id > 1');
+});
+
+test('a dependant follows a DELETE by deltalake', async () => {
+  const p = new Project({
+    bronze: { a: files({ id: 'bigint' }) },
+    silver: { b: sql('from bronze.a', { incremental: 'bronze.a', write: { mode: 'append' } }) },
+  });
+  await p.land({ '1.csv': 'id\n1\n2\n3\n' }).load();
+  deltalake('delete', p, 'bronze.a', 'id = 2');
+  expect((await p.table('bronze:a')).changedExternally).toBe(true);
+  await p.load();
+  expect(await p.column('select id from silver.b')).toEqual([1, 3]);
 });

@@ -19,6 +19,9 @@ elif action == "compact":
     # deltalake 1.5 cannot vacuum a null partition, not even in a table of its own.
     if not table.metadata().partition_columns:
         table.vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
+elif action == "delete":
+    table.delete(rest[0])
+    table.create_checkpoint()
 else:
     raise SystemExit(f"unknown action {action}")
 
