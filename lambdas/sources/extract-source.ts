@@ -69,6 +69,7 @@ export class ExtractSource implements Source {
       whole: !hasCursor,
       // A replay of an earlier pull's held row would bring back a key that has since gone.
       restates: dropsMissingKeys(entity.write) && !writeTraits(entity.write).keepsVersions,
+      rangeOnly: this.askedForRange,
       presentOnly: !hasCursor && !this.askedForRange,
     };
   }

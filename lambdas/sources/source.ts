@@ -70,6 +70,8 @@ export interface ReadFacts extends BatchFacts {
   readonly idle: boolean;
   /** Set when the source shows no sign of being able to give the past again. */
   readonly presentOnly?: boolean;
+  /** Set when it was asked for a backfill's range, and so may lack the rows outside it. */
+  readonly rangeOnly?: boolean;
   /** Set when a table that it reads has taken rows back as wrong. */
   readonly corrected?: boolean;
   /** The keys of the landing files that it consumes. */

@@ -5,7 +5,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PermanentError } from '../../pipeline/errors.ts';
 import { SOURCE_FILE } from '../../pipeline/names.ts';
-import { columnList, identifier, matchedIn } from '../../pipeline/sql.ts';
+import { columnList, identifier, matchedIn, sameValues } from '../../pipeline/sql.ts';
 import { isKeyed, ordersByArrival, sourceTraits, writeTraits } from '../../pipeline/traits.ts';
 import type { Content, Progress } from '../lake/table-state.ts';
 import type { SourceRead } from '../sources/source.ts';
@@ -111,7 +111,12 @@ async function reread(
       restates: false,
       filesSetAside: 0,
     },
-    hooks: { select: (checked) => withoutOldFailures(context, checked) },
+    hooks: {
+      async select(checked) {
+        if (all.rangeOnly && !all.whole) await requireLatestRows(context, checked);
+        return withoutOldFailures(context, checked);
+      },
+    },
     next: {
       progress: draft.progress,
       done: all.done && !confirming,
@@ -139,8 +144,10 @@ async function rowsToRedo(
     'cleared',
     await keysInRange(context, published, write.key),
   );
-  if (whole || !ordersByArrival(write))
-    return filtered(batch, `${inside} or ${matchedIn(cleared, write.key, 'arriving')}`);
+  if (whole || !ordersByArrival(write)) {
+    const rival = `${matchedIn(cleared, write.key, 'arriving')} and not ${await isHeld(context, draft, batch)}`;
+    return filtered(batch, `${inside} or ${rival}`);
+  }
 
   const keys = await workspace.table(
     'keys',
@@ -161,6 +168,38 @@ async function rowsToRedo(
   throw new RangeWontDo(
     'a key has rows inside and outside the range, and no orderBy says which is the latest',
   );
+}
+
+/** True of an arriving row that the quarantine holds. Outside the range, only a replay releases it. */
+async function isHeld(
+  { workspace, table }: StepContext,
+  draft: Content,
+  batch: Batch,
+): Promise<string> {
+  if (draft.quarantine.length === 0) return 'false';
+  const quarantine = quarantineOf(workspace, table.store, draft);
+  const columns = batch.columns.filter(({ name }) => findColumn(quarantine.layout.columns, name));
+  return `exists (from ${await quarantine.scan()} as held where ${sameValues(columns, 'held', 'arriving.__raw')})`;
+}
+
+/** When a key's latest row now fails, an older one takes its place, and that may lie outside the range. */
+async function requireLatestRows(context: StepContext, checked: CheckedBatch): Promise<void> {
+  const { entity, table, workspace } = context;
+  const { write } = entity;
+  if (
+    !isKeyed(write) ||
+    writeTraits(write).keepsVersions ||
+    !table.content ||
+    checked.rowsFailed === 0
+  )
+    return;
+  const slot = [...write.key, ...write.orderBy];
+  const latest = `(${await keysInRange(context, table.content, slot)})`;
+  const lost = await workspace.db.count(
+    `${checked.table} as failed where __reasons is not null and ${matchedIn(latest, slot, 'failed')}`,
+  );
+  if (lost > 0)
+    throw new RangeWontDo("a key's latest row now fails, and the source gives only the range");
 }
 
 async function keysInRange(

@@ -1,7 +1,7 @@
 // The guard for loads that discard stored rows: without `--force`, all of them must be loadable again.
 
 import { UnsafeWriteError } from '../../pipeline/errors.ts';
-import { BACKFILL, REPLAY_PREFIX, RUN_ID, SEQ, SOURCE_FILE } from '../../pipeline/names.ts';
+import { BACKFILL_ORIGIN, REPLAY_PREFIX, RUN_ID, SEQ, SOURCE_FILE } from '../../pipeline/names.ts';
 import { identifier, literal } from '../../pipeline/sql.ts';
 import { count, listSome } from '../../pipeline/text.ts';
 import { dropsMissingKeys, sourceTraits, writeTraits } from '../../pipeline/traits.ts';
@@ -11,11 +11,12 @@ import type { LostInput } from '../sources/source.ts';
 import type { Batch } from '../sql/batch.ts';
 import { dataColumns } from '../sql/table-schema.ts';
 import { findColumn } from '../sql/types.ts';
+import { retypeHeldRows } from '../write/held-rows.ts';
 import { quarantineOf } from '../write/quarantine.ts';
 import { rowFiles, sideFiles } from '../write/stored-files.ts';
 import { targetOf } from '../write/write-context.ts';
 import type { Load, StepContext } from './load.ts';
-import { heldInRange, scanRange } from './time-range.ts';
+import { heldInRange, inRange, scanRange } from './time-range.ts';
 
 /** Refuses a load whose source knows that some of the discarded rows' inputs are gone. */
 export async function requireInputs(
@@ -51,22 +52,22 @@ export async function requireRestated(
   const { entity, table, workspace, request } = context;
   const stored = table.content;
   if (!discards || !stored || request.options.force) return;
-  const { replacesTable, keepsVersions } = writeTraits(stored.layout);
+  const { replacesTable, keepsVersions, keyed } = writeTraits(stored.layout);
   // These hold only the present themselves.
   if (replacesTable || (dropsMissingKeys(entity.write) && !keepsVersions)) return;
 
-  const files = rowFiles(targetOf(context, stored));
-  const rows = discards.rows === 'all' ? await files.scan() : await scanRange(context, files);
   const identity = identityOf(context, stored)
     .filter(({ name }) => findColumn(batch.columns, name))
     .map(({ name }) => `${identifier(name)}::varchar`);
   // The feeds' backfills are kept in the lake, and enter again.
-  const own =
-    findColumn(stored.columns, BACKFILL) && entity.takesBackfills
-      ? `where ${BACKFILL} is null`
-      : '';
+  const isOwn = entity.takesBackfills
+    ? `(${SOURCE_FILE} ^@ ${literal(BACKFILL_ORIGIN)}) is not true`
+    : 'true';
+  const discarded = (await discardedRows(context, stored, discards)).map(
+    (rows) => `select ${['1', ...identity]} from ${rows} where ${isOwn}`,
+  );
   const lost = await workspace.db.count(
-    `(select ${['1', ...identity]} from ${rows} ${own} except all select ${['1', ...identity]} from ${batch.relation})`,
+    `((${discarded.join(' union all ')}) except ${keyed ? '' : 'all'} select ${['1', ...identity]} from ${batch.relation})`,
   );
   if (lost === 0) return;
 
@@ -75,6 +76,21 @@ export async function requireRestated(
       ? 'Have the source fetch the range from its context, leave the entity out of the backfill, or pass --force.'
       : 'Leave the entity out of the run, or pass --force to do without them.';
   throw refusal(discards, `${count(lost, 'row')}, as the source gives only the present`, remedy);
+}
+
+/** The stored rows and the held ones, as typed relations. */
+async function discardedRows(
+  context: StepContext,
+  stored: Content,
+  { rows }: Discard,
+): Promise<string[]> {
+  const { entity, workspace, table } = context;
+  const files = rowFiles(targetOf(context, stored));
+  const quarantine = await quarantineOf(workspace, table.store, stored).scan();
+  const { relation: held } = retypeHeldRows(workspace, entity, quarantine, stored.columns);
+  return rows === 'all'
+    ? [await files.scan(), held]
+    : [await scanRange(context, files), `(from ${held} where ${inRange(context)})`];
 }
 
 function refusal({ action }: Discard, loss: string, suggestion: string): UnsafeWriteError {

@@ -8,6 +8,7 @@ import type { Batch } from '../sql/batch.ts';
 import { defineView } from '../sql/views.ts';
 import { evidenceIn } from './evidence.ts';
 import { keepArrivalOrder } from './held-order.ts';
+import { retypeHeldRows } from './held-rows.ts';
 import { retractRows, writeRows } from './modes/modes.ts';
 import type { BatchWriter } from './publish-rows.ts';
 import { holdFailedRows, quarantineOf } from './quarantine.ts';
@@ -53,17 +54,14 @@ export function inDuckDb(
     await guards.judgeRows(checked, evidenceIn(workspace.db, checked), rows.filesSetAside);
 
     const target = targetOf(context, streamed?.content ?? cleared);
-    const written = await writeRows(
-      target,
-      unstreamed,
-      await completeness(context, rows, unstreamed),
-    );
+    const before = quarantineOf(workspace, table.store, cleared);
+    const written = await writeRows(target, unstreamed, {
+      ...(await completeness(context, rows, unstreamed)),
+      heldBefore: async () =>
+        retypeHeldRows(workspace, entity, await before.scan(), cleared.columns).relation,
+    });
     const stamp = { runId: run.runId, seq: table.nextSeq, origin: rows.origin };
-    const held = await holdFailedRows(
-      quarantineOf(workspace, table.store, cleared),
-      checked,
-      stamp,
-    );
+    const held = await holdFailedRows(before, checked, stamp);
     const quarantine = await keepArrivalOrder(context, held, written, checked);
 
     const content = { ...written.content, quarantine: quarantine.files };

@@ -1,6 +1,6 @@
-import { SEQ, SNAPSHOT_DATE } from '../../../pipeline/names.ts';
+import { SNAPSHOT_DATE } from '../../../pipeline/names.ts';
 import type { KeyedWritePlan } from '../../../pipeline/plan.ts';
-import { columnList, literal, matchedIn } from '../../../pipeline/sql.ts';
+import { columnList, literal, literalList, matchedIn, sameValues } from '../../../pipeline/sql.ts';
 import { isDated } from '../../../pipeline/traits.ts';
 import type { TieWinner } from '../../sources/source.ts';
 import { rowFiles, sideFiles } from '../stored-files.ts';
@@ -112,18 +112,10 @@ async function removeMissing(
 ): Promise<{ content: WriteResult['content']; rows: number }> {
   const { workspace, content, write } = target;
   const snapshotDates = isDated(write) ? await snapshotDatesAfter(target, batch) : undefined;
-  const latest = `${literal(snapshotDates?.at(-1))}::date`;
   if (!snapshotDates && !batch.whole) return { content, rows: 0 };
-
-  // Rows older than this snapshot were removed when it came, so only this commit's can still be due.
-  const sweptBefore = snapshotDates?.at(-1) === content.snapshotDates?.at(-1);
-  const absent = snapshotDates
-    ? `${SNAPSHOT_DATE} < ${latest} ${sweptBefore ? `and ${SEQ} = ${target.seq}` : ''}`
-    : `not ${matchedIn(batch.rows, write.key, 'stored')}`;
-  const heldBack = snapshotDates
-    ? `(from ${batch.heldBack} where ${SNAPSHOT_DATE} = ${latest})`
-    : batch.heldBack;
-  const removeWhere = `${absent} and not ${matchedIn(heldBack, write.key, 'stored')}`;
+  const removeWhere = snapshotDates
+    ? await absentFromLaterSnapshot(target, batch, snapshotDates)
+    : `not ${matchedIn(batch.rows, write.key, 'stored')} and not ${matchedIn(batch.heldBack, write.key, 'stored')}`;
 
   const rows = rowFiles(target);
   const missing = await workspace.table(
@@ -139,4 +131,27 @@ async function removeMissing(
     content: { ...content, files: remaining.files, sideFiles: tombstones.files, snapshotDates },
     rows: await workspace.db.count(missing),
   };
+}
+
+/**
+ * True of a stored row whose key some later snapshot lacks. A snapshot whose row went to the quarantine
+ * has the key. This depends on the dates alone, so they may arrive in any order.
+ */
+async function absentFromLaterSnapshot(
+  { workspace, content, write }: Target<KeyedWritePlan>,
+  { heldBack, heldBefore }: WriteBatch,
+  dates: readonly string[],
+): Promise<string> {
+  const keys = columnList(write.key);
+  const earlier = heldBefore && content.quarantine.length > 0 ? [await heldBefore()] : [];
+  const held = [heldBack, ...earlier].map(
+    (rows) => `select ${keys}, ${SNAPSHOT_DATE} from ${rows}`,
+  );
+  const spared = await workspace.table(
+    'spared',
+    `select ${keys}, list_max(list_filter(${literalList(dates)}::date[], lambda __day: not list_contains(__days, __day))) as __last_gap
+    from (select ${keys}, list(${SNAPSHOT_DATE}) as __days from (${held.join(' union all ')}) group by all)`,
+  );
+  return `${SNAPSHOT_DATE} < ${literal(dates.at(-1))}::date and not exists (from ${spared} as spared
+    where ${sameValues(write.key, 'stored', 'spared')} and (spared.__last_gap > stored.${SNAPSHOT_DATE}) is not true)`;
 }

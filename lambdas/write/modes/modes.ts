@@ -20,7 +20,12 @@ const MODES: Record<WritePlan['mode'], WriteMode<WritePlan>> = {
 export function writeRows(
   target: Target,
   checked: CheckedBatch,
-  { ties, whole, snapshotDates }: Pick<WriteBatch, 'ties' | 'whole' | 'snapshotDates'>,
+  {
+    ties,
+    whole,
+    snapshotDates,
+    heldBefore,
+  }: Pick<WriteBatch, 'ties' | 'whole' | 'snapshotDates' | 'heldBefore'>,
 ): Promise<WriteResult> {
   const stamps = new Map([
     [RUN_ID, literal(target.runId)],
@@ -44,6 +49,7 @@ export function writeRows(
     ties,
     whole,
     snapshotDates,
+    heldBefore,
     rows: rowsWhere('__reasons is null'),
     heldBack: rowsWhere('__reasons is not null'),
     count: checked.rowsRead - checked.rowsFailed,

@@ -23,6 +23,8 @@ export interface WriteBatch extends Pick<BatchFacts, 'ties' | 'whole' | 'snapsho
   readonly count: number;
   /** The rows that went to the quarantine. Their keys are not missing. */
   readonly heldBack: string;
+  /** Gives the rows that the quarantine held already, typed. */
+  readonly heldBefore?: () => Promise<string>;
 }
 
 export interface WriteResult {

@@ -188,3 +188,40 @@ test('a file that is archived half-way through is not recorded as loaded', async
   await p.land(late).load();
   expect(await ids(p)).toEqual([1, 3, 4]);
 });
+
+describe('a merge whose key has rows on both sides of the range', () => {
+  const COLUMNS = { id: 'bigint', t: 'date', v: 'string', rev: 'integer' };
+  const OPTIONS = {
+    timeColumn: 't',
+    write: { mode: 'merge', key: 'id', orderBy: 'rev' },
+    threshold: 0,
+  };
+  const STRICT = { rules: { r: "v <> 'oops'" } };
+  const values = async (p: Project) => [
+    await p.column('select v from bronze.a'),
+    await p.column('select v from quarantine.bronze_a'),
+  ];
+
+  test('leaves a held row outside the range where it is', async () => {
+    const p = new Project({ bronze: { a: files(COLUMNS, { ...OPTIONS, ...STRICT }) } });
+    await p.land({ 'a.csv': 'id,t,v,rev\n1,2026-01-10,oops,2\n1,2026-02-10,fine,1' }).load();
+    await p.define({ bronze: { a: files(COLUMNS, OPTIONS) } }).load(FEBRUARY);
+    expect(await values(p)).toEqual([['fine'], ['oops']]);
+  });
+
+  test('gets its older row back from an extractor that gives only the range', async () => {
+    const rows = [
+      { id: 1, t: '2026-01-10', v: 'fine', rev: 1 },
+      { id: 1, t: '2026-02-10', v: 'oops', rev: 2 },
+    ];
+    const extract = ({ cursor, from }) =>
+      cursor ? [] : [{ rows: rows.slice(from ? 1 : 0), cursor: 1 }];
+    const pipeline = (more) => ({
+      bronze: { a: pull(fail, { columns: COLUMNS, extract, ...OPTIONS, ...more }) },
+    });
+    const p = new Project(pipeline({}));
+    await p.load();
+    await p.define(pipeline(STRICT)).load(FEBRUARY);
+    expect(await values(p)).toEqual([['fine'], ['oops']]);
+  });
+});

@@ -146,6 +146,17 @@ describe('a refresh of a source that gives only the present', () => {
     },
   );
 
+  test('needs --force to drop a held row', async () => {
+    let present = [1, 2];
+    const p = new Project({
+      bronze: { a: pull(() => present, { rules: { r: 'id > 1' }, threshold: 0 }) },
+    });
+    await p.load();
+    await p.load(REFRESH);
+    present = [2];
+    expect(await refusal(p, REFRESH)).toContain('would lose 1 row');
+  });
+
   test("needs --force for the keys that a query's input has lost, and not for those a new filter drops", async () => {
     let present = [1, 2];
     const pipeline = (where) => ({

@@ -198,3 +198,14 @@ test('a snapshot with a ragged row removes no key, and one that a filter empties
   expect(await p.column('select id from bronze.a')).toEqual([1, 2]);
   expect(await p.column('select id from silver.open')).toEqual([]);
 });
+
+test('a late snapshot keeps a key only if every later one holds it back', async () => {
+  const write = { mode: 'merge', key: 'id', whenMissing: 'delete' };
+  const options = { snapshot: true, write, rules: { r: "v <> 'oops'" }, threshold: 0 };
+  const p = new Project({ bronze: { a: files({ id: 'bigint', v: 'string' }, options) } });
+  await p.land({ '2026-01-03.csv': 'id,v\n1,oops\n2,oops' }).load();
+  await p.land({ '2026-01-01.csv': 'id,v\n1,fine\n2,fine' }).load();
+  expect(await p.column('select id from bronze.a')).toEqual([1, 2]);
+  await p.land({ '2026-01-02.csv': 'id,v\n1,oops' }).load();
+  expect(await p.column('select id from bronze.a')).toEqual([1]);
+});
