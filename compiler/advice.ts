@@ -3,7 +3,7 @@
 import { type EntityKey, tableName } from '../pipeline/names.ts';
 import { LAMBDA_TIMEOUT_SECONDS } from '../pipeline/payloads.ts';
 import { type EntityPlan, entityOf, type Plan, sparkOf } from '../pipeline/plan.ts';
-import { isKeyed, writeTraits } from '../pipeline/traits.ts';
+import { isKeyed, ordersByArrival, writeTraits } from '../pipeline/traits.ts';
 import { nameOfTable, tablesOf } from './sql-facts.ts';
 import { nodesOf, type SqlNode, SqlParser } from './sql-parser.ts';
 
@@ -107,7 +107,13 @@ function mismatchedModes({ write }: EntityPlan, input: EntityPlan): string[] {
       `${table} is overwritten, so each change to it rebuilds this entity${loss}. Drop incremental.`,
     ];
   }
-  if (!isKeyed(input.write)) return [];
+  if (!isKeyed(input.write)) {
+    return ordersByArrival(write)
+      ? [
+          `${table} may hold several rows of one key, and a rebuild or a replay cannot tell which came last. Set write.orderBy.`,
+        ]
+      : [];
+  }
   if (writeTraits(write).keepsRepeats)
     return [
       `${table} updates its rows, and this entity would append each update. Make it a merge.`,

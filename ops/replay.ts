@@ -1,7 +1,6 @@
 import { type Replayed, replayQuarantine } from '../lambdas/step/replay.ts';
 import type { Log } from '../pipeline/log.ts';
 import type { EntityKey } from '../pipeline/names.ts';
-import { REPLAY_PREFIX } from '../pipeline/names.ts';
 import { type GivenParams, requireParams, withParams } from '../pipeline/params.ts';
 import { findEntity } from '../pipeline/selection.ts';
 import { type Deployment, newExecutionName } from './deployment.ts';
@@ -28,7 +27,7 @@ export async function replayEntity(
     plan,
     entity,
     bindings,
-    replayId: REPLAY_PREFIX + newExecutionName(),
+    replayId: `replay-${newExecutionName()}`,
     force,
     log,
   });

@@ -48,8 +48,6 @@ export const SOURCE_FILE = '_source_file';
 export const BACKFILL = '_backfill';
 /** With a backfill's id after it, the `_source_file` of that backfill's rows. */
 export const BACKFILL_ORIGIN = 'backfill:';
-/** Begins the `_run_id` of rows that a replay released. */
-export const REPLAY_PREFIX = 'replay-';
 /** The date that a `snapshot` entity takes from a file's path. */
 export const SNAPSHOT_DATE = '_snapshot_date';
 

@@ -28,10 +28,15 @@ export function restoreCommand(program: Command): void {
         printResult(options, report, () =>
           report.restored.length === 0
             ? `The tables are already as run ${report.before} found them.`
-            : `Restored ${count(report.restored.length, 'table')}. Once the pipeline is mended, steplake run${targetFlags(command)} takes the same inputs again.`,
+            : `Restored ${count(report.restored.length, 'table')}. Once the pipeline is mended, steplake run${targetFlags(command)} takes the same inputs again${exception(report)}.`,
         );
       }),
     );
+}
+
+function exception({ restored }: RestoreReport): string {
+  const warned = restored.some(({ warnings }) => warnings.length > 0);
+  return warned ? ', except where a warning above says otherwise' : '';
 }
 
 function formatPreview({ restored }: RestoreReport): string {

@@ -37,7 +37,7 @@ export interface History {
   /** Those that its inputs no longer hold, so that a rebuild would lose them. */
   readonly rows: number;
   /** Those that only a change of definition left out. */
-  readonly excused: number;
+  readonly filteredOut: number;
   /** The definition of that latest result. */
   readonly definitionHash: string;
 }
@@ -91,11 +91,15 @@ export interface PrivateContent {
   readonly dataSeq: number;
   /** The run whose backfill caused this generation, when it removed rows in its range alone. */
   readonly backfilledBy?: string;
-  /** A restore began generation `as` with the rows at these positions. A dependant that read no further need not rebuild. */
+  /** The `dataSeq` that this backfill found. */
+  readonly backfilledAfter?: number;
+  /** The latest restore. A dependant that had read only rows which it kept need not rebuild. */
   readonly restores?: {
+    /** The generation that the restore began. */
     readonly as: number;
     /** The table's `corrections` with that restore counted. */
     readonly corrections?: number;
+    /** The earlier positions up to which it kept every row. */
     readonly rowsOf: readonly Omit<Position, 'tableId'>[];
   };
 }

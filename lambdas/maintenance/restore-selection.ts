@@ -34,5 +34,5 @@ async function cannotRebuild(lake: ObjectStore, entity: EntityPlan): Promise<boo
   if (!content) return false;
   // By the next run the clock will have moved, and another input may have been overwritten.
   const hasOtherInputs = 'reads' in entity.source && entity.source.reads.length > 1;
-  return hasOtherInputs || holdsHistory(content.layout, content.progress, 'later');
+  return hasOtherInputs || holdsHistory(content.layout, content.progress, { clockMoved: true });
 }

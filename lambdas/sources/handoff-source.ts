@@ -33,10 +33,14 @@ export class HandoffSource implements Source {
     return !isAfter(latest, consumed) && !(await this.isKept(latest));
   }
 
-  async lostInputs(consumed: Progress, retaken: Progress = {}): Promise<LostInput[]> {
+  async lostInputs(consumed: Progress, readAgain: Progress = {}): Promise<LostInput[]> {
     const lost: LostInput[] = [];
     for (const handoff of await this.candidates())
-      if (!isAfter(handoff, consumed) && isAfter(handoff, retaken) && !(await this.isKept(handoff)))
+      if (
+        !isAfter(handoff, consumed) &&
+        isAfter(handoff, readAgain) &&
+        !(await this.isKept(handoff))
+      )
         lost.push({ name: originOf(handoff) });
     return lost;
   }

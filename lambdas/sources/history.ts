@@ -5,30 +5,31 @@ import type { EntityPlan } from '../../pipeline/plan.ts';
 import { writeTraits } from '../../pipeline/traits.ts';
 import type { History, Progress } from '../lake/table-state.ts';
 
-/** The history after a load that left `unaccounted` stored rows which its result did not restate. */
+/** The history after a load that left `unaccounted` stored rows which its result did not give. */
 export function historyAfter(
   { write, definitionHash }: Pick<EntityPlan, 'write' | 'definitionHash'>,
   before: History | undefined,
-  unaccounted: number,
+  { unaccounted, inputLostRows }: { unaccounted: number; inputLostRows?: boolean },
 ): History {
   // The keys that a new filter leaves out are still in the input, so they are no history.
   const redefined = before !== undefined && before.definitionHash !== definitionHash;
-  const excused =
-    redefined && !recordsEachLoad(write) ? unaccounted - before.rows : (before?.excused ?? 0);
-  const stillExcused = Math.min(Math.max(excused, 0), unaccounted);
-  return { rows: unaccounted - stillExcused, excused: stillExcused, definitionHash };
+  const filtered =
+    redefined && !inputLostRows && !recordsEachLoad(write)
+      ? unaccounted - before.rows
+      : (before?.filteredOut ?? 0);
+  const filteredOut = Math.min(Math.max(filtered, 0), unaccounted);
+  return { rows: unaccounted - filteredOut, filteredOut, definitionHash };
 }
 
-/** Whether a rebuild would lose rows. `clock` is the logical time that it would be computed for. */
+/** Whether a rebuild may lose rows. */
 export function holdsHistory(
   write: Pick<EntityPlan['write'], 'mode'>,
-  { history, clock: computedFor }: Progress,
-  clock: string | undefined = computedFor,
+  { history, clock, positions }: Progress,
+  { clockMoved = false }: { clockMoved?: boolean } = {},
 ): boolean {
-  // Format 1 kept no count, so its tables are judged by their mode.
-  if (!history) return recordsEachLoad(write);
-  const clockMoved = computedFor !== undefined && clock !== computedFor;
-  return history.rows > 0 || (recordsEachLoad(write) && clockMoved);
+  // Format 1 kept no count, so any of its tables that has read something may hold some.
+  if (!history) return positions !== undefined;
+  return history.rows > 0 || (recordsEachLoad(write) && clock !== undefined && clockMoved);
 }
 
 function recordsEachLoad(write: Pick<EntityPlan['write'], 'mode'>): boolean {

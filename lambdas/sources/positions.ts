@@ -17,7 +17,7 @@ export interface InputRemoval {
 }
 
 /** Where each input stands now, as a dependant records it. */
-export function standingOf(
+export function positionsOf(
   inputs: readonly InputTable[],
 ): Pick<Progress, 'positions' | 'corrections'> {
   const built = inputs.flatMap(({ key, table: { position, state } }) =>
@@ -39,14 +39,23 @@ export function removalsSince(consumed: Progress, inputs: readonly InputTable[])
     if (!read) return [];
     if (position?.tableId !== read.tableId) return { key, corrected: false };
     if (position.generation === read.generation) return [];
-    const { corrections = 0, backfilledBy, restores } = state.content ?? {};
+    const {
+      corrections = 0,
+      backfilledBy,
+      backfilledAfter,
+      layout,
+      restores,
+    } = state.content ?? {};
+    // An update that the dependant has not read may have moved a key into the range from outside.
+    const mayHoldStaleKeys = layout?.key !== undefined && read.seq < (backfilledAfter ?? 0);
+    const onlyBackfilled = position.generation === read.generation + 1 && !mayHoldStaleKeys;
     const seen =
       (survivesRestore(read, restores) ? restores?.corrections : undefined) ??
       consumed.corrections?.[read.tableId];
     return {
       key,
       corrected: corrections > (seen ?? 0),
-      backfilledBy: position.generation === read.generation + 1 ? backfilledBy : undefined,
+      backfilledBy: onlyBackfilled ? backfilledBy : undefined,
     };
   });
 }

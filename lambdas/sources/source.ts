@@ -15,14 +15,14 @@ export interface Source {
   next(request: ReadRequest): Promise<SourceRead>;
   /** Why the rows built so far can no longer stand, if they cannot. */
   reasonToRebuild?(consumed: Progress): Promise<string | undefined>;
-  /** The inputs that gave rows and cannot be read again, less those that a draft has `retaken`. */
-  lostInputs?(consumed: Progress, retaken?: Progress): Promise<LostInput[]>;
+  /** The inputs that gave rows and cannot be read again, less those that a draft has read already. */
+  lostInputs?(consumed: Progress, readAgain?: Progress): Promise<LostInput[]>;
   /** For an overwrite: whether its input has gone, with nothing newer in its place. */
   isGone?(consumed: Progress): Promise<boolean>;
   /** Whether any table that it reads has changed. */
   inputsChanged?(consumed: Progress): Promise<boolean>;
   /** Whether input has changed under the unfinished draft of a backfill or an overwrite. */
-  outdates?(draft: Draft): Promise<boolean>;
+  changedUnder?(draft: Draft): Promise<boolean>;
 }
 
 export interface ReadRequest {
@@ -70,12 +70,16 @@ export interface ReadFacts extends BatchFacts {
   readonly idle: boolean;
   /** Set when the source shows no sign of being able to give the past again. */
   readonly presentOnly?: boolean;
+  /** Set when a table that it reads has deleted or overwritten rows since the last load. */
+  readonly inputLostRows?: boolean;
   /** Set when it was asked for a backfill's range, and so may lack the rows outside it. */
   readonly rangeOnly?: boolean;
   /** Set when a table that it reads has taken rows back as wrong. */
   readonly corrected?: boolean;
   /** The keys of the landing files that it consumes. */
   readonly files?: readonly string[];
+  /** Those of them whose stored rows all come from the very same content. */
+  readonly filesReadBefore?: readonly string[];
 }
 
 export interface SourceRead extends ReadFacts {
@@ -92,12 +96,10 @@ export interface BatchStream {
 }
 
 export interface LostInput {
-  /** For messages. */
+  /** A file's key, or what a message should call another input. */
   readonly name: string;
-  /** The `_source_file` of its rows, if they have one. */
-  readonly file?: string;
-  /** Set when only a file's earlier content is lost. Later commits hold its present content. */
-  readonly beforeSeq?: number;
+  /** Set for a file that was sent again. Its present content may or may not have the earlier rows. */
+  readonly resent?: boolean;
 }
 
 export interface SourceContext {

@@ -4,7 +4,7 @@ import { PermanentError } from '../../pipeline/errors.ts';
 import { type EntityKey, keyOfTable, SNAPSHOT_DATE, tableName } from '../../pipeline/names.ts';
 import { entityOf, type SqlSourcePlan, type TransformSourcePlan } from '../../pipeline/plan.ts';
 import { columnList, viewName } from '../../pipeline/sql.ts';
-import { count, listSome } from '../../pipeline/text.ts';
+import { listSome } from '../../pipeline/text.ts';
 import { accumulatesResults, isDated, writeTraits } from '../../pipeline/traits.ts';
 import type { Draft, Position, Progress } from '../lake/table-state.ts';
 import type { Batch } from '../sql/batch.ts';
@@ -14,9 +14,9 @@ import { defineView } from '../sql/views.ts';
 import { requireIterable, unpack } from './extract-source.ts';
 import { holdsHistory } from './history.ts';
 import type { InputRemoval, InputTable } from './positions.ts';
-import { alignPositions, removalsSince, standingOf } from './positions.ts';
+import { alignPositions, positionsOf, removalsSince } from './positions.ts';
 import { snapshotDatesIn } from './snapshot-dates.ts';
-import type { LostInput, ReadFacts, ReadRequest } from './source.ts';
+import type { ReadFacts, ReadRequest } from './source.ts';
 import { declarationOf, type Source, type SourceContext, type SourceRead } from './source.ts';
 import { RecordMapper } from './text/record-mapper.ts';
 import { TextRows } from './text/text-rows.ts';
@@ -57,14 +57,8 @@ export class TableSource implements Source {
       : `rows of ${tableName(incremental)} were replaced or deleted`;
   }
 
-  async lostInputs(consumed: Progress): Promise<LostInput[]> {
-    if (!(await this.holdsHistory(consumed))) return [];
-    const rows = consumed.history?.rows ? ` (${count(consumed.history.rows, 'row')})` : '';
-    return [{ name: `what ${this.origin} gave in earlier runs${rows}` }];
-  }
-
   /** A backfill reads the incremental input again only as far as its first part did. */
-  async outdates({ content, rereading }: Draft): Promise<boolean> {
+  async changedUnder({ content, rereading }: Draft): Promise<boolean> {
     return Boolean(rereading && this.plan.incremental) && this.hasNew(content.progress);
   }
 
@@ -83,7 +77,6 @@ export class TableSource implements Source {
     return {
       ...(await this.facts()),
       batch: await this.compute(),
-      presentOnly: upTo && (await this.holdsHistory(upTo)),
       progress: reached
         ? { ...present, positions: { ...present.positions, [incremental]: reached } }
         : present,
@@ -110,13 +103,18 @@ export class TableSource implements Source {
     const { incremental } = this.plan;
     const { inputs, entity, table } = this.context;
     const input = incremental && entityOf(inputs.plan, incremental);
-    const removals = await this.removalsSince(table.content?.progress ?? {});
+    const published = table.content?.progress ?? {};
+    const removals = await this.removalsSince(published);
+    const inputLostRows = removals.some(({ corrected }) => !corrected);
     return {
       idle: false,
       origin: this.origin,
       ties: input && writeTraits(input.write).keepsRepeats ? 'neither' : 'arriving',
       whole: !incremental,
       restates: !incremental && !writeTraits(entity.write).keepsRepeats,
+      inputLostRows,
+      presentOnly:
+        (inputLostRows && accumulatesResults(entity)) || (await this.holdsHistory(published)),
       corrected: removals.some(({ corrected }) => corrected),
     };
   }
@@ -155,7 +153,9 @@ export class TableSource implements Source {
     const { entity, table } = this.context;
     if (!consumed.history && !accumulatesResults(entity)) return false;
     const { clock } = await this.present();
-    return holdsHistory(table.content?.layout ?? entity.write, consumed, clock);
+    return holdsHistory(table.content?.layout ?? entity.write, consumed, {
+      clockMoved: clock !== consumed.clock,
+    });
   }
 
   /** Taken from the input, as a snapshot is complete even when the query keeps none of its rows. */
@@ -183,7 +183,7 @@ export class TableSource implements Source {
   private async present(): Promise<Progress> {
     const { entity, asOf } = this.context;
     const clock = entity.clock && (entity.clock === 'date' ? asOf.slice(0, 10) : asOf);
-    return { ...standingOf(await this.upstreamTables()), clock };
+    return { ...positionsOf(await this.upstreamTables()), clock };
   }
 
   private async defineNewRows(

@@ -4,29 +4,24 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { PermanentError } from '../../pipeline/errors.ts';
-import { SOURCE_FILE } from '../../pipeline/names.ts';
-import { columnList, identifier, matchedIn, sameValues } from '../../pipeline/sql.ts';
 import { isKeyed, ordersByArrival, sourceTraits, writeTraits } from '../../pipeline/traits.ts';
 import type { Content, Progress } from '../lake/table-state.ts';
 import type { SourceRead } from '../sources/source.ts';
-import { type Batch, filtered } from '../sql/batch.ts';
+import { filtered } from '../sql/batch.ts';
 import { tableColumns } from '../sql/table-schema.ts';
 import { findColumn } from '../sql/types.ts';
 import { retractRows } from '../write/modes/modes.ts';
 import { quarantineOf } from '../write/quarantine.ts';
 import type { CheckedBatch } from '../write/rules.ts';
-import { followsOnly } from '../write/starting-content.ts';
-import { rowFiles, sideFiles } from '../write/stored-files.ts';
 import type { WriteHooks } from '../write/write-batch.ts';
 import { targetOf } from '../write/write-context.ts';
 import type { NextStep } from './executor.ts';
 import type { Load, StepContext } from './load.ts';
-import { heldInRange, inRange, scanRange } from './time-range.ts';
+import { mayIgnoreRange, requireLatestRows, requireSameTimes } from './range-checks.ts';
+import { rowsToRedo } from './rows-to-redo.ts';
+import { heldInRange, inRange } from './time-range.ts';
 
 const MAX_RANGE_READS = 3;
-
-/** Thrown when the rows show that the range cannot be redone alone. The step then rebuilds. */
-export class RangeWontDo extends Error {}
 
 export interface BackfillStep {
   readonly read: SourceRead;
@@ -101,13 +96,14 @@ async function reread(
     (cursor ?? null) !== null &&
     !(isKeyed(entity.write) && rangeReads >= MAX_RANGE_READS);
 
-  await requireReadableTimes(context, draft, all);
-  const restates = all.whole || all.ties === 'arriving' || ordersByArrival(entity.write);
+  await requireSameTimes(context, all);
+  const laterWins = all.whole || all.ties === 'arriving' || ordersByArrival(entity.write);
   return {
     read: {
       ...all,
       batch: await rowsToRedo(context, draft, all),
-      ties: restates ? all.ties : 'stored',
+      presentOnly: all.presentOnly || (await mayIgnoreRange(context, all)),
+      ties: laterWins ? all.ties : 'stored',
       restates: false,
       filesSetAside: 0,
     },
@@ -125,111 +121,6 @@ async function reread(
       rangeReads,
     },
   };
-}
-
-/** The range's rows, and for a merge the others of each key that it cleared: one may now be the latest. */
-async function rowsToRedo(
-  context: StepContext,
-  draft: Content,
-  { batch, whole }: SourceRead,
-): Promise<Batch> {
-  const { entity, workspace, table } = context;
-  const { write } = entity;
-  const inside = inRange(context);
-  const published = table.content;
-  if (!isKeyed(write) || writeTraits(write).keepsVersions || !published)
-    return filtered(batch, inside);
-
-  const cleared = await workspace.table(
-    'cleared',
-    await keysInRange(context, published, write.key),
-  );
-  if (whole || !ordersByArrival(write)) {
-    const rival = `${matchedIn(cleared, write.key, 'arriving')} and not ${await isHeld(context, draft, batch)}`;
-    return filtered(batch, `${inside} or ${rival}`);
-  }
-
-  const keys = await workspace.table(
-    'keys',
-    `from ${cleared} union (${await keysInRange(context, draft, write.key)})
-    union select ${columnList(write.key)} from ${batch.relation} where ${inside}`,
-  );
-  const target = targetOf(context, draft);
-  const where = [{ key: write.key, in: keys }];
-  const outside = [
-    batch.relation,
-    await rowFiles(target).scan({ where }),
-    await sideFiles(target).scan({ where }),
-  ].map((rows) => `select ${columnList(write.key)} from ${rows} where not ${inside}`);
-  const straddling = await workspace.db.count(
-    `(${outside.join(' union all ')}) as outside semi join ${keys} using (${columnList(write.key)})`,
-  );
-  if (straddling === 0) return filtered(batch, inside);
-  throw new RangeWontDo(
-    'a key has rows inside and outside the range, and no orderBy says which is the latest',
-  );
-}
-
-/** True of an arriving row that the quarantine holds. Outside the range, only a replay releases it. */
-async function isHeld(
-  { workspace, table }: StepContext,
-  draft: Content,
-  batch: Batch,
-): Promise<string> {
-  if (draft.quarantine.length === 0) return 'false';
-  const quarantine = quarantineOf(workspace, table.store, draft);
-  const columns = batch.columns.filter(({ name }) => findColumn(quarantine.layout.columns, name));
-  return `exists (from ${await quarantine.scan()} as held where ${sameValues(columns, 'held', 'arriving.__raw')})`;
-}
-
-/** When a key's latest row now fails, an older one takes its place, and that may lie outside the range. */
-async function requireLatestRows(context: StepContext, checked: CheckedBatch): Promise<void> {
-  const { entity, table, workspace } = context;
-  const { write } = entity;
-  if (
-    !isKeyed(write) ||
-    writeTraits(write).keepsVersions ||
-    !table.content ||
-    checked.rowsFailed === 0
-  )
-    return;
-  const slot = [...write.key, ...write.orderBy];
-  const latest = `(${await keysInRange(context, table.content, slot)})`;
-  const lost = await workspace.db.count(
-    `${checked.table} as failed where __reasons is not null and ${matchedIn(latest, slot, 'failed')}`,
-  );
-  if (lost > 0)
-    throw new RangeWontDo("a key's latest row now fails, and the source gives only the range");
-}
-
-async function keysInRange(
-  context: StepContext,
-  content: Content,
-  key: readonly string[],
-): Promise<string> {
-  const target = targetOf(context, content);
-  const parts = [
-    await scanRange(context, rowFiles(target)),
-    await scanRange(context, sideFiles(target)),
-  ];
-  return parts.map((rows) => `select ${columnList(key)} from ${rows}`).join(' union ');
-}
-
-/** A new dateFormat can refuse a time that was read before. Its row is then in no range, and in no quarantine. */
-async function requireReadableTimes(
-  context: StepContext,
-  draft: Content,
-  { batch, files }: SourceRead,
-): Promise<void> {
-  const { entity, workspace, table } = context;
-  if (!files || followsOnly(entity, draft)) return;
-  const column = entity.timeColumn as string;
-  const held = await quarantineOf(workspace, table.store, draft).scan();
-  const unheld = await workspace.db.count(`(
-    select ${SOURCE_FILE}, __raw.${identifier(column)} from ${batch.relation}
-    where __problems is not null and not __unread and ${identifier(column)} is null and __raw.${identifier(column)} is not null
-    except select ${SOURCE_FILE}, ${identifier(column)} from ${held})`);
-  if (unheld > 0) throw new RangeWontDo(`some stored values of ${column} can no longer be read`);
 }
 
 /** Rows from outside the range that fail were judged when they came, and are not held twice. */

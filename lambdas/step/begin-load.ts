@@ -17,9 +17,9 @@ export async function beginLoad(
   receipt: Receipt | undefined,
 ): Promise<Load> {
   const { discarded, ...load } = loadOf(context, decision, receipt);
-  if (discarded) await requireInputs(context, discarded, load);
+  const resentFiles = discarded && (await requireInputs(context, discarded, load));
   if (decision.kind === 'rebuild') context.info(`rebuilding, because ${decision.because}`);
-  return load;
+  return { ...load, resentFiles };
 }
 
 function loadOf(
@@ -62,7 +62,10 @@ function loadOf(
     case 'rebuild':
       return {
         ...fresh,
-        discards: { rows: 'all', action: `Rebuilding, because ${decision.because},` },
+        discards: {
+          rows: 'all',
+          action: `The table must be rebuilt, because ${decision.because}. That`,
+        },
         discarded: decision.discarded,
         // A dependant that only follows its input's deletes takes nothing back.
         corrects: ranged || !sourceTraits(entity.source).derived,

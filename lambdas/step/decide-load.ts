@@ -105,8 +105,10 @@ function decideAddition(facts: LoadFacts, base: Content): Decision {
 /** A range can be redone alone only if each row that is read again gets the time that it had. */
 function whyRangeWontDo(entity: EntityPlan, base: Content): string | undefined {
   const { source, clock, timeColumn = '' } = entity;
-  if (!readsTimeAlike(entity, base, timeColumn))
-    return `${timeColumn} may now be read differently, which can move rows into or out of the range`;
+  // Format 1 did not record how times were read. A backfill of files then compares the times themselves.
+  const canTell = base.timeReadings !== undefined || sourceTraits(source).derived;
+  if (canTell && !readsTimeAlike(entity, base, timeColumn))
+    return `${timeColumn} may now be read differently`;
   const isComputed = source.kind === 'sql' && source.incremental && !source.passesTimeThrough;
   return isComputed && (clock || source.reads.length > 1)
     ? `${timeColumn} may depend on the clock or on a joined table`

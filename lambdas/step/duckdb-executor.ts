@@ -3,14 +3,12 @@ import { inDuckDb } from '../write/write-batch.ts';
 import { type BackfillStep, backfillStep } from './backfill.ts';
 import type { StepExecutor } from './executor.ts';
 import { baseOf, type Load, type StepContext } from './load.ts';
-import { requireRestated } from './lost-input.ts';
 
 export const duckDbExecutor: StepExecutor = {
   async execute(context, load, { mayStream }) {
     const { read, hooks, next } = load.ranged
       ? await backfillStep(context, load)
       : await plainStep(context, load, mayStream && canStream(context.entity));
-    if (read.presentOnly) await requireRestated(context, load, read.batch);
     return { read, next, write: inDuckDb(context, baseOf(context, load), read, hooks) };
   },
 };

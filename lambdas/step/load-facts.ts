@@ -49,7 +49,7 @@ async function resumableDraft({
   // Other drafts take changed input as an ordinary load does.
   const needsSteadyInput =
     writeTraits(entity.write).replacesTable || (draft.ranged ?? asksForRange(run, entity));
-  return needsSteadyInput && (await source.outdates?.(draft)) ? undefined : draft;
+  return needsSteadyInput && (await source.changedUnder?.(draft)) ? undefined : draft;
 }
 
 /**

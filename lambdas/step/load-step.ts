@@ -2,12 +2,13 @@ import type { Table } from '../lake/table.ts';
 import type { Receipt } from '../lake/table-state.ts';
 import { type PublishPolicy, publishRows } from '../write/publish-rows.ts';
 import { CannotStream } from '../write/stream-rows.ts';
-import { RangeWontDo } from './backfill.ts';
 import { beginLoad } from './begin-load.ts';
 import { decideLoad, type LoadFacts } from './decide-load.ts';
 import type { StepExecutor } from './executor.ts';
 import type { StepContext } from './load.ts';
 import { gatherFacts } from './load-facts.ts';
+import { requireRows } from './lost-input.ts';
+import { RebuildNeeded } from './range-checks.ts';
 import { stepPolicy } from './step-policy.ts';
 
 export interface LoadStep {
@@ -34,7 +35,7 @@ async function attempt(step: LoadStep, facts: LoadFacts, mayStream: boolean): Pr
     return await decideAndPublish(step, facts, mayStream);
   } catch (error) {
     if (error instanceof CannotStream) return attempt(step, facts, false);
-    if (!(error instanceof RangeWontDo)) throw error;
+    if (!(error instanceof RebuildNeeded)) throw error;
     return attempt(step, { ...facts, draft: undefined, reasonToRebuild: error.message }, mayStream);
   }
 }
@@ -55,6 +56,7 @@ async function decideAndPublish(
 
   const policy = stepPolicy(context, load, work, warnings);
   const record: PublishPolicy['record'] = async (judged) => {
+    if (work.next.done) await requireRows(context, load, work.read, judged.content);
     const commit = await policy.record(judged);
     beforeCommit();
     return commit;

@@ -20,6 +20,8 @@ export interface Load extends Omit<Draft, 'content'> {
   readonly ranged: boolean;
   /** Set on the first step of a backfill, which clears the range. */
   readonly clearsRange?: boolean;
+  /** Files whose discarded rows may come from content that has since been replaced. */
+  readonly resentFiles?: readonly string[];
 }
 
 /** Whether a run asks for a range of an entity to be redone. An overwrite is recomputed whole. */

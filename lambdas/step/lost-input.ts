@@ -1,134 +1,91 @@
-// The guard for loads that discard stored rows: without `--force`, all of them must be loadable again.
+// The guard for loads that discard stored rows: without `--force`, none of them may be lost.
+// A source that knows an input to be gone stops the load before each step. Where it can only have
+// doubts, the finished draft is compared with the table before it is published.
 
 import { UnsafeWriteError } from '../../pipeline/errors.ts';
-import { BACKFILL_ORIGIN, REPLAY_PREFIX, RUN_ID, SEQ, SOURCE_FILE } from '../../pipeline/names.ts';
-import { identifier, literal } from '../../pipeline/sql.ts';
+import { SOURCE_FILE } from '../../pipeline/names.ts';
 import { count, listSome } from '../../pipeline/text.ts';
 import { dropsMissingKeys, sourceTraits, writeTraits } from '../../pipeline/traits.ts';
-import type { Column } from '../lake/delta-actions.ts';
 import type { Content, Discard } from '../lake/table-state.ts';
-import type { LostInput } from '../sources/source.ts';
-import type { Batch } from '../sql/batch.ts';
-import { dataColumns } from '../sql/table-schema.ts';
+import type { ReadFacts } from '../sources/source.ts';
 import { findColumn } from '../sql/types.ts';
-import { retypeHeldRows } from '../write/held-rows.ts';
-import { quarantineOf } from '../write/quarantine.ts';
-import { rowFiles, sideFiles } from '../write/stored-files.ts';
-import { targetOf } from '../write/write-context.ts';
+import { countMissingRows, discardedRows } from './discarded-rows.ts';
 import type { Load, StepContext } from './load.ts';
-import { heldInRange, inRange, scanRange } from './time-range.ts';
 
-/** Refuses a load whose source knows that some of the discarded rows' inputs are gone. */
+/** Refuses a load whose input is gone. It gives the files of which only an earlier content is. */
 export async function requireInputs(
   context: StepContext,
   discarded: Content,
   load: Load,
-): Promise<void> {
+): Promise<string[]> {
   const { discards } = load;
-  if (!discards || context.request.options.force) return;
-  const whole = discards.rows === 'all';
-  const retaken = whole ? load.content?.progress : load.rereading;
-  const lost = (await context.source.lostInputs?.(discarded.progress, retaken)) ?? [];
-  const needed = whole ? lost : await withRowsInRange(context, discarded, lost);
-  if (needed.length === 0) return;
+  if (!discards || context.request.options.force) return [];
+  const readAgain = discards.rows === 'all' ? load.content?.progress : load.rereading;
+  const lost = (await context.source.lostInputs?.(discarded.progress, readAgain)) ?? [];
+  const gone = lost.filter(({ resent }) => !resent).map(({ name }) => name);
+  const needed = discards.rows === 'all' ? gone : await withRowsInRange(context, discarded, gone);
+  if (needed.length === 0) return lost.filter(({ resent }) => resent).map(({ name }) => name);
 
-  const names = listSome(needed.map(({ name }) => name));
-  const canReturn = needed.some(({ name, file }) => name === file);
   throw refusal(
     discards,
-    `the rows of ${count(needed.length, 'input')} that can no longer be read: ${names}`,
-    canReturn
-      ? 'Put them back, or pass --force to do without them.'
-      : 'Pass --force to do without them.',
+    `the rows of ${count(needed.length, 'input')} that can no longer be read: ${listSome(needed)}`,
+    'Put them back, or pass --force to do without them.',
   );
 }
 
-/** A source that gives only the present cannot say what is gone, so its batch is compared with the table. */
-export async function requireRestated(
+/** Refuses to publish a draft that lacks stored rows which its source may never give again. */
+export async function requireRows(
   context: StepContext,
-  { discards }: Load,
-  batch: Batch,
+  { discards, resentFiles = [] }: Load,
+  { presentOnly }: ReadFacts,
+  draft: Content,
 ): Promise<void> {
-  const { entity, table, workspace, request } = context;
+  const { entity, table, run, request } = context;
   const stored = table.content;
   if (!discards || !stored || request.options.force) return;
-  const { replacesTable, keepsVersions, keyed } = writeTraits(stored.layout);
-  // These hold only the present themselves.
+  const { replacesTable, keepsVersions } = writeTraits(stored.layout);
+  // An ordinary load of such a table removes what its input lacks, too.
   if (replacesTable || (dropsMissingKeys(entity.write) && !keepsVersions)) return;
 
-  const identity = identityOf(context, stored)
-    .filter(({ name }) => findColumn(batch.columns, name))
-    .map(({ name }) => `${identifier(name)}::varchar`);
-  // The feeds' backfills are kept in the lake, and enter again.
-  const isOwn = entity.takesBackfills
-    ? `(${SOURCE_FILE} ^@ ${literal(BACKFILL_ORIGIN)}) is not true`
-    : 'true';
-  const discarded = (await discardedRows(context, stored, discards)).map(
-    (rows) => `select ${['1', ...identity]} from ${rows} where ${isOwn}`,
-  );
-  const lost = await workspace.db.count(
-    `((${discarded.join(' union all ')}) except ${keyed ? '' : 'all'} select ${['1', ...identity]} from ${batch.relation})`,
-  );
-  if (lost === 0) return;
+  const { derived, canReread } = sourceTraits(entity.source);
+  // Only the user can vouch that a source still has its past, which they do by asking for a refresh.
+  const pullsUnasked = !canReread && discards.rows === 'all' && run.mode !== 'full-refresh';
+  const files = presentOnly || pullsUnasked ? undefined : resentFiles;
+  if (files?.length === 0) return;
+  const rows = await countMissingRows(context, discards, { stored, draft, files });
+  if (rows === 0) return;
+  const missing = count(rows, 'row');
 
-  const remedy =
-    discards.rows === 'range'
-      ? 'Have the source fetch the range from its context, leave the entity out of the backfill, or pass --force.'
-      : 'Leave the entity out of the run, or pass --force to do without them.';
-  throw refusal(discards, `${count(lost, 'row')}, as the source gives only the present`, remedy);
-}
-
-/** The stored rows and the held ones, as typed relations. */
-async function discardedRows(
-  context: StepContext,
-  stored: Content,
-  { rows }: Discard,
-): Promise<string[]> {
-  const { entity, workspace, table } = context;
-  const files = rowFiles(targetOf(context, stored));
-  const quarantine = await quarantineOf(workspace, table.store, stored).scan();
-  const { relation: held } = retypeHeldRows(workspace, entity, quarantine, stored.columns);
-  return rows === 'all'
-    ? [await files.scan(), held]
-    : [await scanRange(context, files), `(from ${held} where ${inRange(context)})`];
+  if (files) {
+    throw refusal(
+      discards,
+      `${missing} from the earlier content of ${listSome(files)}`,
+      "Pass --force to do without them. If a file that is sent again is meant to replace its rows, set onReplacedFile: 'replace'.",
+    );
+  }
+  const canFetchRange = !derived && discards.rows === 'range';
+  throw refusal(
+    discards,
+    `${missing} that ${derived ? 'its inputs no longer give' : 'the source no longer gives'}`,
+    `${canFetchRange ? 'Have the extractor fetch the range in its context, leave' : 'Leave'} the entity out with --exclude, or pass --force to do without them.`,
+  );
 }
 
 function refusal({ action }: Discard, loss: string, suggestion: string): UnsafeWriteError {
   return new UnsafeWriteError(`${action} would lose ${loss}.`, { suggestion });
 }
 
-/** The columns by which a stored row is known again. A mended query may change all but its time. */
-function identityOf({ entity }: StepContext, { layout, columns }: Content): Column[] {
-  const named = layout.key
-    ? [...layout.key, ...(layout.orderBy ?? [])]
-    : sourceTraits(entity.source).derived && [entity.timeColumn ?? ''];
-  return named
-    ? named.flatMap((name) => findColumn(columns, name) ?? [])
-    : dataColumns(columns, layout);
-}
-
 async function withRowsInRange(
   context: StepContext,
   content: Content,
-  lost: readonly LostInput[],
-): Promise<LostInput[]> {
-  const { entity, workspace, table } = context;
-  if (!lost.some(({ file }) => file) || !findColumn(content.columns, entity.timeColumn as string))
+  files: readonly string[],
+): Promise<string[]> {
+  if (files.length === 0 || !findColumn(content.columns, context.entity.timeColumn as string))
     return [];
-
-  const target = targetOf(context, content);
-  const quarantine = quarantineOf(workspace, table.store, content);
-  const parts = [
-    await scanRange(context, rowFiles(target)),
-    await scanRange(context, sideFiles(target)),
-    `${await quarantine.scan()} as stored where ${await heldInRange(context, content)}`,
-  ].map((rows) => `select ${SOURCE_FILE}, ${SEQ}, ${RUN_ID} from ${rows}`);
-  // A replay stamps its rows anew, so they may be of any age.
-  const found = await workspace.db.rows<{ file: string; oldest: number }>(`
-    select ${SOURCE_FILE} as file, min(if(${RUN_ID} ^@ ${literal(REPLAY_PREFIX)}, 0, ${SEQ})) as oldest
-    from (${parts.join(' union all ')}) group by 1`);
-  const oldest = new Map(found.map((row) => [row.file, row.oldest]));
-  return lost.filter(
-    ({ file = '', beforeSeq = Infinity }) => (oldest.get(file) ?? Infinity) < beforeSeq,
+  const rows = await discardedRows(context, content, 'range', [SOURCE_FILE]);
+  const found = await context.workspace.db.rows<{ file: string }>(
+    `select distinct ${SOURCE_FILE} as file from ${rows}`,
   );
+  const inRange = new Set(found.map(({ file }) => file));
+  return files.filter((file) => inRange.has(file));
 }

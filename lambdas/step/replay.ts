@@ -94,7 +94,7 @@ async function replay(
     record: ({ counts }) => ({
       operation: 'REPLAY',
       details: { runId, ...resultOf(counts) },
-      // With no receipt on top, a resume will not take the table back to before this.
+      // A resume that found its own receipt here could redo its load from an earlier version, and undo this.
       state: { receipt: undefined },
     }),
   });

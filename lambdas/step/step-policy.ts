@@ -7,7 +7,7 @@ import { withWarnings } from '../lake/receipts.ts';
 import type { Progress, Receipt } from '../lake/table-state.ts';
 import { historyAfter } from '../sources/history.ts';
 import { storedInputRows } from '../write/modes/modes.ts';
-import type { CommitRecord, Judged, PublishPolicy } from '../write/publish-rows.ts';
+import type { CommitRecord, GuardedBatch, PublishPolicy } from '../write/publish-rows.ts';
 import { targetOf } from '../write/write-context.ts';
 import type { StepWork } from './executor.ts';
 import type { Load, StepContext } from './load.ts';
@@ -23,16 +23,17 @@ export function stepPolicy(
   return {
     threshold: acceptBelowThreshold?.includes(entity.key) ? 'accept' : 'enforce',
     force,
-    goesOn: run.mode === 'validate',
+    continuesPastRefusals: run.mode === 'validate',
     input: inputName(context, load, work),
+    inputFile: work.read.files?.[0],
     draft: load.staged ? (work.next.done ? 'last' : 'more') : undefined,
     // Validate mode builds from nothing, which only for an overwrite is what a real run would do.
     protects: writeTraits(entity.write).replacesTable ? realTable : undefined,
     countsLoss: load.ranged,
-    record: async (judged) =>
-      commitRecord(context, load, work, judged, {
-        receipt: nextReceipt(context, load, work, judged, warnings),
-        progress: await withHistory(context, load, work, judged),
+    record: async (guarded) =>
+      commitRecord(context, load, work, guarded, {
+        receipt: nextReceipt(context, load, work, guarded, warnings),
+        progress: await withHistory(context, load, work, guarded),
       }),
   };
 }
@@ -47,21 +48,21 @@ function commitRecord(
   { entity, table, run, asOf }: StepContext,
   load: Load,
   { read, next }: StepWork,
-  judged: Judged,
+  guarded: GuardedBatch,
   { receipt, progress }: { receipt: Receipt; progress: Progress },
 ): CommitRecord {
-  const details = { runId: run.runId, step: receipt.steps, ...judged.counts };
+  const details = { runId: run.runId, step: receipt.steps, ...guarded.counts };
   // A skipped file is read only once its content has changed, and that ends the skip.
   const skippedFiles = table.state.skippedFiles.filter(({ key }) => !read.files?.includes(key));
   // Clearing a range of scd2's observations also changes the versions around it.
   const deletedBeyondRange =
-    load.deletedBeyondRange || judged.removedRows || writeTraits(entity.write).keepsVersions;
+    load.deletedBeyondRange || guarded.removedRows || writeTraits(entity.write).keepsVersions;
   const corrects = load.corrects || read.corrected || Boolean(read.retractedFiles?.length);
 
   if (load.staged && !next.done) {
     const { rereading, confirming, rangeReads } = next;
     const draft = {
-      content: { ...judged.content, progress },
+      content: { ...guarded.content, progress },
       receipt,
       ranged: load.ranged,
       discards: load.discards,
@@ -91,7 +92,7 @@ function nextReceipt(
   { entity, request }: StepContext,
   { receipt, ranged }: Load,
   { next, job }: StepWork,
-  { counts, findings, rowsLost }: Judged,
+  { counts, findings, rowsLost }: GuardedBatch,
   warnings: ReadonlySet<string>,
 ): Receipt {
   const total = sumCounts([receipt.counts, counts]);
@@ -116,8 +117,8 @@ function nextReceipt(
 async function withHistory(
   context: StepContext,
   load: Load,
-  { next: { progress } }: StepWork,
-  { content, counts }: Judged,
+  { read, next: { progress } }: StepWork,
+  { content, counts }: GuardedBatch,
 ): Promise<Progress> {
   if (!accumulatesResults(context.entity)) return progress;
   const before = load.content?.progress.history;
@@ -125,5 +126,11 @@ async function withHistory(
   if (load.ranged) return { ...progress, history: before };
   const stored = await storedInputRows(targetOf(context, content));
   const unaccounted = Math.max(0, stored - counts.rowsWritten - counts.rowsUnchanged);
-  return { ...progress, history: historyAfter(context.entity, before, unaccounted) };
+  return {
+    ...progress,
+    history: historyAfter(context.entity, before, {
+      unaccounted,
+      inputLostRows: read.inputLostRows,
+    }),
+  };
 }

@@ -1,10 +1,12 @@
 // Which rows lie in the range of a backfill.
 
-import { identifier, matchedIn, timestamp } from '../../pipeline/sql.ts';
+import { columnList, identifier, matchedIn, timestamp } from '../../pipeline/sql.ts';
 import type { Content } from '../lake/table-state.ts';
 import type { FileSet } from '../sql/file-set.ts';
 import { retypeHeldRows } from '../write/held-rows.ts';
 import { quarantineOf } from '../write/quarantine.ts';
+import { rowFiles, sideFiles } from '../write/stored-files.ts';
+import { targetOf } from '../write/write-context.ts';
 import type { StepContext } from './load.ts';
 
 /** True of a typed row in the range. A row with no time is outside it. */
@@ -42,4 +44,18 @@ export async function heldInRange(context: StepContext, content: Content): Promi
     `select distinct __raw.${identifier(column)} from ${relation} where ${inRange(context)}`,
   );
   return matchedIn(texts, [column], 'stored');
+}
+
+/** A query for some columns of the rows and tombstones in the range. */
+export async function keysInRange(
+  context: StepContext,
+  content: Content,
+  key: readonly string[],
+): Promise<string> {
+  const target = targetOf(context, content);
+  const parts = [
+    await scanRange(context, rowFiles(target)),
+    await scanRange(context, sideFiles(target)),
+  ];
+  return parts.map((rows) => `select ${columnList(key)} from ${rows}`).join(' union ');
 }

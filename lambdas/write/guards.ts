@@ -2,7 +2,7 @@
 
 import { type ErrorRecord, toErrorRecord } from '../../pipeline/error-record.ts';
 import { TableRuleError, UnsafeWriteError } from '../../pipeline/errors.ts';
-import { count, percent } from '../../pipeline/text.ts';
+import { count, percent, shellWord } from '../../pipeline/text.ts';
 import { dropsMissingKeys, writeTraits } from '../../pipeline/traits.ts';
 import type { Evidence } from './evidence.ts';
 import type { RuleTally } from './rules.ts';
@@ -16,16 +16,18 @@ export interface GuardPolicy {
   /** The user's `--force`, which lifts the delete guards. */
   readonly force?: boolean;
   /** Notes a refusal and goes on, so that validate mode runs every rule on all the input. */
-  readonly goesOn?: boolean;
+  readonly continuesPastRefusals?: boolean;
   /** Names the file or the pull, for a source whose empty input must not empty the table. */
   readonly input?: string;
+  /** A file of that input, which the user can skip. */
+  readonly inputFile?: string;
 }
 
 /** What the guards found, short of refusing the write. */
 export interface Findings {
   warned: boolean;
   acceptedBelowThreshold: boolean;
-  /** With `goesOn`, the first refusal. */
+  /** With `continuesPastRefusals`, the first refusal. */
   violation?: ErrorRecord;
 }
 
@@ -81,7 +83,7 @@ export class Guards {
     this.refuse(
       new UnsafeWriteError(
         `The write would remove ${rowsDeleted} of ${count(rowsBefore, 'row')}, and maxDeleteRatio is ${maxDeleteRatio}. It published nothing.`,
-        { suggestion: 'Check that the input is complete. If it is, run again with --force.' },
+        { suggestion: 'If those rows really are gone, run the same command again with --force.' },
       ),
     );
   }
@@ -91,22 +93,25 @@ export class Guards {
     this.refuseEmptyInput(`the table would lose its ${count(rowsBefore, 'row')}`);
   }
 
-  /** For a batch with no rows that changed the table. In a draft, later dates would hide that. */
+  /** For a batch with no rows that changed the table. Every step is checked, since a later snapshot brings the keys back. */
   judgeMissingKeys(): void {
     if (dropsMissingKeys(this.context.entity.write))
       this.refuseEmptyInput('whenMissing would take every key for gone');
   }
 
   private refuseEmptyInput(consequence: string): void {
-    const { input, force } = this.policy;
-    const { write } = this.context.entity;
+    const { input, inputFile, force } = this.policy;
+    const { key, write } = this.context.entity;
     if (!input || force || write.maxDeleteRatio !== undefined) return;
     const always = writeTraits(write).keepsRepeats
       ? ''
       : ', or set write.maxDeleteRatio to 1 to allow it always';
+    const skip = inputFile
+      ? ` To leave the file out: steplake skip ${key} ${shellWord(inputFile)}`
+      : '';
     this.refuse(
       new UnsafeWriteError(`${input} gave no rows, so ${consequence}. It published nothing.`, {
-        suggestion: `Check that the input is complete. If it is, run again with --force${always}.`,
+        suggestion: `Check that the input is complete. If it is, run again with --force${always}.${skip}`,
       }),
     );
   }
@@ -117,7 +122,7 @@ export class Guards {
   }
 
   private refuse(error: Error): void {
-    if (!this.policy.goesOn) throw error;
+    if (!this.policy.continuesPastRefusals) throw error;
     this.findings.violation ??= toErrorRecord(error);
   }
 }

@@ -1,6 +1,7 @@
-// In a replay, a held row beats a stored one of the same key and `orderBy` if it arrived later, and
-// a stored row's `_seq` says when that was. But a row that changed nothing keeps an older `_seq`, and
-// one that is released or read again gets a newer. So the held rows' own `__came_at` is adjusted.
+// In a replay, a held row beats a stored row with the same key and `orderBy` if it arrived later. The
+// stored row's `_seq` usually says when it arrived, but it misleads in two cases: a row that is sent
+// again unchanged keeps its old `_seq`, and a row that is released or rebuilt gets a new one. After
+// such a write, this moves the `__came_at` of the held rows to the right side of that `_seq`.
 
 import { SEQ } from '../../pipeline/names.ts';
 import { columnList, sameValues } from '../../pipeline/sql.ts';

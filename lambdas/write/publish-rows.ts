@@ -25,7 +25,7 @@ export interface WrittenBatch {
 /** Writes a batch, having shown its rows to the guards. Undefined means that there is none to write. */
 export type BatchWriter = (guards: Guards) => Promise<WrittenBatch | undefined>;
 
-export interface Judged extends WrittenBatch {
+export interface GuardedBatch extends WrittenBatch {
   readonly findings: Findings;
   /** How many fewer rows readers will see, where a guard needed to know. */
   readonly rowsLost: number;
@@ -42,7 +42,7 @@ export interface PublishPolicy extends GuardPolicy {
   /** Counts `rowsLost` even if no guard needs it. */
   readonly countsLoss?: boolean;
   /** What the commit records beside the rows. It is called last, and may throw to stop the commit. */
-  record(judged: Judged): Promise<CommitRecord> | CommitRecord;
+  record(guarded: GuardedBatch): Promise<CommitRecord> | CommitRecord;
 }
 
 export interface CommitRecord extends Pick<Change, 'operation' | 'details' | 'state'> {

@@ -25,6 +25,8 @@ export function startingContent(
   const timeReadings = Object.entries(entity.timeReadings)
     .filter(([column]) => !content || readsTimeAlike(entity, content, column))
     .map(([column, [current]]) => [column, current]);
+  const mixesDefinitions = content !== undefined && !followsOnly(entity, content);
+  const isUnknown = mixesDefinitions && !content.timeReadings;
   return {
     files: [],
     sideFiles: [],
@@ -38,8 +40,8 @@ export function startingContent(
     columns,
     partitionBy: entity.write.partitionBy.map((name) => findColumn(columns, name)?.name ?? name),
     layout: layoutOf(entity.write),
-    mixesDefinitions: content && !followsOnly(entity, content) ? true : undefined,
-    timeReadings: Object.fromEntries(timeReadings),
+    mixesDefinitions: mixesDefinitions || undefined,
+    timeReadings: isUnknown ? undefined : Object.fromEntries(timeReadings),
   };
 }
 

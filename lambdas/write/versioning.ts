@@ -18,8 +18,9 @@ export function versioned(
   const before = table.content;
   if (!before) return { ...content, generation: 0, dataSeq: table.nextSeq, changedAsOf: asOf };
 
-  const { generation, dataSeq, restores, backfilledBy, corrections } = before;
-  const kept = { ...content, generation, dataSeq, restores, backfilledBy, corrections };
+  const { generation, dataSeq, restores, backfilledBy, backfilledAfter, corrections } = before;
+  const marks = { generation, dataSeq, restores, backfilledBy, backfilledAfter, corrections };
+  const kept = { ...content, ...marks };
   if (!rowsDiffer(before, content))
     return { ...kept, changedAsOf: before.changedAsOf ?? before.asOf };
 
@@ -29,6 +30,7 @@ export function versioned(
     ...changed,
     generation: generation + 1,
     backfilledBy: removal.onlyInRange ? run.runId : undefined,
+    backfilledAfter: removal.onlyInRange ? dataSeq : undefined,
     corrections: removal.corrects ? (corrections ?? 0) + 1 : corrections,
   };
 }

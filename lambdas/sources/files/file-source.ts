@@ -59,7 +59,7 @@ export class FileSource implements Source {
     );
   }
 
-  async outdates({ content, rereading }: Draft): Promise<boolean> {
+  async changedUnder({ content, rereading }: Draft): Promise<boolean> {
     const { gone, replaced, manifest } = await this.wholeSurvey(content.progress);
     if (writeTraits(this.context.entity.write).replacesTable) return gone.length > 0;
     if (rereading && replaced.size > 0) return true;
@@ -82,13 +82,13 @@ export class FileSource implements Source {
       : undefined;
   }
 
-  async lostInputs(consumed: Progress, retaken: Progress = {}): Promise<LostInput[]> {
+  async lostInputs(consumed: Progress, readAgain: Progress = {}): Promise<LostInput[]> {
     const { content, state } = this.context.table;
     const replacesTable = content && writeTraits(content.layout).replacesTable;
     return lostFiles(await this.wholeSurvey(consumed), {
       keepsEarlierRows: this.plan.onReplacedFile === 'append' && !replacesTable,
       skipped: state.skippedFiles,
-      retaken: (await this.surveyor.manifest(retaken.manifests)).files,
+      readAgain: (await this.surveyor.manifest(readAgain.manifests)).files,
     });
   }
 
@@ -159,6 +159,12 @@ export class FileSource implements Source {
       // A snapshot with an unreadable part says nothing about which keys have vanished.
       snapshotDates: date && unreadable.size === 0 ? [date] : [],
       files: chosen.map(({ key }) => key),
+      filesReadBefore: entries
+        .filter(
+          ({ key, sha256 }) =>
+            published.get(key)?.sha256 === sha256 && !published.get(key)?.keptEarlierRows,
+        )
+        .map(({ key }) => key),
       retractedFiles: retracts ? replacedNow : [],
       filesSetAside: unreadable.size,
     };

@@ -5,6 +5,7 @@ import { HeaderFinder } from '../../../lambdas/sources/files/csv-header-finder.t
 import { utf8Of } from '../../../lambdas/sources/files/landed-file.ts';
 import { allCanonicalSql } from '../../../lambdas/sources/text/casts.ts';
 import { Database } from '../../../lambdas/sql/database.ts';
+import { LineFile } from '../../../lambdas/sql/line-file.ts';
 import { files, Project, range } from '../../support/project.ts';
 
 const columns = { id: 'bigint', amount: 'decimal(9,2)', day: 'date', note: 'string' };
@@ -94,6 +95,23 @@ test('streaming gives the rows, quarantine, counts and warnings of a table', asy
     rowsQuarantined: 15,
     warnings: ['4,001 rows broke the warning rule small.'],
   });
+});
+
+test('a disk that fills in mid-stream is tried again, and names the setting to raise', async () => {
+  const project = both({ retry: { attempts: 2, baseWaitSeconds: 0 } }).land({
+    'a.csv': csv([...plain(40_000), '2,-1,2026-01-01,a']),
+  });
+  const add = LineFile.prototype.add;
+  // Only the SQL function that collects failed rows writes their reasons.
+  vi.spyOn(LineFile.prototype, 'add').mockImplementation(function (line) {
+    if (line.includes('__reasons')) throw new Error('ENOSPC: no space left on device, write');
+    add.call(this, line);
+  });
+  const scans = watchScans();
+  const { error, attempts } = (await project.run({ select: ['streamed'] })).of('bronze:streamed');
+  expect(scans()).toMatchObject([{ into: 'parquet' }, { into: 'parquet' }]);
+  expect([error.name, attempts]).toEqual(['PipelineExecutionError', 2]);
+  expect(error.message).toContain('ephemeralStorageSize');
 });
 
 test('a file that proves unreadable in mid-stream leaves none of its rows', async () => {

@@ -225,3 +225,97 @@ describe('a merge whose key has rows on both sides of the range', () => {
     expect(await values(p)).toEqual([['fine'], ['oops']]);
   });
 });
+
+test('a backfill that must rebuild does not trust an extractor to have its past', async () => {
+  const rows = [
+    { id: 1, t: '2026-01-10 12:00' },
+    { id: 2, t: '2026-02-10 12:00' },
+  ];
+  const extract = ({ cursor }) => (cursor ? [] : [{ rows, cursor: 1 }]);
+  const pipeline = (more) => ({
+    bronze: {
+      a: pull(fail, {
+        columns: { id: 'bigint', t: 'timestamp' },
+        timeColumn: 't',
+        extract,
+        ...more,
+      }),
+    },
+  });
+  const p = new Project(pipeline({}));
+  await p.load();
+  await p.define(pipeline({ timeZone: 'Asia/Tokyo' })).load(FEBRUARY);
+  rows.shift();
+  const run = await p.define(pipeline({ timeZone: 'Europe/Oslo' })).run(FEBRUARY);
+  expect(run.of('bronze:a').error.message).toMatch(/lose 1 row.*--force/);
+});
+
+test('an extractor that reads the range and gives the present loses nothing', async () => {
+  let t = '2026-02-10';
+  const extract = (context) => ({ ...context }) && [[{ id: 1, t }]];
+  const p = new Project({
+    bronze: { a: pull(fail, { columns: { id: 'bigint', t: 'date' }, timeColumn: 't', extract }) },
+  });
+  await p.load();
+  t = '2026-03-10';
+  expect((await p.run(FEBRUARY)).of('bronze:a').error.message).toMatch(/lose 1 row.*--force/);
+});
+
+test('an incremental merge with no orderBy keeps the row that had won, on either side of the range', async () => {
+  const p = new Project({
+    ...timed('date'),
+    silver: {
+      b: sql('select id, t from bronze.a', {
+        incremental: 'bronze.a',
+        timeColumn: 't',
+        write: { mode: 'merge', key: 'id' },
+      }),
+    },
+  });
+  await p.land({ '1.csv': 'id,t\n1,2026-01-01\n2,2026-02-01' }).load();
+  await p.land({ '2.csv': 'id,t\n1,2026-02-02\n2,2026-03-02' }).load();
+  await p.load(FEBRUARY);
+  expect(await p.column('select t from silver.b')).toEqual(['2026-02-02', '2026-03-02']);
+});
+
+test('a table that does not know how its times were read compares them', async () => {
+  const p = new Project(timed('timestamp')).land({
+    'old.csv': 'id,t\n0,2025-01-01 00:00',
+    'a.csv': 'id,t\n1,2026-01-31 22:00',
+  });
+  await p.load();
+  const table = await p.table('bronze:a');
+  await table.commit({
+    operation: 'AS IN FORMAT 1',
+    publish: { ...table.content, timeReadings: undefined },
+  });
+  p.remove('landing/old.csv');
+  await p.define(timed('timestamp', { rules: { r: 'id >= 0' } })).load(FEBRUARY);
+  const run = await p.define(timed('timestamp', { timeZone: 'America/New_York' })).run(FEBRUARY);
+  expect(run.of('bronze:a').error.message).toMatch(/read differently.*old\.csv/);
+});
+
+test('a dependant that is behind its keyed input drops the key whose unread update a backfill takes back', async () => {
+  const write = { mode: 'merge', key: 'id', orderBy: 'rev' };
+  const pipeline = (rules) => ({
+    bronze: {
+      a: files(
+        { id: 'bigint', t: 'date', rev: 'bigint' },
+        { timeColumn: 't', threshold: 0, write, rules },
+      ),
+    },
+    silver: {
+      b: sql('select id, t, rev from bronze.a', {
+        incremental: 'bronze.a',
+        timeColumn: 't',
+        write,
+      }),
+    },
+  });
+  const p = new Project(pipeline('unchecked'));
+  await p.land({ 'a.csv': 'id,t,rev\n1,2026-01-05,1\n2,2026-01-06,1' }).load();
+  await p.land({ 'b.csv': 'id,t,rev\n1,2026-02-05,2' }).load({ select: ['a'] });
+  await p.define(pipeline({ not_first: 'id > 1' })).load(FEBRUARY);
+  expect(await ids(p)).toEqual([2]);
+  expect(await ids(p, 'silver.b')).toEqual([2]);
+});

@@ -91,7 +91,7 @@ test.each([
   ],
   [
     'a range of a table that was once read otherwise',
-    { run: RANGE, published: content({ mixesDefinitions: true }) },
+    { run: RANGE, published: content({ mixesDefinitions: true, timeReadings: {} }) },
     'rebuild',
   ],
   [
@@ -99,6 +99,7 @@ test.each([
     { run: RANGE, entity: entity({ source: joined }) },
     'rebuild',
   ],
+  ['a range of files in format 1', { run: RANGE, published: redefined() }, 'backfill'],
   ['an overwrite with nothing new', overwrite, 'nothing to do'],
   ['an overwrite in a backfill', { ...overwrite, run: RANGE }, 'overwrite'],
   [

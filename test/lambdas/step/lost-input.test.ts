@@ -84,6 +84,17 @@ describe('a file that was sent again with other rows', () => {
     expect(await ids(p)).toEqual([3]);
   });
 
+  test('stops no refresh of a merge while it has every key, as late as before', async () => {
+    const write = { mode: 'merge', key: 'id', orderBy: 'day' };
+    const p = new Project({ bronze: { a: files(COLUMNS, { write }) } });
+    await p.land({ 'export.csv': csv('1,2026-01-10') }).load();
+    await p.land({ 'export.csv': csv('1,2026-01-11', '2,2026-01-11') }).load(REFRESH);
+    for (const rows of [['2,2026-01-11'], ['1,2026-01-10', '2,2026-01-11']])
+      expect(await refusal(p.land({ 'export.csv': csv(...rows) }), REFRESH)).toContain(
+        '1 row from',
+      );
+  });
+
   test('stops a refresh when only its new content was skipped', async () => {
     const p = await sentTwice();
     await skipFile(p.deployment, (await p.deployment.plan()).entities[0], 'export.csv');
@@ -146,6 +157,18 @@ describe('a refresh of a source that gives only the present', () => {
     },
   );
 
+  test('needs --force for a key that its input drops in the same run, or beside a new rule', async () => {
+    const pipeline = (rules) => ({
+      bronze: { a: files({ id: 'bigint' }, OVERWRITE) },
+      silver: { b: sql('select id from bronze.a', { write: { mode: 'merge', key: 'id' }, rules }) },
+    });
+    const p = new Project(pipeline('unchecked'));
+    await p.land({ 'a.csv': 'id\n1\n2' }).load();
+    await refusal(p.land({ 'a.csv': 'id\n2\n3' }), REFRESH, 'silver:b');
+    await p.define(pipeline({ r: 'id > 0' })).load();
+    await refusal(p, { ...REFRESH, select: ['b'] }, 'silver:b');
+  });
+
   test('needs --force to drop a held row', async () => {
     let present = [1, 2];
     const p = new Project({
@@ -167,15 +190,13 @@ describe('a refresh of a source that gives only the present', () => {
     });
     const p = new Project(pipeline('true'));
     await p.load();
-    await p.define(pipeline('id > 1')).load();
-    await p.load(REFRESH);
+    await p.define(pipeline('id > 1')).load({ select: ['b'] });
+    await p.load({ ...REFRESH, select: ['b'] });
     expect(await ids(p, 'silver.b')).toEqual([2]);
 
     present = [3];
     await p.load();
-    expect(await refusal(p, REFRESH, 'silver:b')).toContain(
-      'what bronze.a gave in earlier runs (1 row)',
-    );
+    expect(await refusal(p, REFRESH, 'silver:b')).toContain('1 row that its inputs no longer give');
   });
 });
 

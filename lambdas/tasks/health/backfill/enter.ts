@@ -91,7 +91,7 @@ async function enter(
       operation: 'BACKFILL',
       details: { runId: context.request.run.runId, backfill: backfill?.id, ...outcome },
       content: { backfill: { batch, ...outcome } },
-      // With no receipt on top, a resume will not take the table back to before this.
+      // A resume that found its own receipt here could redo its load from an earlier version, and undo this.
       state: { receipt: undefined },
     };
   };
