@@ -140,8 +140,14 @@ async function requireFiles({ key, store, content }: Table): Promise<void> {
 
 function isAlreadyAs(now: Content, then: Content | undefined): boolean {
   if (!then) return now.definitionHash === NO_DEFINITION;
-  const essence = ({ dataSeq, progress, definitionHash }: Content): string =>
-    JSON.stringify([dataSeq, progress, definitionHash]);
+  // A backfill or a replay can change the quarantine or the tombstones, and no row of the table.
+  const essence = ({ dataSeq, progress, definitionHash, quarantine, sideFiles }: Content): string =>
+    JSON.stringify([
+      dataSeq,
+      progress,
+      definitionHash,
+      [...quarantine, ...sideFiles].map(keyOfFile),
+    ]);
   return essence(now) === essence(then);
 }
 

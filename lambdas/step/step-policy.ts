@@ -27,6 +27,7 @@ export function stepPolicy(
     input: inputName(context, load, work),
     inputFile: work.read.files?.[0],
     draft: load.staged ? (work.next.done ? 'last' : 'more') : undefined,
+    draftHasRead: load.staged && load.receipt.counts.rowsRead > 0,
     // Validate mode builds from nothing, which only for an overwrite is what a real run would do.
     protects: writeTraits(entity.write).replacesTable ? realTable : undefined,
     countsLoss: load.ranged,

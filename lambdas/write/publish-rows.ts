@@ -37,6 +37,8 @@ export interface PublishPolicy extends GuardPolicy {
    * puts all that was built in the table's place.
    */
   readonly draft?: 'more' | 'last';
+  /** Whether earlier steps of the draft read rows, so that its input is not an empty one. */
+  readonly draftHasRead?: boolean;
   /** The table whose rows the delete guards protect. @default the one written to */
   readonly protects?: Table;
   /** Counts `rowsLost` even if no guard needs it. */
@@ -95,16 +97,17 @@ async function judgeLoss(
   context: WriteContext,
   guards: Guards,
   written: WrittenBatch,
-  { draft, protects = context.table, countsLoss }: PublishPolicy,
+  { draft, draftHasRead, protects = context.table, countsLoss }: PublishPolicy,
 ): Promise<number> {
   const { content, store } = protects;
-  const isGuarded = context.entity.write.maxDeleteRatio !== undefined || written.empty;
+  const inputIsEmpty = written.empty && !draftHasRead;
+  const isGuarded = context.entity.write.maxDeleteRatio !== undefined || inputIsEmpty;
   if (!content || !(isGuarded || countsLoss)) return 0;
 
   const before = await liveRows({ ...targetOf(context, content), store });
   const after = await liveRows(targetOf(context, written.content));
   const lost = draft ? Math.max(0, before - after) : written.counts.rowsDeleted;
   guards.judgeDeletion(lost, before);
-  if (written.empty && before > 0 && after === 0) guards.judgeEmptying(before);
+  if (inputIsEmpty && before > 0 && after === 0) guards.judgeEmptying(before);
   return lost;
 }

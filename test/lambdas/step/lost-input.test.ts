@@ -200,7 +200,29 @@ describe('a refresh of a source that gives only the present', () => {
   });
 });
 
+test('a restore brings back held rows that a forced backfill dropped', async () => {
+  let present = [{ id: -1, day: '2026-01-05' }];
+  const options = { columns: COLUMNS, timeColumn: 'day', rules: { r: 'id > 0' }, threshold: 0 };
+  const p = new Project({ bronze: { a: pull(fail, { ...options, extract: () => [present] }) } });
+  await p.load();
+  present = [];
+  const { runId } = await p.load({ ...JANUARY, force: true });
+  expect(await ids(p, 'quarantine.bronze_a')).toEqual([]);
+  await restoreTables(p.deployment, { before: runId }, async () => {});
+  expect(await ids(p, 'quarantine.bronze_a')).toHaveLength(1);
+});
+
 describe('an empty input', () => {
+  test('is not what a refresh has when only its last step is empty', async () => {
+    const pipeline = (rules) => ({
+      bronze: { a: files({ id: 'bigint' }, { rules, threshold: 0, step: { maxFiles: 1 } }) },
+    });
+    const p = new Project(pipeline('unchecked')).land({ 'a.csv': 'id\n1', 'b.csv': '' });
+    await p.load();
+    await p.define(pipeline({ r: 'id > 1' })).load(REFRESH);
+    expect(await ids(p)).toEqual([]);
+  });
+
   const KEYED = { key: 'id', orderBy: '_snapshot_date' };
   test.each([
     { mode: 'merge', whenMissing: 'delete', ...KEYED },
