@@ -1,0 +1,49 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { playSeeds } from './sequences.ts';
+import { FAMILIES } from './slices.ts';
+
+// One sequence for each source. After a change to the generators, another first seed may be needed
+// to meet every kind of operation in so few.
+const FIRST_SEED = 0;
+const SEEDS = FAMILIES.map((_, index) => FIRST_SEED + index);
+// npm run test:model shrinks further.
+const MAX_SHRINKS = 20;
+
+const OPERATIONS = [
+  'land',
+  're-send',
+  'archive',
+  'gain rows',
+  'lose rows',
+  'hand over',
+  'tighten',
+  'loosen',
+  'set dateFormat',
+  'set timeZone',
+  'rename',
+  'run',
+  'backfill',
+  'refresh',
+  'resume',
+  'replay',
+  'skip',
+  'restore',
+  'maintain',
+];
+
+test('after any operations, every table and quarantine is as the oracle allows', {
+  timeout: 600_000,
+}, async () => {
+  // A checkpoint that an injected fault strikes is only warned of.
+  const quiet = vi.spyOn(console, 'warn').mockImplementation(() => {});
+  onTestFinished(() => quiet.mockRestore());
+
+  const tally = await playSeeds(SEEDS, MAX_SHRINKS, (report) => expect.fail(report));
+
+  const kindsOf = (topic: string) => Object.keys(tally.topics[topic] ?? {});
+  expect(kindsOf('sequences')).toHaveLength(FAMILIES.length);
+  expect(kindsOf('operations')).toEqual(expect.arrayContaining(OPERATIONS));
+  expect(kindsOf('injected faults').sort()).toEqual(['bad file', 'extractor', 'reply', 'write']);
+  expect(tally.total('with --force')).toBeGreaterThan(0);
+  expect(tally.total('refusals')).toBeGreaterThan(tally.total('cautious refusals'));
+});

@@ -1,0 +1,129 @@
+// Declares the entities of a world as a user would.
+import { type Entity, isKeyed, readsFiles } from './slices.ts';
+import type { World } from './world.ts';
+
+const TYPES = {
+  id: 'bigint',
+  seen: 'timestamp',
+  status: 'string',
+  rev: 'bigint',
+  doc: 'json',
+};
+
+/** `beforePage` is called with the entity's name before an extractor gives a page, and may throw. */
+export function declarePipeline(world: World, beforePage: (name: string) => void) {
+  const layers = { bronze: {}, silver: {}, gold: {} };
+  for (const entity of world.entities) {
+    const { name } = entity;
+    layers[entity.layer][world.declaredName(name)] = withoutUndefined({
+      ...sourceOf(entity, world, () => beforePage(name)),
+      write: writeOf(entity),
+      rules: rulesOf(world.settings[name].rejects),
+      threshold: entity.threshold,
+      timeColumn: entity.timed ? 'seen' : undefined,
+      renamedFrom: world.renamed.has(name) ? name : undefined,
+    });
+  }
+  return layers;
+}
+
+/** The pipeline that hands an entity its versions. */
+export function declarePublisher(entity: Entity, rows, subscriberFolder: string) {
+  const table = {
+    async *extract() {
+      yield rows;
+    },
+    columns: typesOf(entity),
+    write: { mode: 'overwrite' },
+    rules: 'unchecked',
+  };
+  return {
+    name: entity.name,
+    bronze: { table },
+    handoffs: { table: { table: 'bronze.table', to: 'test', project: subscriberFolder } },
+  };
+}
+
+function sourceOf(entity: Entity, world: World, beforePage: () => void) {
+  const { name, source, smallSteps } = entity;
+  const feed = world.feeds[name];
+  if (readsFiles(entity)) {
+    const { dateFormat, timeZone } = world.settings[name];
+    return {
+      files: `${name}/*.csv`,
+      columns: typesOf(entity),
+      snapshot: source === 'snapshots' || undefined,
+      onReplacedFile: entity.replacesFiles ? 'replace' : undefined,
+      step: smallSteps ? { maxFiles: 1 } : undefined,
+      dateFormat,
+      timeZone,
+    };
+  }
+  if (source === 'cursor') {
+    return {
+      async *extract({ cursor = 0, from, to }) {
+        const isWanted = ({ seen }) => {
+          const time = new Date(`${seen}Z`);
+          return !(time < from) && !(time >= to);
+        };
+        for (let page = cursor; page < feed.inputs.length; page++) {
+          beforePage();
+          yield { rows: feed.inputs[page].rows.filter(isWanted), cursor: page + 1 };
+        }
+      },
+      columns: typesOf(entity),
+      step: smallSteps ? { maxPages: 1 } : undefined,
+    };
+  }
+  if (source === 'pull') {
+    return {
+      async *extract() {
+        for (const row of feed.inputs[0].rows) {
+          beforePage();
+          yield [row];
+        }
+      },
+      columns: typesOf(entity),
+    };
+  }
+  if (source === 'handoff') return { handoff: `${name}.table`, columns: typesOf(entity) };
+
+  const table = `${world.entity(entity.reads).layer}.${world.declaredName(entity.reads)}`;
+  const incremental = entity.incremental ? table : undefined;
+  if (source === 'sql') return { sql: `select ${entity.columns} from ${table}`, incremental };
+  return {
+    reads: [table],
+    async *transform({ read }) {
+      for await (const batch of read(table))
+        yield batch.map((row) => Object.fromEntries(entity.columns.map((one) => [one, row[one]])));
+    },
+    columns: typesOf(entity),
+    incremental,
+  };
+}
+
+function writeOf(entity: Entity) {
+  const whenMissing = entity.mode === 'scd2' ? 'close' : 'delete';
+  return withoutUndefined({
+    mode: entity.mode,
+    key: isKeyed(entity) ? entity.key : undefined,
+    orderBy: entity.orderBy,
+    deleteWhen: entity.deleteWhen ? "status = 'gone'" : undefined,
+    whenMissing: entity.whenMissing ? whenMissing : undefined,
+    maxDeleteRatio: entity.maxDeleteRatio,
+    partitionBy: entity.partitioned ? ['status'] : undefined,
+  });
+}
+
+function rulesOf(rejects: readonly string[]) {
+  if (rejects.length === 0) return 'unchecked';
+  return { known_status: `status not in (${rejects.map((status) => `'${status}'`)})` };
+}
+
+function typesOf({ columns }: Entity) {
+  return Object.fromEntries(columns.map((name) => [name, TYPES[name]]));
+}
+
+function withoutUndefined(options: object) {
+  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+}

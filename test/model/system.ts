@@ -1,0 +1,153 @@
+// The real pipeline, driven as the command line drives it, with faults on demand.
+import { rmSync } from 'node:fs';
+import { skipFile } from '../../lambdas/sources/files/skip-file.ts';
+import { maintainTables } from '../../ops/maintain.ts';
+import { replayEntity } from '../../ops/replay.ts';
+import { restoreTables } from '../../ops/restore.ts';
+import { findEntity } from '../../pipeline/selection.ts';
+import { Project } from '../support/project.ts';
+import { declarePipeline, declarePublisher } from './pipeline.ts';
+import { readTable } from './read-table.ts';
+import type { Entity } from './slices.ts';
+import type { Input, World } from './world.ts';
+
+export interface Fault {
+  readonly entity: string;
+  /** A write fails before it lands, or lands and loses its reply; or the extractor throws. */
+  readonly kind: 'write' | 'reply' | 'extractor';
+  /** How many of the entity's writes or pages succeed first. */
+  readonly after: number;
+}
+
+const WRITES = ['create', 'put', 'upload', 'copy', 'delete', 'deleteFolder'];
+
+export class System {
+  /** Whether the fault of the latest operation was reached. */
+  struck = false;
+  private fault: Fault | undefined;
+  private callsLeft = 0;
+  private readonly project = new Project({ bronze: {} });
+  private readonly publishers = new Map<string, Project>();
+  private readonly runIds: string[] = [];
+
+  constructor(private readonly world: World) {
+    this.project.wrapLake = (lake) => this.faulty(lake);
+  }
+
+  /** Writes a CSV file. Blank lines at its end keep it distinct from earlier contents of that name. */
+  land({ name, columns }: Entity, file: Input) {
+    const quoted = (value) => `"${String(value).replaceAll('"', '""')}"`;
+    const lines = file.rows.map((row) => columns.map((column) => quoted(row[column])).join());
+    const earlier = this.world.feeds[name].sent.filter((sent) => sent.name === file.name);
+    const isFirstEmpty = earlier.find(({ rows, unreadable }) => !rows[0] && !unreadable) === file;
+    const text = file.unreadable ? 'not,the\nheader,wanted' : [columns.join(), ...lines].join('\n');
+    const content = isFirstEmpty ? '' : text + '\n'.repeat(earlier.indexOf(file) + 1);
+    this.project.land({ [`${name}/${file.name}`]: content });
+  }
+
+  archive({ name }: Entity, file: Input) {
+    this.project.remove(`landing/${name}/${file.name}`);
+  }
+
+  async handOver(entity: Entity, { rows }: Input) {
+    const publisher = this.publishers.get(entity.name) ?? new Project({ bronze: {} });
+    this.publishers.set(entity.name, publisher);
+    // The publisher opens the subscriber's ledger, which one process cannot hold twice.
+    await this.project.deployment.close();
+    await publisher.define(declarePublisher(entity, rows, this.project.folder)).load();
+  }
+
+  /** Starts the run of this number, or resumes it. Gives each entity's part of the summary. */
+  async run({ number, resumes, select, mode, range, force }, fault?: Fault) {
+    const scope = { select: select?.map((name) => this.keyOf(name)), mode, ...range };
+    const options = resumes ? { resume: this.runIds[number] } : scope;
+    this.prepare(fault);
+    const summary = await this.project.run({ ...options, force });
+    this.runIds[number] = summary.runId;
+    return Object.fromEntries(
+      this.world.entities.map(({ name }) => [name, summary.of(this.keyOf(name))]),
+    );
+  }
+
+  replay(name: string, force: boolean, fault?: Fault) {
+    return replayEntity(this.prepare(fault), this.keyOf(name), { force, log: () => {} });
+  }
+
+  restore(run: number, select: readonly string[] | undefined, fault?: Fault) {
+    const request = { before: this.runIds[run], select: select?.map((name) => this.keyOf(name)) };
+    return restoreTables(this.prepare(fault), request, async () => {});
+  }
+
+  maintain(retentionHours: number, fault?: Fault) {
+    return maintainTables(this.prepare(fault), { retentionHours });
+  }
+
+  async skip(name: string, file: Input, fault?: Fault) {
+    const deployment = this.prepare(fault);
+    const entity = findEntity(await deployment.plan(), this.keyOf(name));
+    return skipFile(deployment, entity, `${name}/${file.name}`);
+  }
+
+  /** Every table that has been built. A renamed one has its old name until something moves it. */
+  async read() {
+    const tables = {};
+    for (const entity of this.world.entities) {
+      const { name, layer } = entity;
+      let table = await this.project.table(this.keyOf(name));
+      if (!table.content) table = await this.project.table(`${layer}:${name}`);
+      if (table.content) tables[name] = await readTable(entity, table);
+    }
+    return tables;
+  }
+
+  /** Frees the disk at once, as one test plays many sequences. */
+  async close() {
+    for (const project of [this.project, ...this.publishers.values()]) {
+      await project.deployment.close();
+      rmSync(project.folder, { recursive: true, force: true });
+    }
+  }
+
+  private keyOf(name: string) {
+    return `${this.world.entity(name).layer}:${this.world.declaredName(name)}`;
+  }
+
+  /** Declares the pipeline as it now is, sets the fault, and gives a deployment that suffers it. */
+  private prepare(fault: Fault | undefined) {
+    this.fault = fault;
+    this.callsLeft = fault?.after;
+    this.struck = false;
+    const beforePage = (name: string) => {
+      if (fault?.kind === 'extractor' && fault.entity === name && this.strikes()) throw outage();
+    };
+    const { deployment } = this.project.define(declarePipeline(this.world, beforePage));
+    return Object.assign(Object.create(deployment), { lake: this.faulty(deployment.lake) });
+  }
+
+  private faulty(lake) {
+    const { fault } = this;
+    if (!fault || fault.kind === 'extractor') return lake;
+    const ownFile = new RegExp(`/${fault.entity}(_v2)?/`);
+    const wrap =
+      (method: string) =>
+      async (key, ...rest) => {
+        if (!ownFile.test(String(key)) || !this.strikes()) return lake[method](key, ...rest);
+        if (fault.kind === 'reply') await lake[method](key, ...rest);
+        throw outage();
+      };
+    return Object.assign(
+      Object.create(lake),
+      Object.fromEntries(WRITES.map((method) => [method, wrap(method)])),
+    );
+  }
+
+  private strikes() {
+    const isDue = this.callsLeft-- === 0;
+    this.struck ||= isDue;
+    return isDue;
+  }
+}
+
+function outage() {
+  return Object.assign(new Error('The service is down.'), { name: 'Outage' });
+}
