@@ -55,19 +55,21 @@ interface Serialized {
 
 /** DuckDB's own parser, so that the compiler reads SQL exactly as the worker will. */
 export class SqlParser {
+  /** Opening a database costs more than a compile, and this one never holds anything. */
+  private static instance: Promise<DuckDBInstance> | undefined;
+
   private constructor(private readonly connection: DuckDBConnection) {}
 
   static async use<Result>(work: (parser: SqlParser) => Promise<Result>): Promise<Result> {
-    const instance = await DuckDBInstance.create(':memory:', {
+    SqlParser.instance ??= DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',
       threads: '1',
     });
-    const connection = await instance.connect();
+    const connection = await (await SqlParser.instance).connect();
     try {
       return await work(new SqlParser(connection));
     } finally {
       connection.closeSync();
-      instance.closeSync();
     }
   }
 

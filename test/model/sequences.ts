@@ -1,8 +1,6 @@
 // Draws a sequence from a seed, plays it, and shrinks it if it fails.
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
-import { vi } from 'vitest';
-import { SqlParser } from '../../compiler/sql-parser.ts';
 import { oneOf, pick } from './command.ts';
 import { firstInputs, setRule, supply } from './edits.ts';
 import { operationsFor, playRun } from './operations.ts';
@@ -108,19 +106,11 @@ async function playSeed(seed: number, tally: Tally, maxShrinks: number) {
 }
 
 /** Plays the seeds in turn, hands each failure's report to `onFailure`, and says what it played. */
-export function playSeeds(seeds: readonly number[], maxShrinks: number, onFailure) {
-  return SqlParser.use(async (parser) => {
-    // Each operation compiles the pipeline, and opening a parser is most of what that costs.
-    const sharing = vi.spyOn(SqlParser, 'use').mockImplementation((work) => work(parser));
-    const tally = new Tally();
-    try {
-      for (const seed of seeds) {
-        const report = await playSeed(seed, tally, maxShrinks);
-        if (report) onFailure(report, seed);
-      }
-    } finally {
-      sharing.mockRestore();
-    }
-    return tally;
-  });
+export async function playSeeds(seeds: readonly number[], maxShrinks: number, onFailure) {
+  const tally = new Tally();
+  for (const seed of seeds) {
+    const report = await playSeed(seed, tally, maxShrinks);
+    if (report) onFailure(report, seed);
+  }
+  return tally;
 }
