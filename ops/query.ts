@@ -4,14 +4,15 @@ import { DeltaLog } from '../lambdas/lake/delta-log.ts';
 import { Table } from '../lambdas/lake/table.ts';
 import { listRuns, RunRecords } from '../lambdas/ledger/run-records.ts';
 import { FileSet } from '../lambdas/sql/file-set.ts';
-import { emptyRelation, visibleColumns } from '../lambdas/sql/types.ts';
-import { defineView } from '../lambdas/sql/views.ts';
+import { visibleColumns } from '../lambdas/sql/types.ts';
+import type { View } from '../lambdas/sql/views.ts';
+import { defineEmptyView, defineViews, tableView } from '../lambdas/sql/views.ts';
 import { Workspace } from '../lambdas/sql/workspace.ts';
 import { quarantineOf } from '../lambdas/write/quarantine.ts';
 import type { Row } from '../pipeline/definition.ts';
 import { PipelineConfigurationError, SqlError } from '../pipeline/errors.ts';
 import { type EntityKey, isEntityKey, quarantineName, tableName } from '../pipeline/names.ts';
-import { columnList, identifier } from '../pipeline/sql.ts';
+import { identifier } from '../pipeline/sql.ts';
 import { didYouMean } from '../pipeline/text.ts';
 import type { Deployment } from './deployment.ts';
 import { defineProvenanceTable } from './provenance-table.ts';
@@ -67,19 +68,19 @@ export async function queryLake(
     for (const name of names) await OPS_TABLES.get(name)?.(workspace, deployment);
     if (wanted.length === 0 && !names.some((name) => OPS_TABLES.has(name)))
       await defineCatalog(workspace, deployment);
+    const views: View[] = [];
     for (const { key, quarantine } of wanted) {
       const { store, content } = await versionOf(await Table.open(deployment.lake, key), options);
       if (!content) throw await unknownTable(deployment, tableName(key));
-      const files = quarantine
-        ? quarantineOf(workspace, store, content)
-        : FileSet.ofRows(workspace, store, content);
-      const [relation, columns] = [await files.scan(), visibleColumns(files.layout.columns)];
-      if (quarantine) {
-        await workspace.db.run(
-          `create view quarantine.${identifier(quarantineName(key))} as select ${columnList(columns)} from ${relation}`,
-        );
-      } else await defineView(workspace.db, key, { relation, columns });
+      const held = quarantineOf(workspace, store, content);
+      const name = `quarantine.${identifier(quarantineName(key))}`;
+      views.push(
+        quarantine
+          ? { name, files: held, columns: visibleColumns(held.layout.columns) }
+          : tableView(key, FileSet.ofRows(workspace, store, content)),
+      );
     }
+    await defineViews(workspace, views, [sql]);
     return workspace.db.result(sql);
   });
 }
@@ -121,7 +122,7 @@ async function defineCatalog(workspace: Workspace, deployment: Deployment): Prom
   for (const key of await recentEntities(deployment)) {
     const { content, state } = await Table.open(deployment.lake, key);
     const columns = state.movedTo ? undefined : content?.columns;
-    if (columns) await defineView(workspace.db, key, { relation: emptyRelation(columns), columns });
+    if (columns) await defineEmptyView(workspace.db, key, columns);
   }
 }
 

@@ -54,6 +54,7 @@ const COLUMNS = {
   accepted_below_threshold: 'boolean',
   error_name: 'varchar',
   error_message: 'varchar',
+  bytes_fetched: 'bigint',
 };
 
 /** Creates `ops.runs`: one row per entity per pass. */
@@ -84,6 +85,6 @@ function toRows({ runId, pass, mode, asOf, status: runStatus, entities }: RunSum
     errorMessage: error?.message,
     ...entity,
     // A skipped entity's summary repeats an earlier pass's rows, which a sum must count once.
-    ...(entity.status === 'skipped' && NO_ROWS),
+    ...(entity.status === 'skipped' && { ...NO_ROWS, bytesFetched: 0 }),
   }));
 }

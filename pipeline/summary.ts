@@ -97,6 +97,8 @@ export interface EntitySummary extends RowCounts, TaskReport {
   /** A percentage, or null when no row was read. */
   readonly passRate: number | null;
   readonly rowsPerSecond: number;
+  /** What its committed steps read of landing files and of tables' data files. Spark's reads are not counted. */
+  readonly bytesFetched: number;
   /** Absent when the rules were not reached. */
   readonly quality?: Quality;
   /** Absent, as is `writeMode`, where it builds no table. */

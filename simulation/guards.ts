@@ -19,6 +19,7 @@ export function guardStore(store: ObjectStore, guard: Guard): ObjectStore {
     list: (prefix, startAfter) => guard.read(() => store.list(prefix, startAfter)),
     folders: (prefix) => guard.read(() => store.folders(prefix)),
     get: (key) => guard.read(() => store.get(key)),
+    getRange: (key, start, end) => guard.read(() => store.getRange(key, start, end)),
     open: (object) => guard.read(() => store.open(object)),
     download: (key, path) => guard.read(() => store.download(key, path)),
     create: (key, body) => write(key, () => store.create(key, body), true),

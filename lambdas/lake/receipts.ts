@@ -33,6 +33,7 @@ export function loadReport(
   const skippedFiles = state.skippedFiles.slice(-100).map(({ key }) => key);
   return {
     counts: receipt?.counts ?? NO_ROWS,
+    bytesFetched: receipt?.bytesFetched,
     dataVersion: position && `${position.tableId}/${position.seq}`,
     quality: receipt?.quality,
     spark: receipt?.spark,

@@ -27,6 +27,8 @@ export class TableFolders implements ObjectStore {
 
   locate: ObjectStore['locate'] = (key) => this.lake.locate(this.lakeKey(key));
   get: ObjectStore['get'] = (key) => this.lake.get(this.lakeKey(key));
+  getRange: ObjectStore['getRange'] = (key, start, end) =>
+    this.lake.getRange(this.lakeKey(key), start, end);
   open: ObjectStore['open'] = (object) =>
     this.lake.open({ ...object, key: this.lakeKey(object.key) });
   create: ObjectStore['create'] = (key, body) => this.lake.create(this.lakeKey(key), body);

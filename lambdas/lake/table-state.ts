@@ -146,6 +146,7 @@ export interface Receipt {
   /** Where that version is instead, when the table has been renamed since. */
   readonly formerBase?: { readonly table: EntityKey; readonly version: number };
   readonly counts: RowCounts;
+  readonly bytesFetched?: number;
   readonly quality: Quality;
   readonly warnings: readonly string[];
   readonly acceptedBelowThreshold?: boolean;

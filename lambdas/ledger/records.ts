@@ -73,6 +73,7 @@ export interface AttemptFailure {
 /** What a run has done to a table, as read from the table's own receipts. */
 export interface LoadReport extends TaskReport {
   readonly counts: RowCounts;
+  readonly bytesFetched?: number;
   /** Changes whenever the table's rows do. Absent while there is no table. */
   readonly dataVersion?: string;
   readonly quality?: Quality;

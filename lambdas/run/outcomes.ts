@@ -19,6 +19,7 @@ export async function recordSkip(
 ): Promise<Outcome> {
   const {
     counts = NO_ROWS,
+    bytesFetched,
     warnings = [],
     dataVersion,
     quality,
@@ -34,6 +35,7 @@ export async function recordSkip(
     attempts: 0,
     finishedAt: new Date().toISOString(),
     counts,
+    bytesFetched,
     dataVersion,
     ...(why.reason === 'checkpoint'
       ? { warnings, quality, acceptedBelowThreshold, skippedFiles, handoff }

@@ -1,4 +1,5 @@
 // What an entity's table will look like, worked out from the definition alone.
+
 import { SNAPSHOT_DATE } from '../../pipeline/names.ts';
 import type { EntityPlan, Plan, SourcePlan } from '../../pipeline/plan.ts';
 import { selectEntities } from '../../pipeline/selection.ts';
@@ -7,7 +8,7 @@ import { alreadyTyped, type Batch, SOURCE_FILE_COLUMN } from '../sql/batch.ts';
 import { runQuery } from '../sql/run-query.ts';
 import { tableColumns } from '../sql/table-schema.ts';
 import { declaredColumn, emptyRelation } from '../sql/types.ts';
-import { defineView } from '../sql/views.ts';
+import { defineEmptyView } from '../sql/views.ts';
 import type { Workspace } from '../sql/workspace.ts';
 
 export type Shapes = Map<string, readonly Column[]>;
@@ -39,7 +40,7 @@ export async function defineEmpty(
 ): Promise<void> {
   for (const key of keys) {
     const columns = shapes.get(key) ?? [];
-    await defineView(workspace.db, key, { relation: emptyRelation(columns), columns }, lineage);
+    await defineEmptyView(workspace.db, key, columns, lineage);
   }
 }
 

@@ -3,9 +3,10 @@ import { type EntityKey, tableName } from '../../pipeline/names.ts';
 import type { NodePlan } from '../../pipeline/plan.ts';
 import { entityOf, type Plan } from '../../pipeline/plan.ts';
 import type { Table } from '../lake/table.ts';
+import { FileSet } from '../sql/file-set.ts';
 import { Relation } from '../sql/relation.ts';
-import { emptyRelation } from '../sql/types.ts';
-import { defineView } from '../sql/views.ts';
+import type { View } from '../sql/views.ts';
+import { tableView } from '../sql/views.ts';
 import type { Workspace } from '../sql/workspace.ts';
 import { declaredShape } from './declared-shape.ts';
 
@@ -36,13 +37,15 @@ export class Inputs {
     return Promise.all(this.pinned.values());
   }
 
-  /** Makes the tables' names stand for their rows. */
-  async define(keys: readonly EntityKey[], lineage?: readonly string[]): Promise<void> {
+  /** The tables as views for `defineViews`. One that has not been built is empty, where that is allowed. */
+  async views(keys: readonly EntityKey[], lineage?: readonly string[]): Promise<View[]> {
+    const views: View[] = [];
     for (const key of keys) {
-      const columns = await this.columnsOf(key);
-      const relation = (await (await this.relation(key))?.scan()) ?? emptyRelation(columns);
-      await defineView(this.workspace.db, key, { relation, columns }, lineage);
+      const { store, content } = await this.table(key);
+      const stored = content ?? { columns: await this.columnsOf(key), partitionBy: [], files: [] };
+      views.push(tableView(key, FileSet.ofRows(this.workspace, store, stored), lineage));
     }
+    return views;
   }
 
   async columnsOf(key: EntityKey): ReturnType<typeof declaredShape> {

@@ -6,11 +6,11 @@ import { entityOf, type SqlSourcePlan, type TransformSourcePlan } from '../../pi
 import { columnList, viewName } from '../../pipeline/sql.ts';
 import { listSome } from '../../pipeline/text.ts';
 import { accumulatesResults, isDated, writeTraits } from '../../pipeline/traits.ts';
-import type { Draft, Position, Progress } from '../lake/table-state.ts';
+import type { Draft, Progress } from '../lake/table-state.ts';
 import type { Batch } from '../sql/batch.ts';
 import { runQuery } from '../sql/run-query.ts';
 import { findColumn } from '../sql/types.ts';
-import { defineView } from '../sql/views.ts';
+import { defineViews } from '../sql/views.ts';
 import { requireIterable, unpack } from './extract-source.ts';
 import { holdsHistory } from './history.ts';
 import type { InputRemoval, InputTable } from './positions.ts';
@@ -64,24 +64,38 @@ export class TableSource implements Source {
 
   async next({ consumed, upTo }: ReadRequest): Promise<SourceRead> {
     const { reads, incremental, lineage } = this.plan;
-    const { inputs } = this.context;
+    const { inputs, workspace, entity } = this.context;
+    const { maxBytes } = entity.step;
     const present = await this.present();
     const end = incremental && (await this.positionsIn(upTo ?? present))?.[incremental];
     const start = incremental && (await this.positionsIn(consumed))?.[incremental];
-    await inputs.define(
-      reads.filter((key) => !end || key !== incremental),
-      lineage,
+    const changes =
+      end &&
+      (await (await inputs.relation(incremental))?.changesSince(start, { upTo: end, maxBytes }));
+    const views = (await inputs.views(reads, lineage)).map((view, index) =>
+      changes && reads[index] === incremental
+        ? { ...view, files: changes.files, condition: changes.condition }
+        : view,
+    );
+    const dated = await this.datedInput();
+    const datesQuery = dated ? [`select ${SNAPSHOT_DATE} from ${viewName(dated)}`] : [];
+    // A transform may read anything of its inputs.
+    await defineViews(
+      workspace,
+      views,
+      this.plan.kind === 'sql' ? [this.plan.sql, ...datesQuery] : undefined,
     );
 
-    const reached = end && (await this.defineNewRows(incremental, start, end));
+    const reached = changes?.reached;
     return {
       ...(await this.facts()),
       batch: await this.compute(),
-      progress: reached
-        ? { ...present, positions: { ...present.positions, [incremental]: reached } }
-        : present,
+      progress:
+        incremental && reached
+          ? { ...present, positions: { ...present.positions, [incremental]: reached } }
+          : present,
       done: reached?.seq === end?.seq,
-      snapshotDates: await this.snapshotDatesRead(),
+      snapshotDates: dated && (await snapshotDatesIn(workspace, viewName(dated))),
     };
   }
 
@@ -158,14 +172,13 @@ export class TableSource implements Source {
     });
   }
 
-  /** Taken from the input, as a snapshot is complete even when the query keeps none of its rows. */
-  private async snapshotDatesRead(): Promise<string[] | undefined> {
-    const { entity, inputs, workspace } = this.context;
+  /** The input that gives the snapshot dates, as a snapshot is complete even when the query keeps none of its rows. */
+  private async datedInput(): Promise<EntityKey | undefined> {
+    const { entity, inputs } = this.context;
     const { incremental } = this.plan;
     if (!incremental || !isDated(entity.write)) return undefined;
-    if (!findColumn((await inputs.table(incremental)).content?.columns ?? [], SNAPSHOT_DATE))
-      return undefined;
-    return snapshotDatesIn(workspace, viewName(incremental));
+    const { content } = await inputs.table(incremental);
+    return findColumn(content?.columns ?? [], SNAPSHOT_DATE) ? incremental : undefined;
   }
 
   private upstreamTables(): Promise<InputTable[]> {
@@ -184,23 +197,6 @@ export class TableSource implements Source {
     const { entity, asOf } = this.context;
     const clock = entity.clock && (entity.clock === 'date' ? asOf.slice(0, 10) : asOf);
     return { ...positionsOf(await this.upstreamTables()), clock };
-  }
-
-  private async defineNewRows(
-    key: EntityKey,
-    start: Position | undefined,
-    upTo: Position,
-  ): Promise<Position> {
-    const { inputs, workspace, entity } = this.context;
-    const input = await inputs.relation(key);
-    if (!input) return upTo;
-    const { files, condition, reached } = await input.changesSince(start, {
-      upTo,
-      maxBytes: entity.step.maxBytes,
-    });
-    const relation = `(from ${await files.scan()} where ${condition})`;
-    await defineView(workspace.db, key, { relation, columns: input.columns }, this.plan.lineage);
-    return reached;
   }
 
   private async compute(): Promise<Batch> {

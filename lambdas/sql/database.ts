@@ -88,6 +88,19 @@ export class Database {
     }
   }
 
+  /** Runs some work with more of the optimizers turned off. */
+  async withoutOptimizers<Result>(
+    names: readonly string[],
+    work: () => Promise<Result>,
+  ): Promise<Result> {
+    await this.run(disableSql(names));
+    try {
+      return await work();
+    } finally {
+      await this.run(disableSql([]));
+    }
+  }
+
   /** Every later query can call it. */
   register(fn: DuckDBScalarFunction): void {
     this.deferred.push((connection) => connection.registerScalarFunction(fn));
@@ -139,8 +152,8 @@ async function openConfined({
     set global Calendar = 'gregorian';
     ${[...LAYERS, 'quarantine', 'ops'].map((name) => `create schema ${name};`).join('\n')}
     ${asOf ? pinClockSql(asOf) : ''}
-    -- It moves a try_cast into the reader of a file, which then throws in its place.
-    set disabled_optimizers = 'type_pushdown';
+    ${disableSql([])};
+    set allowed_configs = ['disabled_optimizers'];
     set allowed_directories = [${literal(folder + sep)}];
     set enable_external_access = false;
     set lock_configuration = true;`);
@@ -150,6 +163,11 @@ async function openConfined({
     await connection.run(`set variable ${identifier(name)} = $1::${sqlType}`, [String(value)]);
   }
   return { instance, connection };
+}
+
+function disableSql(optimizers: readonly string[]): string {
+  // This one moves a try_cast into the reader of a file, which then throws in its place.
+  return `set disabled_optimizers = ${literal(['type_pushdown', ...optimizers].join())}`;
 }
 
 /** A query that DuckDB refuses will be refused again; one that ran out of room may not be. */

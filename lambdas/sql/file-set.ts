@@ -1,8 +1,11 @@
+import { stringify } from 'lossless-json';
 import pMap from 'p-map';
 import { columnList, literal, literalList } from '../../pipeline/sql.ts';
 import { type DataFile, keyOfFile, rowCountOf } from '../lake/delta-actions.ts';
 import type { DeltaContent } from '../lake/table-state.ts';
 import { type ObjectStore, PARALLEL_TRANSFERS } from '../store/object-store.ts';
+import type { ExcerptRequest } from './parquet-excerpt.ts';
+import { writeExcerpt } from './parquet-excerpt.ts';
 import type { Filter } from './prune.ts';
 import { prune } from './prune.ts';
 import { castTo, emptyRelation, findColumn } from './types.ts';
@@ -20,13 +23,16 @@ export interface Edit {
 }
 
 export interface ScanOptions {
-  /** Skips the files that cannot match. Rows that do not match may still be given. */
+  /** Skips the files and row groups that cannot match. Rows that do not match may still be given. */
   readonly where?: readonly Filter[];
-  /** @default all */
+  /** The others are given as null. @default all */
   readonly columns?: readonly string[];
   /** Adds each row's `__path`. */
   readonly withPath?: boolean;
 }
+
+// Below this, one request for the whole file is quicker than several for its parts.
+const EXCERPT_FROM_BYTES = 2 ** 20;
 
 /** Immutable Parquet files seen as one relation. A change gives a new set, and leaves these be. */
 export class FileSet {
@@ -56,27 +62,37 @@ export class FileSet {
     );
   }
 
-  /** Fetches the files, and gives a relation of their rows. */
-  async scan({ where, ...options }: ScanOptions = {}): Promise<string> {
-    if (where) return (await this.mayHold(...where)).scan(options);
-    const { withPath = false, columns: names } = options;
-    const { store, partitionBy } = this.layout;
+  /** Whether planning a scan could spare anything. */
+  get isWorthPruning(): boolean {
+    return this.files.length > 1 || this.files.some(({ size }) => size >= EXCERPT_FROM_BYTES);
+  }
+
+  /** Fetches what the options need of the files, and gives a relation of their rows. */
+  async scan(options: ScanOptions = {}): Promise<string> {
+    return (await this.mayHold(...(options.where ?? []))).scanEach(options);
+  }
+
+  private async scanEach(options: ScanOptions): Promise<string> {
+    const { withPath = false } = options;
+    const { partitionBy } = this.layout;
     const columns = [
-      ...(names?.flatMap((name) => findColumn(this.layout.columns, name) ?? []) ??
-        this.layout.columns),
+      ...this.layout.columns,
       ...(withPath ? [{ name: '__path', type: 'string' }] : []),
     ];
     if (this.files.length === 0) return emptyRelation(columns);
 
-    const paths = await pMap(this.files, (file) => this.workspace.fetch(store, keyOfFile(file)), {
+    const paths = await pMap(this.files, (file) => this.fetch(file, options), {
       concurrency: PARALLEL_TRANSFERS,
     });
+    const wanted = options.columns?.map((name) => findColumn(columns, name));
     const needsLog = withPath || partitionBy.length > 0;
     // Files from before a column was added lack it; the empty relation supplies it.
     const stored = `(from ${emptyRelation(this.layout.columns)} union all by name
       from read_parquet(${literalList(paths)}, union_by_name = true, hive_partitioning = false
         ${needsLog ? ", filename = '__local'" : ''}))`;
     const selected = columns.map((column) => {
+      if (wanted && column.name !== '__path' && !wanted.includes(column))
+        return castTo(column, 'null');
       const partition = partitionBy.indexOf(column.name);
       return castTo(
         column,
@@ -111,6 +127,26 @@ export class FileSet {
       select ${names} from ${survivors} as stored where not ${removed}
       ${add ? `union all select ${names} from (${add})` : ''}
       ${sortBy ? `order by ${columnList(sortBy)}` : ''}`);
+  }
+
+  private async fetch(file: DataFile, { where = [], columns }: ScanOptions): Promise<string> {
+    const { workspace, layout } = this;
+    const [key, { size }] = [keyOfFile(file), file];
+    const needsAll = where.length === 0 && (columns?.length ?? Infinity) >= layout.columns.length;
+    if (needsAll || size < EXCERPT_FROM_BYTES) return workspace.fetch(layout.store, key);
+
+    const { partitionValues } = file;
+    const request: ExcerptRequest = {
+      size,
+      columns,
+      partitionValues,
+      read: (start, end) => workspace.fetchRange(layout.store, key, start, end),
+      prune: (rowGroups) => prune(workspace.db, layout.columns, rowGroups, where),
+    };
+    return workspace.fetchPart(layout.store, key, String(stringify([where, columns])), async () => {
+      const path = workspace.newPath();
+      return (await writeExcerpt(request, path)) ? path : workspace.fetch(layout.store, key);
+    });
   }
 
   /** Each file's path and partition values, which only the log holds. */

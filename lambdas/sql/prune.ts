@@ -1,17 +1,30 @@
-// The one place that decides, from statistics and partition values, which files a scan can skip.
-// Whatever is unknown keeps the file.
+// The one place that decides, from statistics and partition values, which files and row groups a
+// scan can skip. Whatever is unknown keeps them.
 
-import { parse } from 'lossless-json';
 import { identifier, literal } from '../../pipeline/sql.ts';
-import type { Column, DataFile } from '../lake/delta-actions.ts';
+import type { Column } from '../lake/delta-actions.ts';
+import { compareKeys } from '../store/object-store.ts';
+import {
+  type Bound,
+  isExactlyBounded,
+  type Measured,
+  measuresOf,
+  rangeIn,
+  TIMESTAMP_SLACK_MS,
+} from './bounds.ts';
 import type { Database } from './database.ts';
 import { findColumn, toSqlType } from './types.ts';
 
-/** Rows whose whole number, or time in milliseconds, lies between two ends, which are included. */
+/** Rows whose value lies between two ends, which are included. A time is given in milliseconds. */
 export interface RangeFilter {
   readonly column: string;
-  readonly min?: number;
-  readonly max?: number;
+  readonly min?: Bound;
+  readonly max?: Bound;
+}
+
+export interface NullFilter {
+  readonly column: string;
+  readonly isNull: boolean;
 }
 
 /** Rows whose key is among those of a relation. */
@@ -20,77 +33,75 @@ export interface KeyFilter {
   readonly in: string;
 }
 
-export type Filter = RangeFilter | KeyFilter;
+export type Filter =
+  | RangeFilter
+  | NullFilter
+  | KeyFilter
+  | { readonly all: readonly Filter[] }
+  | { readonly any: readonly Filter[] };
 
-/** A column's least and greatest value in one file, as exact text. */
-interface Bounds {
-  readonly min?: string;
-  readonly max?: string;
-}
+export const EVERY_ROW: Filter = { all: [] };
 
-const WHOLE_NUMBER_TYPES: readonly unknown[] = ['byte', 'short', 'integer', 'long'];
-const TIME_TYPES: readonly unknown[] = ['date', 'timestamp'];
-// Other tools write the bounds of decimals and floats inexactly, so those rule nothing out.
-const PRUNABLE_TYPES: readonly unknown[] = [...WHOLE_NUMBER_TYPES, ...TIME_TYPES, 'string'];
-// Other tools cut a timestamp's bounds down to the millisecond.
-const TIMESTAMP_SLACK_MS = 1;
-
-/** The files that may hold a row which passes every filter. */
-export async function prune(
+/** The files, or row groups, that may hold a row which passes every filter. */
+export async function prune<Part extends Measured>(
   db: Pick<Database, 'rows'>,
   columns: readonly Column[],
-  files: readonly DataFile[],
+  parts: readonly Part[],
   filters: readonly Filter[],
-): Promise<readonly DataFile[]> {
-  let kept = files;
-  for (const filter of filters) {
-    kept =
-      'key' in filter
-        ? await withKeys(db, columns, kept, filter)
-        : kept.filter((file) => overlaps(rangeOf(file, columns, filter.column), filter));
-  }
+): Promise<readonly Part[]> {
+  let kept = parts;
+  for (const filter of filters) kept = await pruneBy(db, columns, kept, filter);
   return kept;
 }
 
-/** What a whole-number or time column may hold in a file, in the terms of `RangeFilter`. */
-export function rangeOf(
-  file: DataFile,
+async function pruneBy<Part extends Measured>(
+  db: Pick<Database, 'rows'>,
   columns: readonly Column[],
-  name: string,
-): { min: number; max: number } {
-  const column = findColumn(columns, name);
-  const isTime = TIME_TYPES.includes(column?.type);
-  const isOrdered = column && (isTime || WHOLE_NUMBER_TYPES.includes(column.type));
-  const bounds = isOrdered ? boundsOf(file, column) : {};
-  const toNumber = (text: string | undefined, unknown: number): number => {
-    const value = isTime ? Date.parse(text ?? '') : Number(text);
-    return Number.isNaN(value) ? unknown : value;
-  };
-  const slack = column?.type === 'timestamp' ? TIMESTAMP_SLACK_MS : 0;
-  return { min: toNumber(bounds.min, -Infinity), max: toNumber(bounds.max, Infinity) + slack };
+  parts: readonly Part[],
+  filter: Filter,
+): Promise<readonly Part[]> {
+  if ('all' in filter) return prune(db, columns, parts, filter.all);
+  if ('key' in filter) return withKeys(db, columns, parts, filter);
+  if ('any' in filter) {
+    const kept = new Set<Part>();
+    for (const choice of filter.any) {
+      const undecided = parts.filter((part) => !kept.has(part));
+      for (const part of await pruneBy(db, columns, undecided, choice)) kept.add(part);
+    }
+    return parts.filter((part) => kept.has(part));
+  }
+  const column = findColumn(columns, filter.column);
+  return column ? parts.filter((part) => mayPass(part, column, filter)) : parts;
 }
 
-function overlaps(
-  range: { min: number; max: number },
-  { min = -Infinity, max = Infinity }: RangeFilter,
-): boolean {
-  return range.max >= min && range.min <= max;
+function mayPass(part: Measured, column: Column, filter: RangeFilter | NullFilter): boolean {
+  const { allNull, noNull } = measuresOf(part, column);
+  if ('isNull' in filter) return filter.isNull ? !noNull : !allNull;
+  const { min, max } = rangeIn(part, column);
+  return !allNull && !isBelow(max, filter.min) && !isBelow(filter.max, min);
+}
+
+/** False where either is unknown, or the two are not of one kind. */
+function isBelow(a: Bound | undefined, b: Bound | undefined): boolean {
+  if (a === undefined || b === undefined) return false;
+  if (typeof a === 'string' && typeof b === 'string') return compareKeys(a, b) < 0;
+  return typeof a !== 'string' && typeof b !== 'string' && a < b;
 }
 
 /** The keys can be millions, so DuckDB compares them with the bounds. */
-async function withKeys(
+async function withKeys<Part extends Measured>(
   db: Pick<Database, 'rows'>,
   columns: readonly Column[],
-  files: readonly DataFile[],
+  parts: readonly Part[],
   filter: KeyFilter,
-): Promise<readonly DataFile[]> {
+): Promise<readonly Part[]> {
   const prunable = filter.key
     .flatMap((name) => findColumn(columns, name) ?? [])
-    .filter(({ type }) => PRUNABLE_TYPES.includes(type));
-  if (prunable.length === 0 || files.length === 0) return files;
+    .filter(isExactlyBounded);
+  if (prunable.length === 0 || parts.length === 0) return parts;
 
-  const entries = files.map((file, index) => {
-    const bounds = prunable.map((column) => boundsOf(file, column));
+  const entries = parts.map((part, index) => {
+    const bounds = prunable.map((column) => measuresOf(part, column));
     return `(${index}, ${bounds.flatMap(({ min, max }) => [literal(min), literal(max)])})`;
   });
   const names = prunable.flatMap((_, index) => [`min_${index}`, `max_${index}`]);
@@ -105,22 +116,9 @@ async function withKeys(
     const value = `wanted.${identifier(name)}`;
     return `(${value} >= bounds.min_${index}) is not false and (${value} <= bounds.max_${index}) is not false`;
   });
-  const hits = await db.rows<{ file: number }>(`
-    select file from (select file, ${typed} from (values ${entries}) as texts(file, ${names})) as bounds
+  const hits = await db.rows<{ part: number }>(`
+    select part from (select part, ${typed} from (values ${entries}) as texts(part, ${names})) as bounds
     where exists (from ${filter.in} as wanted where ${within.join(' and ')})`);
-  const kept = new Set(hits.map(({ file }) => file));
-  return files.filter((_, index) => kept.has(index));
-}
-
-function boundsOf({ partitionValues, stats = '{}' }: DataFile, { name }: Column): Bounds {
-  const partition = Object.hasOwn(partitionValues, name) && partitionValues[name];
-  if (partition) return { min: partition, max: partition };
-
-  // The exact parser is several times slower, and only a number this long can need it.
-  const parsed = (/\d{16}/.test(stats) ? parse(stats) : JSON.parse(stats)) as Partial<
-    Record<'minValues' | 'maxValues', Record<string, unknown> | null>
-  >;
-  const textIn = (values: Record<string, unknown> | null | undefined): string | undefined =>
-    values && Object.hasOwn(values, name) ? values[name]?.toString() : undefined;
-  return { min: textIn(parsed.minValues), max: textIn(parsed.maxValues) };
+  const kept = new Set(hits.map(({ part }) => part));
+  return parts.filter((_, index) => kept.has(index));
 }

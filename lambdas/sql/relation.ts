@@ -2,8 +2,8 @@ import { SEQ } from '../../pipeline/names.ts';
 import type { Column, DataFile } from '../lake/delta-actions.ts';
 import type { Table } from '../lake/table.ts';
 import type { Content, Position } from '../lake/table-state.ts';
+import { rangeOf } from './bounds.ts';
 import { FileSet, type ScanOptions } from './file-set.ts';
-import { rangeOf } from './prune.ts';
 import type { Workspace } from './workspace.ts';
 
 /** Some of the rows that a table has gained or changed since a reader last looked. */

@@ -1,4 +1,4 @@
-import { rm } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { DatabaseOptions } from '../protocol/database-options.ts';
 import type { ObjectStore } from '../store/object-store.ts';
@@ -9,6 +9,8 @@ import { Database } from './database.ts';
 export class Workspace {
   private readonly fetched = new Map<string, Promise<string>>();
   private names = 0;
+  /** How much it has read from the stores. */
+  bytesFetched = 0;
 
   private constructor(
     readonly db: Database,
@@ -56,9 +58,32 @@ export class Workspace {
     const known = this.fetched.get(store.locate(key));
     if (known) return known;
     const path = this.newPath();
-    const fetching = store.download(key, path).then(() => path);
+    const fetching = store.download(key, path).then(async () => {
+      const { size } = await stat(path);
+      this.bytesFetched += size;
+      return path;
+    });
     this.fetched.set(store.locate(key), fetching);
     return fetching;
+  }
+
+  /** The local path of part of an object, made at most once. `part` tells it from the other parts. */
+  fetchPart(
+    store: ObjectStore,
+    key: string,
+    part: string,
+    make: () => Promise<string>,
+  ): Promise<string> {
+    const name = `${store.locate(key)}\n${part}`;
+    const path = this.fetched.get(store.locate(key)) ?? this.fetched.get(name) ?? make();
+    this.fetched.set(name, path);
+    return path;
+  }
+
+  async fetchRange(store: ObjectStore, key: string, start: number, end: number): Promise<Buffer> {
+    const bytes = await store.getRange(key, start, end);
+    this.bytesFetched += bytes.length;
+    return bytes;
   }
 
   async upload(store: ObjectStore, key: string, path: string): Promise<void> {

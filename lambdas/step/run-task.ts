@@ -34,6 +34,8 @@ export function runTask(
         (message) => log({ level: 'warn', message }),
       ),
     };
-    return kind.run(context, task);
+    const result = await kind.run(context, task);
+    const { bytesFetched } = workspace;
+    return 'report' in result ? { ...result, report: { ...result.report, bytesFetched } } : result;
   });
 }

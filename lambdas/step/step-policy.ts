@@ -90,7 +90,7 @@ function commitRecord(
 }
 
 function nextReceipt(
-  { entity, request }: StepContext,
+  { entity, request, workspace }: StepContext,
   { receipt, ranged }: Load,
   { next, job }: StepWork,
   { counts, findings, rowsLost }: GuardedBatch,
@@ -107,6 +107,7 @@ function nextReceipt(
     done: next.done,
     // A backfill deletes rows only to write most of them again, so it reports its net loss.
     counts: ranged && next.done ? { ...total, rowsDeleted: rowsLost } : total,
+    bytesFetched: (receipt.bytesFetched ?? 0) + workspace.bytesFetched,
     warnings: withWarnings(receipt, warnings),
     violation,
     quality: violation ? 'failed' : findings.warned ? 'warning' : receipt.quality,

@@ -56,6 +56,15 @@ export class FolderStore implements ObjectStore {
     return unlessMissing(fs.readFile(this.locate(key)));
   }
 
+  async getRange(key: string, start: number, end: number): Promise<Buffer> {
+    const stream = createReadStream(this.locate(key), {
+      start,
+      end: end - 1,
+      highWaterMark: CHUNK_BYTES,
+    });
+    return Buffer.concat(await stream.toArray());
+  }
+
   async open(object: StoredObject): Promise<AsyncIterable<Buffer>> {
     const path = this.locate(object.key);
     async function* readUnchanged(): AsyncIterable<Buffer> {

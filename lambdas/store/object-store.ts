@@ -19,6 +19,8 @@ export interface ObjectStore {
   /** The names of the folders right under a prefix that ends with a slash. */
   folders(prefix: string): Promise<string[]>;
   get(key: string): Promise<Buffer | undefined>;
+  /** The bytes of an immutable object from `start` up to, but not including, `end`. */
+  getRange(key: string, start: number, end: number): Promise<Buffer>;
   /** Streams an object, and fails if it is no longer the one that was listed. */
   open(object: StoredObject): Promise<AsyncIterable<Buffer>>;
   /** Writes the object only if the key is free, all at once or not at all. */

@@ -85,6 +85,12 @@ export class S3Store implements ObjectStore {
     }
   }
 
+  async getRange(key: string, start: number, end: number): Promise<Buffer> {
+    const Range = `bytes=${start}-${end - 1}`;
+    const { Body } = await this.client.send(new GetObjectCommand({ ...this.address(key), Range }));
+    return Buffer.concat(await (Body as Readable).toArray());
+  }
+
   async open({ key, etag }: StoredObject): Promise<AsyncIterable<Buffer>> {
     return this.inParts(key, etag);
   }

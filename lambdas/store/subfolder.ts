@@ -13,6 +13,7 @@ export function subfolder(store: ObjectStore, folder: string): ObjectStore {
     copy: (from, to) => store.copy(full(from), full(to)),
     deleteFolder: (prefix) => store.deleteFolder(full(prefix)),
     get: (key) => store.get(full(key)),
+    getRange: (key, start, end) => store.getRange(full(key), start, end),
     open: (object) => store.open({ ...object, key: full(object.key) }),
     create: (key, body) => store.create(full(key), body),
     put: (key, body) => store.put(full(key), body),

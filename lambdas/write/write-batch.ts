@@ -5,18 +5,16 @@ import { dropsMissingKeys } from '../../pipeline/traits.ts';
 import type { Content } from '../lake/table-state.ts';
 import type { BatchFacts, BatchStream } from '../sources/source.ts';
 import type { Batch } from '../sql/batch.ts';
-import { defineView } from '../sql/views.ts';
 import { evidenceIn } from './evidence.ts';
 import { keepArrivalOrder } from './held-order.ts';
 import { retypeHeldRows } from './held-rows.ts';
 import { retractRows, writeRows } from './modes/modes.ts';
 import type { BatchWriter } from './publish-rows.ts';
 import { holdFailedRows, quarantineOf } from './quarantine.ts';
+import { breachesIn, defineRuleInputs } from './rule-inputs.ts';
 import { type CheckedBatch, checkRows } from './rules.ts';
 import { type Base, startingContent } from './starting-content.ts';
-import { rowFiles } from './stored-files.ts';
 import { streamRows, withStreamed } from './stream-rows.ts';
-import { type Breach, findBreaches } from './table-rules.ts';
 import { rowsDiffer } from './versioning.ts';
 import { targetOf, type WriteContext } from './write-context.ts';
 
@@ -40,11 +38,11 @@ export function inDuckDb(
   rows: BatchToWrite,
   { clear = async (content) => content, select = async (checked) => checked }: WriteHooks = {},
 ): BatchWriter {
-  const { entity, workspace, inputs, table, run } = context;
+  const { entity, workspace, table, run } = context;
   return async (guards) => {
     const start = startingContent(context, base, rows.batch.columns);
     const cleared = await withoutRestated(context, await clear(start), rows);
-    await inputs.define(entity.ruleReads);
+    await defineRuleInputs(context, start, rows.batch);
     const streamed =
       rows.stream && (await streamRows(targetOf(context, cleared), entity, rows.stream));
 
@@ -73,7 +71,7 @@ export function inDuckDb(
       counts: sumCounts([{ rowsRead, rowsQuarantined, rowsWritten: rowsStreamed }, written.counts]),
       removedRows: written.removedRows || Boolean(rows.retractedFiles?.length),
       empty: isEmpty ? { changedTable: rowsDiffer(start, content) } : undefined,
-      findBreaches: () => breachesIn(context, content),
+      findBreaches: () => breachesIn(context, content, rows.batch),
     };
   };
 }
@@ -108,12 +106,4 @@ async function completeness(
     'Some rows could not be read, so no key was taken for missing. The next complete input will tell.',
   );
   return { ...facts, whole: false, snapshotDates: [] };
-}
-
-async function breachesIn(context: WriteContext, content: Content): Promise<Breach[]> {
-  const { entity, workspace } = context;
-  if (entity.tableRules.length === 0) return [];
-  const relation = await rowFiles(targetOf(context, content)).scan();
-  await defineView(workspace.db, entity.key, { relation, columns: content.columns });
-  return findBreaches(workspace, entity);
 }

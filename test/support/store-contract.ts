@@ -62,6 +62,15 @@ export function storeContract(newStore: () => Promise<ObjectStore>) {
     for (const key of keys) expect(String(await store.get(key))).toBe(key);
   });
 
+  test('a range includes its start and not its end', async () => {
+    const store = await newStore();
+    await store.put('a', '0123456789');
+    expect([await store.getRange('a', 2, 5), await store.getRange('a', 9, 10)].map(String)).toEqual(
+      ['234', '9'],
+    );
+    await expect(store.getRange('b', 0, 1)).rejects.toSatisfy(isMissingObject);
+  });
+
   test('a file of several parts survives the round trip', async () => {
     const [store, folder, bytes] = [await newStore(), temporaryFolder(), randomBytes(33 * 2 ** 20)];
     writeFileSync(join(folder, 'up'), bytes);

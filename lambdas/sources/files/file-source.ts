@@ -103,6 +103,7 @@ export class FileSource implements Source {
     if (!consumed.latestFolder && (await this.surveyor.files()).length === 0)
       warn(`No file matches ${landing.locate(this.plan.glob)}.`);
 
+    workspace.bytesFetched += chosen.reduce((sum, { size }) => sum + size, 0);
     const landed = chosen.map((object) => new HashedFile(landing, object));
     const rows = TextRows.create(workspace, this.plan.reading, entity.schemaDrift, warn);
     const { unreadable, stream } = await readFiles(

@@ -8,6 +8,7 @@ import { count, listSome } from '../../../pipeline/text.ts';
 import { Circuit } from '../../ledger/circuit.ts';
 import { createOnce } from '../../ledger/ledger.ts';
 import type { StepResult } from '../../protocol/step.ts';
+import { defineViews } from '../../sql/views.ts';
 import type { TaskContext } from '../../step/task-kind.ts';
 import { callEffect } from './call-effect.ts';
 import {
@@ -42,7 +43,7 @@ export async function surveyEffect(
   }: Pick<TaskContext, 'workspace' | 'inputs' | 'ledger' | 'plan'>,
   effect: EffectPlan,
 ): Promise<{ records: EffectRecords; keys: Keyed[]; histories: Map<string, EffectHistory> }> {
-  await inputs.define(effect.upstream, []);
+  await defineViews(workspace, await inputs.views(effect.upstream, []), [effect.sql]);
   const { keyShape, rows } = await effectRows(workspace, effect);
   const records = new EffectRecords(ledger, await identityOf(ledger, plan, effect, keyShape));
   return {

@@ -1,8 +1,9 @@
 import { SEQ } from '../../../pipeline/names.ts';
 import type { FeedsPlan } from '../../../pipeline/plan.ts';
 import type { Table } from '../../lake/table.ts';
+import { rangeOf } from '../../sql/bounds.ts';
 import type { Database } from '../../sql/database.ts';
-import { prune, rangeOf } from '../../sql/prune.ts';
+import { prune } from '../../sql/prune.ts';
 import type { Workspace } from '../../sql/workspace.ts';
 import { loadRows, STANDING_VALUE } from './readings.ts';
 import type { FeedsState, SourceState } from './state.ts';

@@ -1,7 +1,8 @@
 import { tmpdir } from 'node:os';
 import { afterAll, expect, test } from 'vitest';
+import { rangeOf } from '../../../lambdas/sql/bounds.ts';
 import { Database } from '../../../lambdas/sql/database.ts';
-import { prune, rangeOf } from '../../../lambdas/sql/prune.ts';
+import { prune } from '../../../lambdas/sql/prune.ts';
 
 const db = new Database({ folder: tmpdir() });
 afterAll(() => db.close());
@@ -50,7 +51,7 @@ test('whatever is unknown or inexact keeps the file', async () => {
 
   const priced = [file('a', 'price', '1.5', '2.5')];
   for (const filter of [
-    { column: 'price', min: 7 },
+    { column: 'price', min: 2.5000000001 },
     keys('price', '7'),
     { column: 'gone', min: 7 },
   ])
