@@ -86,6 +86,10 @@ export function rowCountOf({ stats }: DataFile): number | undefined {
   return (JSON.parse(stats ?? '{}') as { numRecords?: number }).numRecords;
 }
 
+export function bytesOf(files: readonly DataFile[]): number {
+  return files.reduce((sum, { size }) => sum + size, 0);
+}
+
 export function toSchemaString(columns: readonly Column[]): string {
   return JSON.stringify({ type: 'struct', fields: columns }, (key, value: unknown) =>
     key === 'fields'

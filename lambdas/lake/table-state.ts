@@ -15,6 +15,12 @@ export interface Position {
   readonly seq: number;
 }
 
+/** One version of one Delta log. A renamed table keeps its `tableId`, but begins a new log. */
+export interface LogVersion {
+  readonly log: string;
+  readonly version: number;
+}
+
 /** The inputs that have been consumed. */
 export interface Progress {
   /** Keys of the lists of consumed landing files, the oldest first. */
@@ -25,6 +31,8 @@ export interface Progress {
   /** The latest handoff that was taken. */
   readonly handoff?: Required<TaskReport>['handoff'] & { readonly place: string };
   readonly positions?: Readonly<Partial<Record<EntityKey, Position>>>;
+  /** The version of each input that the positions were taken from. */
+  readonly versions?: Readonly<Partial<Record<EntityKey, LogVersion>>>;
   /** The logical time that an entity which reads the clock was computed for. */
   readonly clock?: string;
   /** By table id, each input's `corrections` when it was read. */

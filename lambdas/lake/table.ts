@@ -19,6 +19,7 @@ import { TableFolders } from './table-folders.ts';
 import {
   type Content,
   type DeltaContent,
+  type LogVersion,
   NO_STATE,
   type Position,
   type StoredFormat,
@@ -152,6 +153,11 @@ export class Table {
       generation: content.generation,
       seq: content.dataSeq,
     };
+  }
+
+  get logVersion(): LogVersion | undefined {
+    const { metadata, version } = this.snapshot;
+    return metadata && { log: metadata.id, version };
   }
 
   get stateId(): number | undefined {

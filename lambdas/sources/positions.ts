@@ -19,15 +19,16 @@ export interface InputRemoval {
 /** Where each input stands now, as a dependant records it. */
 export function positionsOf(
   inputs: readonly InputTable[],
-): Pick<Progress, 'positions' | 'corrections'> {
-  const built = inputs.flatMap(({ key, table: { position, state } }) =>
-    position ? [{ key, position, corrections: state.content?.corrections }] : [],
+): Pick<Progress, 'positions' | 'versions' | 'corrections'> {
+  const built = inputs.flatMap(({ key, table: { position, logVersion, state } }) =>
+    position ? [{ key, position, logVersion, corrections: state.content?.corrections }] : [],
   );
   const corrected = built.flatMap(({ position, corrections }) =>
     corrections ? [[position.tableId, corrections] as const] : [],
   );
   return {
     positions: Object.fromEntries(built.map(({ key, position }) => [key, position])),
+    versions: Object.fromEntries(built.map(({ key, logVersion }) => [key, logVersion])),
     corrections: corrected.length > 0 ? Object.fromEntries(corrected) : undefined,
   };
 }

@@ -1,0 +1,100 @@
+// Data files never change, so what changed in a table is the rows of the files that it gained, less
+// the rows of those that it lost. That holds for every kind of write, and for other tools' too.
+
+import pMap from 'p-map';
+import { PARALLEL_TRANSFERS } from '../store/object-store.ts';
+import { type Action, bytesOf, type DataFile } from './delta-actions.ts';
+import { DeltaLog } from './delta-log.ts';
+import type { Snapshot } from './snapshot.ts';
+import type { Table } from './table.ts';
+import type { LogVersion } from './table-state.ts';
+
+export interface FileChanges {
+  readonly added: readonly DataFile[];
+  readonly removed: readonly DataFile[];
+}
+
+export interface ChangedFiles extends FileChanges {
+  /** All the files of the earlier version. */
+  readonly before: readonly DataFile[];
+}
+
+// Each commit is one request. Past this many, the two versions' lists of files are compared instead.
+const MAX_COMMITS_FOLLOWED = 500;
+
+/** Undefined where there is no change set: that version is gone, or had other columns. */
+export async function changedFiles(
+  table: Table,
+  since: LogVersion | undefined,
+): Promise<ChangedFiles | undefined> {
+  const earlier = await snapshotAt(table, since);
+  const now = table.snapshot;
+  if (!earlier || shapeOf(earlier) !== shapeOf(now)) return undefined;
+
+  const before = [...earlier.files.values()];
+  const compared = {
+    added: [...now.files.values()].filter(({ path }) => !earlier.files.has(path)),
+    removed: before.filter(({ path }) => !now.files.has(path)),
+  };
+  const mayHoldCompaction = compared.removed.length > 0 && now.version - earlier.version > 1;
+  const followed = mayHoldCompaction ? await withoutCompactions(table, earlier) : undefined;
+  const isLess = followed && bytesChanged(followed) < bytesChanged(compared);
+  return { before, ...(isLess ? followed : compared) };
+}
+
+/** Undefined if the version is of another log, or past its retention. */
+export async function snapshotAt(
+  table: Table,
+  wanted: LogVersion | undefined,
+): Promise<Snapshot | undefined> {
+  const { snapshot, store, logVersion } = table;
+  if (!wanted || wanted.log !== logVersion?.log || wanted.version > snapshot.version)
+    return undefined;
+  if (wanted.version === snapshot.version) return snapshot;
+  return table.retains(wanted.version) ? new DeltaLog(store).snapshot(wanted.version) : undefined;
+}
+
+export function bytesChanged({ added, removed }: FileChanges): number {
+  return bytesOf(added) + bytesOf(removed);
+}
+
+function shapeOf({ metadata }: Snapshot): string {
+  return JSON.stringify([metadata?.schemaString, metadata?.partitionColumns ?? []]);
+}
+
+/** Adds up the commits one by one. Another tool's compaction may have changed values, so it counts. */
+async function withoutCompactions(
+  { store, snapshot }: Table,
+  earlier: Snapshot,
+): Promise<FileChanges | undefined> {
+  const length = snapshot.version - earlier.version;
+  if (length > MAX_COMMITS_FOLLOWED) return undefined;
+  const log = new DeltaLog(store);
+  const versions = Array.from({ length }, (_, index) => earlier.version + 1 + index);
+  const entries = await pMap(versions, (version) => log.findEntry(version), {
+    concurrency: PARALLEL_TRANSFERS,
+  });
+
+  // A `remove` need not repeat its file's partition values, so they are taken from the `add`.
+  const known = new Map(earlier.files);
+  const weights = new Map<string, number>();
+  for (const entry of entries) {
+    if (!entry || entry.some(({ metaData }) => metaData)) return undefined;
+    if (!isOurs(entry) && entry.some(({ add }) => add && known.has(add.path))) return undefined;
+    for (const { add, remove } of entry) {
+      const file = add ?? remove;
+      if (add) known.set(add.path, add);
+      if (!file || (isOurs(entry) && !file.dataChange)) continue;
+      weights.set(file.path, (weights.get(file.path) ?? 0) + (add ? 1 : -1));
+    }
+  }
+  // A restore can bring back a file that a compaction replaced, which then counts twice.
+  if ([...weights.values()].some((weight) => Math.abs(weight) > 1)) return undefined;
+  const weighing = (weight: number): DataFile[] =>
+    [...known.values()].filter(({ path }) => weights.get(path) === weight);
+  return { added: weighing(1), removed: weighing(-1) };
+}
+
+function isOurs(entry: readonly Action[]): boolean {
+  return entry.some(({ commitInfo }) => commitInfo?.engineInfo === 'steplake');
+}
