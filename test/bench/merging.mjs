@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { linkSync } from 'node:fs';
 import { keyOfFile } from '../../dist/lambdas/lake/delta-actions.js';
 import { Table } from '../../dist/lambdas/lake/table.js';
 import { bareDuckDb, medians, megabytes, ratio, Site } from './harness.mjs';
@@ -70,4 +71,44 @@ export async function merge() {
       megabytes,
     ),
   ];
+}
+
+const FIRST_ROWS = Number(process.env.FIRST_MERGE_ROWS ?? 10e6);
+const SHAPES = {
+  'in key order': (rows) => rows,
+  shuffled: (rows) => `${rows} order by hash(id)`,
+};
+
+/** Gives a function that loads the landed Parquet file into an empty table. */
+function firstLoad(file, write) {
+  const site = new Site(
+    `bronze: { orders: { files: '*.parquet', columns: ${COLUMNS}, rules: 'unchecked', write: ${write} } }`,
+  );
+  linkSync(file, site.path('landing/orders.parquet'));
+  return async () => {
+    site.remove('.steplake');
+    const { summary, inner } = await site.run();
+    assert.equal(summary.totals.rowsWritten, FIRST_ROWS);
+    const digest = 'count(*), sum(id)::varchar, sum(amount)::varchar';
+    assert.deepEqual(
+      await site.values(`select ${digest} from bronze.orders`),
+      await site.values(`select ${digest} from (${orders(0, FIRST_ROWS, { bad: false })})`),
+    );
+    return { inner };
+  };
+}
+
+export async function firstMerge() {
+  const results = [];
+  for (const [shape, arrange] of Object.entries(SHAPES)) {
+    const file = new Site().path('orders.parquet');
+    await bareDuckDb(`copy (${arrange(orders(0, FIRST_ROWS, { bad: false }))}) to '${file}'`);
+    const [merged, appended] = await medians(
+      firstLoad(file, "{ mode: 'merge', key: 'id', orderBy: 'updated_at' }"),
+      firstLoad(file, "{ mode: 'append' }"),
+    );
+    const what = `${FIRST_ROWS.toLocaleString('en-US')} Parquet rows, ${shape}, into an empty merge against an append`;
+    results.push(ratio(what, merged.inner, appended.inner, 2));
+  }
+  return results;
 }

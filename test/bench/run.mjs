@@ -3,11 +3,21 @@ import { cpus, totalmem } from 'node:os';
 import { clean, ROUNDS } from './harness.mjs';
 import { history } from './history.mjs';
 import { backlog, bigFile, load, smallFiles } from './loading.mjs';
-import { merge } from './merging.mjs';
+import { firstMerge, merge } from './merging.mjs';
 import { orchestration } from './orchestration.mjs';
 import { shop } from './starting.mjs';
 
-const CASES = { load, merge, shop, bigFile, backlog, smallFiles, history, orchestration };
+const CASES = {
+  load,
+  merge,
+  firstMerge,
+  shop,
+  bigFile,
+  backlog,
+  smallFiles,
+  history,
+  orchestration,
+};
 
 const chosen = process.argv.slice(2);
 const unknown = chosen.find((name) => !Object.hasOwn(CASES, name));
