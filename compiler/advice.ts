@@ -1,102 +1,33 @@
 // What `check` warns of: definitions that run, and may not do what their author meant.
 
-import { type EntityKey, tableName } from '../pipeline/names.ts';
+import { tableName } from '../pipeline/names.ts';
 import { LAMBDA_TIMEOUT_SECONDS } from '../pipeline/payloads.ts';
 import { type EntityPlan, entityOf, type Plan, sparkOf } from '../pipeline/plan.ts';
 import { isKeyed, ordersByArrival, writeTraits } from '../pipeline/traits.ts';
-import { nameOfTable, tablesOf } from './sql-facts.ts';
-import { nodesOf, type SqlNode, SqlParser } from './sql-parser.ts';
+import { REMOVE_INCREMENTAL } from './batch-warnings.ts';
 
-export function adviceFor(plan: Plan): Promise<string[]> {
-  return SqlParser.use(async (parser) => {
-    const aggregates = await parser.aggregateFunctions();
-    const advice: string[] = [];
-    for (const entity of plan.entities) {
-      const { source } = entity;
-      const input = 'incremental' in source ? source.incremental : undefined;
-      const parsed = input && source.kind === 'sql' ? await parser.parse(source.sql) : undefined;
-      const warnings = [
-        ...(input && parsed && 'tree' in parsed
-          ? batchShapes(entity, input, parsed.tree, aggregates)
-          : []),
-        ...(input ? mismatchedModes(entity, entityOf(plan, input)) : repeatedAppend(entity)),
-        ...(input && parsed && 'tree' in parsed
-          ? staleFilters(entity, entityOf(plan, input), parsed.tree)
-          : []),
-        ...beyondLambda(entity),
-        ...(sparkOf(entity) ? ['its SQL and rules are first checked when Spark runs them.'] : []),
-        ...disabledInputs(entity, plan),
-      ];
-      advice.push(...new Set(warnings.map((warning) => `${entity.key}: ${warning}`)));
-    }
-    return advice;
-  });
+export function adviceFor(plan: Plan): string[] {
+  return plan.entities.flatMap((entity) =>
+    [
+      ...incrementalAdvice(entity, plan),
+      ...repeatedAppend(entity),
+      ...beyondLambda(entity),
+      ...(sparkOf(entity) ? ['its SQL and rules are first checked when Spark runs them.'] : []),
+      ...disabledInputs(entity, plan),
+    ].map((warning) => `${entity.key}: ${warning}`),
+  );
 }
 
-/** Shapes of SQL whose result over each batch differs from their result over the whole table. */
-function batchShapes(
-  { write }: EntityPlan,
-  input: EntityKey,
-  tree: SqlNode,
-  aggregates: ReadonlySet<string>,
-): string[] {
-  const table = tableName(input);
-  const nodes = nodesOf(tree);
-  const batchNames = new Set([table]);
-  const seesBatch = (node: unknown): boolean =>
-    nodesOf(node).some((inner) => batchNames.has(nameOfTable(inner) ?? ''));
-  for (const { key, value } of nodes.flatMap((node) => node.cte_map?.map ?? [])) {
-    if (seesBatch(value)) batchNames.add(key.toLowerCase());
-  }
-  const alone = (what: string): string =>
-    `it is incremental, so its ${what} sees each batch of ${table} alone. Drop incremental, or move that to an entity downstream.`;
-
-  const warnings: string[] = [];
-  for (const node of nodes) {
-    if (node.type === 'SELECT_NODE' && seesBatch(node.from_table)) {
-      // A merge keeps one row per key across batches, which is all that a qualify or distinct does.
-      const clauses = [
-        node.select_list,
-        isKeyed(write) && write.orderBy.length > 0 ? undefined : node.qualify,
-      ];
-      const own = nodesOf(clauses, (inner) => inner.class !== 'SUBQUERY');
-      const grouped =
-        node.group_expressions?.length || node.aggregate_handling === 'FORCE_AGGREGATES';
-      if (
-        grouped ||
-        own.some((e) => e.class === 'FUNCTION' && aggregates.has(e.function_name ?? ''))
-      )
-        warnings.push(alone('aggregate'));
-      if (own.some((e) => e.class === 'WINDOW')) warnings.push(alone('window function'));
-    }
-    for (const { type } of node.modifiers?.length && seesBatch(node) ? node.modifiers : []) {
-      if (type?.startsWith('LIMIT')) warnings.push(alone('limit'));
-      if (type === 'DISTINCT_MODIFIER' && !isKeyed(write)) warnings.push(alone('distinct'));
-    }
-    if (node.class === 'SUBQUERY' && seesBatch(node)) warnings.push(alone('subquery'));
-    if (node.type === 'SET_OPERATION_NODE' && seesBatch(node) && !isKeyed(write)) {
-      if (!node.setop_all || !node.children?.every(seesBatch))
-        warnings.push(alone(node.setop_type?.toLowerCase() ?? 'union'));
-    }
-    if (node.type === 'JOIN') {
-      const [left, right] = [seesBatch(node.left), seesBatch(node.right)];
-      const keepsOthers =
-        (right && /LEFT|FULL|OUTER|ANTI|SEMI/.test(node.join_type ?? '')) ||
-        (left && /RIGHT|FULL|OUTER/.test(node.join_type ?? ''));
-      if ((left && right) || keepsOthers)
-        warnings.push(alone(left && right ? 'self-join' : 'outer join'));
-      else if (
-        left !== right &&
-        node.join_type === 'INNER' &&
-        tablesOf((left ? node.right : node.left) ?? {}).length > 0
-      ) {
-        warnings.push(
-          `it is incremental, so a row of ${table} whose partner in the inner join comes later is lost. Join downstream, or first hold such rows with a rule like id in (select id from …) and replay them.`,
-        );
-      }
-    }
-  }
-  return warnings;
+function incrementalAdvice(entity: EntityPlan, plan: Plan): string[] {
+  const { source } = entity;
+  if (!('reads' in source) || !source.incremental) return [];
+  return [
+    ...(source.batchWarnings ?? []),
+    ...mismatchedModes(entity, entityOf(plan, source.incremental)),
+    ...(source.kind === 'sql' && source.filtersByClock
+      ? [`it filters by the clock, so it rebuilds whenever that moves. ${REMOVE_INCREMENTAL}`]
+      : []),
+  ];
 }
 
 function mismatchedModes({ write }: EntityPlan, input: EntityPlan): string[] {
@@ -104,7 +35,7 @@ function mismatchedModes({ write }: EntityPlan, input: EntityPlan): string[] {
   if (writeTraits(input.write).replacesTable) {
     const loss = writeTraits(write).keepsVersions ? ', and loses its history' : '';
     return [
-      `${table} is overwritten, so each change to it rebuilds this entity${loss}. Drop incremental.`,
+      `${table} is overwritten, so each change to it rebuilds this entity${loss}. ${REMOVE_INCREMENTAL}`,
     ];
   }
   if (!isKeyed(input.write)) {
@@ -114,10 +45,6 @@ function mismatchedModes({ write }: EntityPlan, input: EntityPlan): string[] {
         ]
       : [];
   }
-  if (writeTraits(write).keepsRepeats)
-    return [
-      `${table} updates its rows, and this entity would append each update. Make it a merge.`,
-    ];
   const deletes = input.write.deleteWhen !== undefined || input.write.whenMissing !== 'keep';
   return writeTraits(write).keepsVersions && !writeTraits(input.write).keepsVersions
     ? [
@@ -126,22 +53,9 @@ function mismatchedModes({ write }: EntityPlan, input: EntityPlan): string[] {
     : [];
 }
 
-function staleFilters({ source }: EntityPlan, input: EntityPlan, tree: SqlNode): string[] {
-  if (source.kind === 'sql' && source.filtersByClock)
-    return ['it filters by the clock, so it rebuilds whenever that moves. Drop incremental.'];
-  const key = isKeyed(input.write) ? input.write.key.map((name) => name.toLowerCase()) : undefined;
-  const filtered = nodesOf(nodesOf(tree).map((node) => node.where_clause)).flatMap(
-    (node) => node.column_names?.at(-1) ?? [],
-  );
-  return key && filtered.some((name) => !key.includes(name.toLowerCase()))
-    ? [
-        `${tableName(input.key)} updates its rows, and one that stops matching the where would stay here. Use deleteWhen in its place.`,
-      ]
-    : [];
-}
-
 function repeatedAppend({ source, write }: EntityPlan): string[] {
-  return 'reads' in source && source.reads.length > 0 && writeTraits(write).keepsRepeats
+  const readsWhole = 'reads' in source && source.reads.length > 0 && !source.incremental;
+  return readsWhole && writeTraits(write).keepsRepeats
     ? ['it appends its whole result whenever an input changes. Set incremental, or overwrite.']
     : [];
 }

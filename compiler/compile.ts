@@ -8,6 +8,7 @@ import { type ParsedEntity, parsePipeline } from '../pipeline/schema/pipeline.ts
 import { refusal } from '../pipeline/schema/validate.ts';
 import { compileEntity, type UnplacedEntity } from './compile-entity.ts';
 import { compileFeeds, compileFreshness, withBackfills } from './compile-health.ts';
+import { withIncrementalFacts } from './compile-incremental.ts';
 import { compileTasks } from './compile-tasks.ts';
 import { EntityScope } from './entity-scope.ts';
 import { readRenames } from './renames.ts';
@@ -76,7 +77,7 @@ export async function compile(definition: PipelineDefinition, folder: string = '
     runTimeoutMinutes,
     maxConcurrency,
     maxConsecutiveFailures,
-    entities: entities.map(place).sort((a, b) => a.wave - b.wave),
+    entities: (await withIncrementalFacts(entities)).map(place).sort((a, b) => a.wave - b.wave),
     tasks: [...early.map(place), ...tasks.map((task) => ({ ...task, wave: lastWave + 1 }))],
   };
   // Through JSON, so that a local run has exactly the Plan that a Lambda would read from its file.

@@ -41,6 +41,16 @@ export interface SqlNode {
   readonly sample?: { readonly seed?: number };
   readonly left?: SqlNode;
   readonly right?: SqlNode;
+  readonly subquery?: { readonly node?: SqlNode };
+  /** A CTE's query. */
+  readonly query_node?: SqlNode;
+  readonly distinct_on_targets?: readonly SqlNode[];
+  /** The table before a star. */
+  readonly relation_name?: string;
+  /** Whether a star is `columns(…)`. */
+  readonly columns?: boolean;
+  readonly exclude_list?: readonly string[];
+  readonly qualified_exclude_list?: readonly { readonly column: string }[];
 }
 
 export type Parsed = { readonly tree: SqlNode } | { readonly problem: string };

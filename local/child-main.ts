@@ -46,7 +46,7 @@ serve<ChildSetup>({
 
   check: async ({ plan, bindings }, { folder }) => ({
     problems: await Workspace.use({ folder, bindings }, (workspace) => checkPlan(workspace, plan)),
-    warnings: await adviceFor(plan),
+    warnings: adviceFor(plan),
   }),
 
   step: async (request, { setup, folder, ...controls }) => {

@@ -55,6 +55,10 @@ interface DerivedSourcePlan {
   readonly incremental?: EntityKey;
   /** The lineage columns that the entity sees in its inputs. */
   readonly lineage: readonly string[];
+  /** Why its result over batches of the incremental input may differ from that over the whole. */
+  readonly batchWarnings?: readonly string[];
+  /** Set for a merge that has its incremental input's key: the input's name for each column of `write.key`. */
+  readonly followedKey?: readonly string[];
 }
 
 export interface SqlSourcePlan extends DerivedSourcePlan {

@@ -58,6 +58,13 @@ export function isKeyed(write: WritePlan): write is KeyedWritePlan {
   return writeTraits(write).keyed;
 }
 
+/** The key of a table that has one row for each. It takes write options or a stored layout. */
+export function mergeKeyOf(
+  write: Pick<WritePlan, 'mode'> & { readonly key?: readonly string[] },
+): readonly string[] | undefined {
+  return writeTraits(write).keepsVersions ? undefined : write.key;
+}
+
 /** Whether a key that a complete input lacks is deleted or closed. */
 export function dropsMissingKeys(write: WritePlan): boolean {
   return isKeyed(write) && write.whenMissing !== 'keep';

@@ -55,6 +55,11 @@ export interface BatchFacts {
   readonly snapshotDates?: readonly string[];
   /** Whether it restates every row that still counts, and so replaces the quarantine. */
   readonly restates?: boolean;
+  /**
+   * A relation of the keys for which it states all that still counts. Their stored and held rows
+   * give way, whatever `orderBy` says, and a key that it has no passing row for is deleted.
+   */
+  readonly restatedKeys?: string;
   /** Files whose earlier rows leave the table in the same commit. */
   readonly retractedFiles?: readonly string[];
   /** Unreadable files. Each is one row of the quarantine, and does not count against the threshold. */

@@ -12,6 +12,7 @@ import { runQuery } from '../sql/run-query.ts';
 import { findColumn } from '../sql/types.ts';
 import { defineViews } from '../sql/views.ts';
 import { requireIterable, unpack } from './extract-source.ts';
+import { FollowedKey } from './followed-key.ts';
 import { holdsHistory } from './history.ts';
 import type { InputRemoval, InputTable } from './positions.ts';
 import { alignPositions, positionsOf, removalsSince } from './positions.ts';
@@ -23,10 +24,16 @@ import { TextRows } from './text/text-rows.ts';
 
 /** Rows made from other tables, by SQL or by a `transform` function. */
 export class TableSource implements Source {
+  private readonly followedKey: FollowedKey | undefined;
+
   constructor(
     private readonly context: SourceContext,
     private readonly plan: SqlSourcePlan | TransformSourcePlan,
-  ) {}
+  ) {
+    const { incremental, followedKey } = plan;
+    this.followedKey =
+      incremental && followedKey && new FollowedKey(context, incremental, followedKey);
+  }
 
   /** An incremental entity has work when that one input has moved, and any other when any has. */
   async hasNew(consumed: Progress): Promise<boolean> {
@@ -51,10 +58,10 @@ export class TableSource implements Source {
     const query = this.plan.kind === 'sql' ? this.plan : undefined;
     if (query?.filtersByClock && (await this.present()).clock !== consumed.clock)
       return 'it filters by the clock, which has moved';
-    const removal = (await this.removalsSince(consumed)).find(({ key }) => key === incremental);
-    return !removal || (query?.passesTimeThrough && this.redoesSameRange(removal))
-      ? undefined
-      : `rows of ${tableName(incremental)} were replaced or deleted`;
+    const removal = await this.incrementalRemoval(consumed);
+    if (!removal || (query?.passesTimeThrough && this.redoesSameRange(removal))) return undefined;
+    if (await this.followedKey?.deletedKeys(consumed, removal)) return undefined;
+    return `rows of ${tableName(incremental)} were replaced or deleted`;
   }
 
   /** A backfill reads the incremental input again only as far as its first part did. */
@@ -66,6 +73,7 @@ export class TableSource implements Source {
     const { reads, incremental, lineage } = this.plan;
     const { inputs, workspace, entity } = this.context;
     const { maxBytes } = entity.step;
+    this.warnOfBatches();
     const present = await this.present();
     const end = incremental && (await this.positionsIn(upTo ?? present))?.[incremental];
     const start = incremental && (await this.positionsIn(consumed))?.[incremental];
@@ -86,9 +94,19 @@ export class TableSource implements Source {
       this.plan.kind === 'sql' ? [this.plan.sql, ...datesQuery] : undefined,
     );
 
+    // A first step has no earlier rows to replace, and a backfill that reads again takes only its range.
+    const restatedKeys =
+      changes && start && !upTo
+        ? await this.followedKey?.restatedKeys(
+            consumed,
+            changes,
+            await this.incrementalRemoval(consumed),
+          )
+        : undefined;
     const reached = changes?.reached;
     return {
       ...(await this.facts()),
+      restatedKeys,
       batch: await this.compute(),
       progress:
         incremental && reached
@@ -102,11 +120,16 @@ export class TableSource implements Source {
   /** All that is new as one batch, for an engine that reads the rows itself. `after` bounds the incremental input. */
   async whole(consumed: Progress): Promise<{ read: ReadFacts; after: number }> {
     const { incremental } = this.plan;
+    this.warnOfBatches();
     const start = incremental && (await this.positionsIn(consumed))?.[incremental];
     return {
       read: { ...(await this.facts()), progress: await this.present(), done: true },
       after: start?.seq ?? 0,
     };
+  }
+
+  private warnOfBatches(): void {
+    for (const warning of this.plan.batchWarnings ?? []) this.context.warn(warning);
   }
 
   private get origin(): string {
@@ -161,6 +184,10 @@ export class TableSource implements Source {
   private async removalsSince(consumed: Progress): Promise<InputRemoval[]> {
     const inputs = await this.upstreamTables();
     return removalsSince(consumed, inputs).filter(({ key }) => this.plan.reads.includes(key));
+  }
+
+  private async incrementalRemoval(consumed: Progress): Promise<InputRemoval | undefined> {
+    return (await this.removalsSince(consumed)).find(({ key }) => key === this.plan.incremental);
   }
 
   private async holdsHistory(consumed: Progress): Promise<boolean> {

@@ -6,6 +6,7 @@ import type { Content } from '../lake/table-state.ts';
 import type { BatchFacts, BatchStream } from '../sources/source.ts';
 import type { Batch } from '../sql/batch.ts';
 import { evidenceIn } from './evidence.ts';
+import { withoutHeldKeys } from './held-keys.ts';
 import { keepArrivalOrder } from './held-order.ts';
 import { retypeHeldRows } from './held-rows.ts';
 import { retractRows, writeRows } from './modes/modes.ts';
@@ -79,8 +80,9 @@ export function inDuckDb(
 async function withoutRestated(
   context: WriteContext,
   content: Content,
-  { restates, retractedFiles = [] }: BatchFacts,
+  { restates, restatedKeys, retractedFiles = [] }: BatchFacts,
 ): Promise<Content> {
+  if (restatedKeys) return withoutHeldKeys(targetOf(context, content), restatedKeys);
   const kept = restates ? { ...content, quarantine: [] } : content;
   if (retractedFiles.length === 0) return kept;
 

@@ -90,7 +90,9 @@ function sourceOf(entity: Entity, world: World, beforePage: () => void) {
 
   const table = `${world.entity(entity.reads).layer}.${world.declaredName(entity.reads)}`;
   const incremental = entity.incremental ? table : undefined;
-  if (source === 'sql') return { sql: `select ${entity.columns} from ${table}`, incremental };
+  const filter = entity.omits ? ` where status <> '${entity.omits}'` : '';
+  if (source === 'sql')
+    return { sql: `select ${entity.columns} from ${table}${filter}`, incremental };
   return {
     reads: [table],
     async *transform({ read }) {

@@ -19,6 +19,8 @@ export interface Entity {
   readonly columns: readonly string[];
   readonly reads?: string;
   readonly incremental?: boolean;
+  /** Its query leaves out the rows with this status. */
+  readonly omits?: string;
   readonly key?: readonly string[];
   readonly orderBy?: string;
   /** A row with the status `gone` deletes its key. */
@@ -55,6 +57,11 @@ const tail = [{ suffix: 'tail', source: 'sql', mode: 'append', incremental: true
 const mappedTail = [{ ...tail[0], suffix: 'mapped_tail', source: 'transform' }];
 const latest = [{ ...tail[0], suffix: 'latest', ...merge, orderBy: 'rev', deleteWhen: true }];
 const mirror = [{ ...tail[0], suffix: 'mirror', ...merge, unchecked: true }];
+// Its order is not its input's, so an update can move a key back in time.
+const followed = [
+  { ...tail[0], suffix: 'followed', ...merge, orderBy: 'seen', deleteWhen: true, omits: 'frozen' },
+  { ...mirror[0], suffix: 'followed_mirror' },
+];
 const versions = [
   {
     ...mirror[0],
@@ -98,15 +105,21 @@ const complete = { whenMissing: true, columns: PLAIN };
 export const FAMILIES: readonly Family[] = [
   family('events', 'files', { ...append, ...timed }, tail, copy, mappedTail, diary),
   family('countries', 'files', { ...overwrite, ...timed }, copy, tail),
-  family('orders', 'files', byRevision, mirror, known, knownViaCopy),
+  family('orders', 'files', byRevision, followed, mirror, known, knownViaCopy),
   family('accounts', 'files', { ...merge, deleteWhen: true, columns: PLAIN }, mapped, known),
   family('tiers', 'files', { ...scd2, ...byTime }, versions),
-  family('visits', 'files', { ...merge, columns: ['id', 'seen', 'status'], ...timed }, mirror),
+  family(
+    'visits',
+    'files',
+    { ...merge, columns: ['id', 'seen', 'status'], ...timed },
+    mirror,
+    followed,
+  ),
   family('stock', 'snapshots', { ...merge, ...complete }, known, copy),
   family('staff', 'snapshots', { ...scd2, ...complete, columns: [...PLAIN, 'doc'] }, mapped),
   family('prices', 'snapshots', { ...overwrite, ...timed }, known, diary),
   family('clicks', 'cursor', { ...append, ...timed }, latest, tail, knownRevisions),
-  family('tickets', 'cursor', byRevision, mirror, known),
+  family('tickets', 'cursor', byRevision, mirror, known, followed),
   family('plans', 'cursor', { ...scd2, ...byTime }, versions),
   family('rates', 'pull', { ...append, ...timed }, tail),
   family('shops', 'pull', { ...overwrite, columns: PLAIN }, known, diary),

@@ -84,6 +84,20 @@ export const SCENARIOS = {
     },
     gold: { c: { sql: 'select count(*) as ids from silver.b', rules: 'unchecked' } },
   }),
+  // One key leaves the dependant by its rule, and another by a delete upstream.
+  'followed-key': (arrived) => ({
+    bronze: { a: fromPages(arrived, { write: merge, rules: 'unchecked' }) },
+    silver: {
+      b: {
+        sql: 'from bronze.a',
+        incremental: 'bronze.a',
+        write: { mode: 'merge', key: 'id' },
+        step: { maxBytes: 1 },
+        rules: { known: "v not in ('c', 'bad')" },
+        threshold: 0,
+      },
+    },
+  }),
   // Each wave, and each further step, needs an execution of its own.
   executions: (arrived) => ({
     bronze: { a: fromPages(arrived) },

@@ -20,6 +20,8 @@ export interface Candidates {
   readonly ties: TieWinner;
   /** True of stored rows that steplake inferred. These give way to any real row. */
   readonly inferred?: string;
+  /** Set when every stored row gives way, even to an earlier one. */
+  readonly restated?: boolean;
 }
 
 export interface Latest {
@@ -53,6 +55,7 @@ export async function latestPerKey(
       select *, true as __arrived, __came_at as __standing from ${arriving}
       union all by name
       select *, false as __arrived, ${standingOfStored(candidates, target.seq)} as __standing from ${stored} as stored
+      ${candidates.restated ? 'where false' : ''}
     ) qualify rank() over (partition by ${slots} order by ${order}) = 1`,
   );
   const shared = await workspace.db.count(
@@ -74,12 +77,15 @@ export async function latestPerKey(
     `from ${winners} as winner where not exists (from ${stored} as other
       where ${sameValues(slot, 'winner', 'other')} and ${equalRows(compared, 'winner', 'other')})`,
   );
-  const byArrival = candidates.ties === 'arriving' || candidates.ties === 'later';
   return {
     changed,
     rowsWon: await workspace.db.count(winners),
-    winners: byArrival ? winners : undefined,
+    winners: settlesByArrival(candidates.ties) ? winners : undefined,
   };
+}
+
+export function settlesByArrival(ties: TieWinner): boolean {
+  return ties === 'arriving' || ties === 'later';
 }
 
 /** What a stored row sets against an arriving row's `__came_at`, which as a rule is `seq`. */

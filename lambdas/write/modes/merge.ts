@@ -4,7 +4,8 @@ import { columnList, literal, literalList, matchedIn, sameValues } from '../../.
 import { isDated } from '../../../pipeline/traits.ts';
 import type { TieWinner } from '../../sources/source.ts';
 import { rowFiles, sideFiles } from '../stored-files.ts';
-import { latestPerKey } from './latest-per-key.ts';
+import { type Latest, latestPerKey, settlesByArrival } from './latest-per-key.ts';
+import { countKeys, splitByRivalry } from './rivals.ts';
 import { snapshotDatesAfter } from './snapshot-dates.ts';
 import type { Target, WriteBatch, WriteMode, WriteResult } from './write-mode.ts';
 
@@ -40,34 +41,36 @@ export const merge: WriteMode<KeyedWritePlan> = {
 
 async function upsert(target: Target<KeyedWritePlan>, batch: WriteBatch): Promise<WriteResult> {
   const { workspace, content, write } = target;
-  const { key, orderBy } = write;
+  const { key } = write;
+  const { restatedKeys } = batch;
   const [rows, tombstones] = [rowFiles(target), sideFiles(target)];
-  const keys = await workspace.table(
-    'keys',
-    `select distinct ${columnList(key)} from ${batch.rows}`,
-  );
+  const keys = await countKeys(workspace, batch.rows, key);
+  const touched = restatedKeys ?? keys;
   const [nearRows, nearTombstones] = [
-    await rows.mayHold({ key, in: keys }),
-    await tombstones.mayHold({ key, in: keys }),
+    await rows.mayHold({ key, in: touched }),
+    await tombstones.mayHold({ key, in: touched }),
   ];
   const stored = await workspace.table(
     'stored',
     `from (
       select *, false as __deleted from ${await nearRows.scan()}
       union all select *, true from ${await nearTombstones.scan()}
-    ) as stored where ${matchedIn(keys, key, 'stored')}`,
+    ) as stored where ${matchedIn(touched, key, 'stored')}`,
   );
 
-  const { changed, winners, rowsWon } = await latestPerKey(target, {
-    arriving: batch.rows,
+  const { replacing, changed, winners, rowsWon, rowsWritten } = await decideKeys(target, batch, {
+    keys,
     stored,
-    slot: key,
-    orderBy,
-    ties: tieWinner(batch.ties, orderBy),
-    inferred: isDated(write) ? '__deleted' : undefined,
   });
+  // A restated key that the batch lacks needs no tombstone, as its source gives no late rows.
+  const dropped = restatedKeys
+    ? [
+        `select ${columnList(key)}, true as __deleted from ${stored} as stored where not ${matchedIn(keys, key, 'stored')}`,
+      ]
+    : [];
+  const leaving = `(${[`select ${columnList(key)}, __deleted from ${replacing}`, ...dropped].join(' union all ')})`;
 
-  const replace = { removeWhere: matchedIn(changed, key, 'stored'), sortBy: key };
+  const replace = { removeWhere: matchedIn(leaving, key, 'stored'), sortBy: key };
   const nextRows = await rows.edit({
     ...replace,
     among: nearRows,
@@ -82,11 +85,10 @@ async function upsert(target: Target<KeyedWritePlan>, batch: WriteBatch): Promis
         add: `from ${changed} where __deleted`,
       });
 
-  const rowsWritten = await workspace.db.count(changed);
-  const rowsDeleted = !hasTombstones
+  const rowsDeleted = !(hasTombstones || restatedKeys)
     ? 0
     : await workspace.db.count(`${stored} as stored
-    where not __deleted and ${matchedIn(`(from ${changed} where __deleted)`, key, 'stored')}`);
+    where not __deleted and ${matchedIn(`(from ${leaving} where __deleted)`, key, 'stored')}`);
   return {
     content: { ...content, files: nextRows.files, sideFiles: nextTombstones.files },
     counts: {
@@ -96,7 +98,51 @@ async function upsert(target: Target<KeyedWritePlan>, batch: WriteBatch): Promis
       rowsDeleted,
     },
     removedRows: rowsDeleted > 0,
-    winners,
+    // No row from before a restatement is still held, so there is no order to keep.
+    winners: restatedKeys ? undefined : winners,
+  };
+}
+
+interface Decided extends Latest {
+  /** Those of the changed rows that may take the place of a stored one. */
+  readonly replacing: string;
+  readonly rowsWritten: number;
+}
+
+/** Finds each key's latest row, ranking only the rows that have a rival. */
+async function decideKeys(
+  target: Target<KeyedWritePlan>,
+  batch: WriteBatch,
+  { keys, stored }: { keys: string; stored: string },
+): Promise<Decided> {
+  const { workspace, write } = target;
+  const { key, orderBy } = write;
+  const ties = tieWinner(batch.ties, orderBy);
+  const { rivals, unopposed, rowsUnopposed } = await splitByRivalry(
+    workspace,
+    { arriving: batch.rows, keys, stored },
+    key,
+  );
+  const ranked = rivals
+    ? await latestPerKey(target, {
+        arriving: rivals,
+        stored,
+        slot: key,
+        orderBy,
+        ties,
+        inferred: isDated(write) ? '__deleted' : undefined,
+        restated: batch.restatedKeys !== undefined,
+      })
+    : undefined;
+
+  const withUnopposed = (won: string | undefined): string =>
+    won ? `(from ${unopposed} union all by name from ${won})` : unopposed;
+  return {
+    replacing: ranked?.changed ?? `(from ${batch.rows} limit 0)`,
+    changed: withUnopposed(ranked?.changed),
+    winners: settlesByArrival(ties) ? withUnopposed(ranked?.winners) : undefined,
+    rowsWon: rowsUnopposed + (ranked?.rowsWon ?? 0),
+    rowsWritten: rowsUnopposed + (ranked ? await workspace.db.count(ranked.changed) : 0),
   };
 }
 

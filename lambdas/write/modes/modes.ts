@@ -24,8 +24,9 @@ export function writeRows(
     ties,
     whole,
     snapshotDates,
+    restatedKeys,
     heldBefore,
-  }: Pick<WriteBatch, 'ties' | 'whole' | 'snapshotDates' | 'heldBefore'>,
+  }: Omit<WriteBatch, 'rows' | 'heldBack' | 'count'>,
 ): Promise<WriteResult> {
   const stamps = new Map([
     [RUN_ID, literal(target.runId)],
@@ -49,6 +50,7 @@ export function writeRows(
     ties,
     whole,
     snapshotDates,
+    restatedKeys,
     heldBefore,
     rows: rowsWhere('__reasons is null'),
     heldBack: rowsWhere('__reasons is not null'),

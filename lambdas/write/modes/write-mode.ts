@@ -17,7 +17,8 @@ export interface Target<Write extends WritePlan = WritePlan> {
 }
 
 /** A checked batch as a write mode takes it. */
-export interface WriteBatch extends Pick<BatchFacts, 'ties' | 'whole' | 'snapshotDates'> {
+export interface WriteBatch
+  extends Pick<BatchFacts, 'ties' | 'whole' | 'snapshotDates' | 'restatedKeys'> {
   /** The passing rows, in the table's columns and stamped, with `__deleted` and `__came_at`. */
   readonly rows: string;
   readonly count: number;

@@ -1,5 +1,6 @@
-// What a run may do to a table that is made from another. Each query passes its input's rows through.
-import type { Entity } from '../slices.ts';
+// What a run may do to a table that is made from another. Each query passes its input's rows through,
+// but for those that it omits.
+import { type Entity, isKeyed } from '../slices.ts';
 import type { Row } from '../world.ts';
 import { redoRange } from './backfill.ts';
 import { nextArrival } from './inputs.ts';
@@ -22,18 +23,26 @@ export function loadDependant(context: Context, table: Table, upstream: Table): 
   const { world, entity } = context;
   const input = world.entity(entity.reads);
   const arrival = nextArrival(table);
+  const selected = shownRows(input, upstream).filter(
+    ({ values }) => values.status !== entity.omits,
+  );
   // Each row of the input is an input of its own.
-  const rows = shownRows(input, upstream).map(({ id, values }): Consumed => {
+  const rows = selected.map(({ id, values }): Consumed => {
     const row = Object.fromEntries(entity.columns.map((column) => [column, values[column]]));
     const name = `${id} as ${lineOf(row, entity.columns)}`;
     return { id: accumulates(entity) ? `${name} in ${arrival}` : name, name, rows: [row], arrival };
   });
   const news = newsSince(table.read, upstream.changes);
-  const isCopy = entity.mode === 'overwrite' || ['merge', 'scd2'].includes(input.mode);
-  const load = accumulates(entity) ? accumulate : isCopy ? recompute : follow;
-  return load(context, table, rows, news).map((outcome) =>
+  return loaderOf(entity, input)(context, table, rows, news).map((outcome) =>
     outcome.error ? outcome : { ...outcome, table: { ...outcome.table, read: upstream.changes } },
   );
+}
+
+function loaderOf(entity: Entity, input: Entity) {
+  if (accumulates(entity)) return accumulate;
+  if (entity.mode === 'overwrite') return recompute;
+  if (!isKeyed(input)) return follow;
+  return entity.unchecked ? recompute : followKeys;
 }
 
 /** Whether it reads its input whole each time, and keeps what it had. */
@@ -98,6 +107,41 @@ function follow(context: Context, table: Table, rows: Consumed[], news: News): O
     return [...proceed(table, taken, (next) => publishAnew(context, table, next)), ...outcomes];
   }
   return removed.length > 0 ? outcomes : [...add(context, table, fresh), ...outcomes];
+}
+
+/**
+ * An incremental merge with its input's key and a rule. Each key whose row in the input has changed is
+ * as a build from scratch would leave it. The others stay as the rule of their day judged them.
+ */
+function followKeys(context: Context, table: Table, rows: Consumed[], news: News): Outcome[] {
+  const { refresh, range } = context;
+  if (refresh) return rebuild(context, table, rows);
+  const mayRebuild = news.visible || news.rewritten || table.entries.length === 0;
+  const followed = unreadChoices(table.inputs, rows).flatMap((unread) => {
+    const fresh = rows.filter((row) => !unread.some((input) => same(input.rows, row.rows)));
+    const entries = table.entries.filter(({ input }) => unread.some(({ id }) => id === input));
+    const start = { ...table, inputs: unread, entries };
+    if (!range)
+      return proceed(table, take(context, start, fresh), (next) => [
+        { table: { ...table, ...next } },
+      ]);
+    const isNew = ({ input }) => fresh.some(({ id }) => id === input);
+    const taken = redoRange(context, start, [...unread, ...fresh], isNew);
+    return proceed(table, taken, (next) => publishAnew(context, table, next));
+  });
+  return [...followed, ...(mayRebuild ? rebuild(context, table, rows) : [])];
+}
+
+/** The consumed rows that are not read again. One that the input has had again, unchanged, may or may not be. */
+function unreadChoices(consumed: readonly Consumed[], rows: readonly Consumed[]): Consumed[][] {
+  let choices: Consumed[][] = [[]];
+  for (const input of consumed) {
+    const now = rows.find((row) => same(row.rows, input.rows));
+    if (!now) continue;
+    const unread = choices.map((choice) => [...choice, input]);
+    choices = now.id === input.id ? unread : [...unread, ...choices];
+  }
+  return choices;
 }
 
 function accumulate(context: Context, table: Table, rows: Consumed[], news: News): Outcome[] {

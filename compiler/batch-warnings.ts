@@ -1,0 +1,117 @@
+// The incremental entities whose table can come to differ from a build from scratch. Both `check`
+// and each load warn of them.
+
+import { type EntityKey, tableName } from '../pipeline/names.ts';
+import type { EntityPlan } from '../pipeline/plan.ts';
+import { isKeyed, writeTraits } from '../pipeline/traits.ts';
+import { filtersByClock, nameOfTable, tablesOf } from './sql-facts.ts';
+import { nodesOf, type SqlNode } from './sql-parser.ts';
+
+type Entity = Pick<EntityPlan, 'key' | 'write'>;
+
+export const REMOVE_INCREMENTAL =
+  'Remove `incremental:` and the write mode, and the table is always the result over all of its input.';
+
+export interface IncrementalQuery {
+  readonly tree: SqlNode;
+  /** The names of DuckDB's aggregate functions. */
+  readonly aggregates: ReadonlySet<string>;
+  readonly followsKey: boolean;
+}
+
+/** `query` is absent for a transform, and for Spark SQL that DuckDB cannot parse. */
+export function batchWarnings(entity: Entity, input: Entity, query?: IncrementalQuery): string[] {
+  const warnings = [
+    ...(query ? batchShapes(entity, input.key, query.tree, query.aggregates) : []),
+    ...appendedUpdates(entity, input),
+    ...(query && !query.followsKey ? staleFilters(input, query.tree) : []),
+  ];
+  return [...new Set(warnings)];
+}
+
+/** Shapes of SQL whose result over each batch differs from their result over the whole table. */
+function batchShapes(
+  { write }: Entity,
+  input: EntityKey,
+  tree: SqlNode,
+  aggregates: ReadonlySet<string>,
+): string[] {
+  const table = tableName(input);
+  const nodes = nodesOf(tree);
+  const batchNames = new Set([table]);
+  const seesBatch = (node: unknown): boolean =>
+    nodesOf(node).some((inner) => batchNames.has(nameOfTable(inner) ?? ''));
+  for (const { key, value } of nodes.flatMap((node) => node.cte_map?.map ?? [])) {
+    if (seesBatch(value)) batchNames.add(key.toLowerCase());
+  }
+  const alone = (what: string): string =>
+    `it is incremental, so its ${what} sees each batch of ${table} alone. ${REMOVE_INCREMENTAL}`;
+
+  const warnings: string[] = [];
+  for (const node of nodes) {
+    if (node.type === 'SELECT_NODE' && seesBatch(node.from_table)) {
+      // A merge keeps one row per key across batches, which is all that a qualify or distinct does.
+      const clauses = [
+        node.select_list,
+        isKeyed(write) && write.orderBy.length > 0 ? undefined : node.qualify,
+      ];
+      const own = nodesOf(clauses, (inner) => inner.class !== 'SUBQUERY');
+      const grouped =
+        node.group_expressions?.length || node.aggregate_handling === 'FORCE_AGGREGATES';
+      if (
+        grouped ||
+        own.some((e) => e.class === 'FUNCTION' && aggregates.has(e.function_name ?? ''))
+      )
+        warnings.push(alone('aggregate'));
+      if (own.some((e) => e.class === 'WINDOW')) warnings.push(alone('window function'));
+    }
+    for (const { type } of node.modifiers?.length && seesBatch(node) ? node.modifiers : []) {
+      if (type?.startsWith('LIMIT')) warnings.push(alone('limit'));
+      if (type === 'DISTINCT_MODIFIER' && !isKeyed(write)) warnings.push(alone('distinct'));
+    }
+    if (node.class === 'SUBQUERY' && seesBatch(node)) warnings.push(alone('subquery'));
+    if (node.type === 'SET_OPERATION_NODE' && seesBatch(node) && !isKeyed(write)) {
+      if (!node.setop_all || !node.children?.every(seesBatch))
+        warnings.push(alone(node.setop_type?.toLowerCase() ?? 'union'));
+    }
+    if (node.type === 'JOIN') {
+      const [left, right] = [seesBatch(node.left), seesBatch(node.right)];
+      const keepsOthers =
+        (right && /LEFT|FULL|OUTER|ANTI|SEMI/.test(node.join_type ?? '')) ||
+        (left && /RIGHT|FULL|OUTER/.test(node.join_type ?? ''));
+      if ((left && right) || keepsOthers)
+        warnings.push(alone(left && right ? 'self-join' : 'outer join'));
+      else if (
+        left !== right &&
+        node.join_type === 'INNER' &&
+        tablesOf((left ? node.right : node.left) ?? {}).length > 0
+      ) {
+        warnings.push(
+          `it is incremental, so a row of ${table} whose partner in the inner join comes later is lost. ${REMOVE_INCREMENTAL} Or hold such rows with a rule like id in (select id from …), and replay them.`,
+        );
+      }
+    }
+  }
+  return warnings;
+}
+
+function appendedUpdates({ write }: Entity, input: Entity): string[] {
+  return isKeyed(input.write) && writeTraits(write).keepsRepeats
+    ? [
+        `${tableName(input.key)} updates its rows, and this entity appends each update. ${REMOVE_INCREMENTAL} Or make it a merge.`,
+      ]
+    : [];
+}
+
+function staleFilters({ key, write }: Entity, tree: SqlNode): string[] {
+  if (!isKeyed(write) || filtersByClock(tree)) return [];
+  const keyColumns = write.key.map((name) => name.toLowerCase());
+  const filtered = nodesOf(nodesOf(tree).map((node) => node.where_clause)).flatMap(
+    (node) => node.column_names?.at(-1) ?? [],
+  );
+  return filtered.some((name) => !keyColumns.includes(name.toLowerCase()))
+    ? [
+        `${tableName(key)} updates its rows, and one that stops matching the where stays here. ${REMOVE_INCREMENTAL} Or use deleteWhen in place of the where.`,
+      ]
+    : [];
+}
