@@ -42,7 +42,8 @@ function entitiesOf(seed: number): Entity[] {
     return FAMILIES.flatMap(({ source, chains }) => [source, ...chains.flat()]);
   const { source, chains } = oneOf(ROTA, seed);
   const round = Math.floor(seed / ROTA.length);
-  return (seed + round) % 2 ? [source] : [source, ...oneOf(chains, Math.floor(round / 2))];
+  const isAlone = ((seed % ROTA.length) + round) % 2 === 1;
+  return isAlone ? [source] : [source, ...oneOf(chains, Math.floor(round / 2))];
 }
 
 function sequencesOn(entities: readonly Entity[]) {
