@@ -4,7 +4,7 @@ import { tableName } from '../pipeline/names.ts';
 import { LAMBDA_TIMEOUT_SECONDS } from '../pipeline/payloads.ts';
 import { type EntityPlan, entityOf, type Plan, sparkOf } from '../pipeline/plan.ts';
 import { isKeyed, ordersByArrival, writeTraits } from '../pipeline/traits.ts';
-import { REMOVE_INCREMENTAL } from './batch-warnings.ts';
+import { removeIncremental } from './batch-warnings.ts';
 
 export function adviceFor(plan: Plan): string[] {
   return plan.entities.flatMap((entity) =>
@@ -19,13 +19,13 @@ export function adviceFor(plan: Plan): string[] {
 }
 
 function incrementalAdvice(entity: EntityPlan, plan: Plan): string[] {
-  const { source } = entity;
+  const { source, write } = entity;
   if (!('reads' in source) || !source.incremental) return [];
   return [
     ...(source.batchWarnings ?? []),
     ...mismatchedModes(entity, entityOf(plan, source.incremental)),
     ...(source.kind === 'sql' && source.filtersByClock
-      ? [`it filters by the clock, so it rebuilds whenever that moves. ${REMOVE_INCREMENTAL}`]
+      ? [`it filters by the clock, so it rebuilds whenever that moves. ${removeIncremental(write)}`]
       : []),
   ];
 }
@@ -35,7 +35,7 @@ function mismatchedModes({ write }: EntityPlan, input: EntityPlan): string[] {
   if (writeTraits(input.write).replacesTable) {
     const loss = writeTraits(write).keepsVersions ? ', and loses its history' : '';
     return [
-      `${table} is overwritten, so each change to it rebuilds this entity${loss}. ${REMOVE_INCREMENTAL}`,
+      `${table} is overwritten, so each change to it rebuilds this entity${loss}. ${removeIncremental(write)}`,
     ];
   }
   if (!isKeyed(input.write)) {

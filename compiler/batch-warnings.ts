@@ -9,14 +9,11 @@ import { nodesOf, type SqlNode } from './sql-parser.ts';
 
 type Entity = Pick<EntityPlan, 'key' | 'write'>;
 
-export const REMOVE_INCREMENTAL =
-  'Remove `incremental:` and the write mode, and the table is always the result over all of its input.';
-
 export interface IncrementalQuery {
   readonly tree: SqlNode;
   /** The names of DuckDB's aggregate functions. */
   readonly aggregates: ReadonlySet<string>;
-  readonly followsKey: boolean;
+  readonly followedKey?: readonly string[];
 }
 
 /** `query` is absent for a transform, and for Spark SQL that DuckDB cannot parse. */
@@ -24,9 +21,16 @@ export function batchWarnings(entity: Entity, input: Entity, query?: Incremental
   const warnings = [
     ...(query ? batchShapes(entity, input.key, query.tree, query.aggregates) : []),
     ...appendedUpdates(entity, input),
-    ...(query && !query.followsKey ? staleFilters(input, query.tree) : []),
+    ...(query && !query.followedKey ? staleFilters(entity, input, query.tree) : []),
   ];
   return [...new Set(warnings)];
+}
+
+/** The remedy. An scd2 keeps its mode, since only that gives it a history. */
+export function removeIncremental(write: Entity['write']): string {
+  return writeTraits(write).keepsVersions
+    ? 'Remove `incremental:`, so that it reads all of its input.'
+    : 'Remove `incremental:` and make it an overwrite, which is always the result over all of its input.';
 }
 
 /** Shapes of SQL whose result over each batch differs from their result over the whole table. */
@@ -45,7 +49,7 @@ function batchShapes(
     if (seesBatch(value)) batchNames.add(key.toLowerCase());
   }
   const alone = (what: string): string =>
-    `it is incremental, so its ${what} sees each batch of ${table} alone. ${REMOVE_INCREMENTAL}`;
+    `it is incremental, so its ${what} sees each batch of ${table} alone. ${removeIncremental(write)}`;
 
   const warnings: string[] = [];
   for (const node of nodes) {
@@ -87,7 +91,7 @@ function batchShapes(
         tablesOf((left ? node.right : node.left) ?? {}).length > 0
       ) {
         warnings.push(
-          `it is incremental, so a row of ${table} whose partner in the inner join comes later is lost. ${REMOVE_INCREMENTAL} Or hold such rows with a rule like id in (select id from …), and replay them.`,
+          `it is incremental, so a row of ${table} whose partner in the inner join comes later is lost. ${removeIncremental(write)} Or hold such rows with a rule like id in (select id from …), and replay them.`,
         );
       }
     }
@@ -98,12 +102,12 @@ function batchShapes(
 function appendedUpdates({ write }: Entity, input: Entity): string[] {
   return isKeyed(input.write) && writeTraits(write).keepsRepeats
     ? [
-        `${tableName(input.key)} updates its rows, and this entity appends each update. ${REMOVE_INCREMENTAL} Or make it a merge.`,
+        `${tableName(input.key)} updates its rows, and this entity appends each update. ${removeIncremental(write)} Or make it a merge.`,
       ]
     : [];
 }
 
-function staleFilters({ key, write }: Entity, tree: SqlNode): string[] {
+function staleFilters(entity: Entity, { key, write }: Entity, tree: SqlNode): string[] {
   if (!isKeyed(write) || filtersByClock(tree)) return [];
   const keyColumns = write.key.map((name) => name.toLowerCase());
   const filtered = nodesOf(nodesOf(tree).map((node) => node.where_clause)).flatMap(
@@ -111,7 +115,7 @@ function staleFilters({ key, write }: Entity, tree: SqlNode): string[] {
   );
   return filtered.some((name) => !keyColumns.includes(name.toLowerCase()))
     ? [
-        `${tableName(key)} updates its rows, and one that stops matching the where stays here. ${REMOVE_INCREMENTAL} Or use deleteWhen in place of the where.`,
+        `${tableName(key)} updates its rows, and one that stops matching the where stays here. ${removeIncremental(entity.write)} Or use deleteWhen in place of the where.`,
       ]
     : [];
 }

@@ -1,8 +1,9 @@
 // What the plan says of an incremental entity that only a look at its input can tell.
 
+import pMap from 'p-map';
 import { tableName } from '../pipeline/names.ts';
 import { dropsMissingKeys, mergeKeyOf } from '../pipeline/traits.ts';
-import { batchWarnings } from './batch-warnings.ts';
+import { batchWarnings, type IncrementalQuery } from './batch-warnings.ts';
 import type { UnplacedEntity } from './compile-entity.ts';
 import { originOf } from './key-origin.ts';
 import { nodesOf, type SqlNode, SqlParser } from './sql-parser.ts';
@@ -10,37 +11,37 @@ import { nodesOf, type SqlNode, SqlParser } from './sql-parser.ts';
 export function withIncrementalFacts(
   entities: readonly UnplacedEntity[],
 ): Promise<UnplacedEntity[]> {
+  const byKey = new Map(entities.map((entity) => [entity.key, entity]));
   return SqlParser.use(async (parser) => {
-    let aggregates: ReadonlySet<string> | undefined;
-    const completed: UnplacedEntity[] = [];
-    for (const entity of entities) {
+    let aggregates: ReadonlySet<string> = new Set();
+
+    const analyse = async (
+      entity: UnplacedEntity,
+      input: UnplacedEntity,
+    ): Promise<IncrementalQuery | undefined> => {
+      const parsed = entity.source.kind === 'sql' && (await parser.parse(entity.source.sql));
+      if (!parsed || !('tree' in parsed)) return undefined;
+      const { tree } = parsed;
+      const followedKey = followedKeyOf(entity, input, tree);
+      // Listing the aggregates is slow, so it is done only for a query that may have one.
+      if (aggregates.size === 0 && !followedKey && selectsFunction(tree))
+        aggregates = await parser.aggregateFunctions();
+      return { tree, aggregates, followedKey };
+    };
+
+    const complete = async (entity: UnplacedEntity): Promise<UnplacedEntity> => {
       const { source } = entity;
-      const input = 'reads' in source && entities.find(({ key }) => key === source.incremental);
-      if (!input) {
-        completed.push(entity);
-        continue;
-      }
-      const parsed = source.kind === 'sql' ? await parser.parse(source.sql) : undefined;
-      const tree = parsed && 'tree' in parsed ? parsed.tree : undefined;
-      const followedKey = tree && followedKeyOf(entity, input, tree);
-      // Listing the aggregates takes longer than the rest of a compile.
-      if (tree && !followedKey && selectsFunction(tree))
-        aggregates ??= await parser.aggregateFunctions();
-      const warnings = batchWarnings(
-        entity,
-        input,
-        tree && { tree, aggregates: aggregates ?? new Set(), followsKey: Boolean(followedKey) },
-      );
-      completed.push({
-        ...entity,
-        source: {
-          ...source,
-          followedKey,
-          batchWarnings: warnings.length > 0 ? warnings : undefined,
-        },
-      });
-    }
-    return completed;
+      const input = 'reads' in source && source.incremental && byKey.get(source.incremental);
+      if (!input) return entity;
+      const query = await analyse(entity, input);
+      const warnings = batchWarnings(entity, input, query);
+      const facts = {
+        followedKey: query?.followedKey,
+        batchWarnings: warnings.length > 0 ? warnings : undefined,
+      };
+      return { ...entity, source: { ...source, ...facts } };
+    };
+    return pMap(entities, complete, { concurrency: 1 });
   });
 }
 

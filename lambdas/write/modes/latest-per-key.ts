@@ -14,6 +14,8 @@ export interface Candidates {
   /** Relations with the table's columns and `__deleted`. The arriving one has `__came_at` too. */
   readonly arriving: string;
   readonly stored: string;
+  /** All the rows that came together. @default arriving */
+  readonly batch?: string;
   /** One row survives per value of these columns. */
   readonly slot: readonly string[];
   readonly orderBy: readonly string[];
@@ -89,14 +91,17 @@ export function settlesByArrival(ties: TieWinner): boolean {
 }
 
 /** What a stored row sets against an arriving row's `__came_at`, which as a rule is `seq`. */
-function standingOfStored({ ties, arriving, inferred = 'false' }: Candidates, seq: number): string {
+function standingOfStored(
+  { ties, arriving, batch = arriving, inferred = 'false' }: Candidates,
+  seq: number,
+): string {
   const [loses, wins] = ["'-infinity'::double", "'infinity'::double"];
   const standing = {
     arriving: loses,
     neither: seq,
     stored: wins,
     later: SEQ,
-    'same-file': `if(${matchedIn(arriving, [SOURCE_FILE], 'stored')}, ${loses}, ${seq})`,
+    'same-file': `if(${matchedIn(batch, [SOURCE_FILE], 'stored')}, ${loses}, ${seq})`,
   }[ties];
   return `if(${inferred}, ${loses}, ${standing})`;
 }

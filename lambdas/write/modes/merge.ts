@@ -62,13 +62,11 @@ async function upsert(target: Target<KeyedWritePlan>, batch: WriteBatch): Promis
     keys,
     stored,
   });
+  const replaced = `select ${columnList(key)}, __deleted from ${replacing}`;
   // A restated key that the batch lacks needs no tombstone, as its source gives no late rows.
-  const dropped = restatedKeys
-    ? [
-        `select ${columnList(key)}, true as __deleted from ${stored} as stored where not ${matchedIn(keys, key, 'stored')}`,
-      ]
-    : [];
-  const leaving = `(${[`select ${columnList(key)}, __deleted from ${replacing}`, ...dropped].join(' union all ')})`;
+  const dropped = `select ${columnList(key)}, true from ${stored} as stored
+    where not ${matchedIn(keys, key, 'stored')}`;
+  const leaving = restatedKeys ? `(${replaced} union all ${dropped})` : `(${replaced})`;
 
   const replace = { removeWhere: matchedIn(leaving, key, 'stored'), sortBy: key };
   const nextRows = await rows.edit({
@@ -85,7 +83,8 @@ async function upsert(target: Target<KeyedWritePlan>, batch: WriteBatch): Promis
         add: `from ${changed} where __deleted`,
       });
 
-  const rowsDeleted = !(hasTombstones || restatedKeys)
+  const mayDelete = hasTombstones || restatedKeys !== undefined;
+  const rowsDeleted = !mayDelete
     ? 0
     : await workspace.db.count(`${stored} as stored
     where not __deleted and ${matchedIn(`(from ${leaving} where __deleted)`, key, 'stored')}`);
@@ -127,6 +126,7 @@ async function decideKeys(
     ? await latestPerKey(target, {
         arriving: rivals,
         stored,
+        batch: batch.rows,
         slot: key,
         orderBy,
         ties,

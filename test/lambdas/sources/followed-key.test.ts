@@ -103,6 +103,23 @@ test('a load of several steps follows a delete that comes between two of them', 
   expect((await p.stored()).rows).toEqual(['3,1,a']);
 });
 
+test('a held row is found by a key of any type', async () => {
+  const key = ['t', 'share', 'pair'];
+  const typed = `select to_timestamp(id)::timestamp as t, id / 3 as share, { id: id, note: 'a, "b"' } as pair, v`;
+  const follows = (table: string) => ({ incremental: table, write: { mode: 'merge', key } });
+  const p = new Shop({
+    bronze: { a: files(COLUMNS) },
+    silver: { a: sql(`${typed} from bronze.a`, follows('bronze.a')) },
+    gold: {
+      b: sql('from silver.a', { ...follows('silver.a'), rules: { r: "v <> 'bad'" }, threshold: 0 }),
+    },
+  });
+  await p.send('1,1,bad', '2,1,bad').load();
+  await p.send('1,1,mended').load();
+  expect(await p.column('select v from gold.b')).toEqual(['mended']);
+  expect(await p.column('select t from quarantine.gold_b')).toEqual(['1970-01-01 00:00:02+00']);
+});
+
 test('a replay releases only the present row of a key', async () => {
   const p = new Shop(pipeline());
   await p.send('1,9,bad', '2,9,bad', '3,9,a').load();
@@ -116,22 +133,30 @@ test.each([
   [
     'the removed files have been vacuumed',
     async (p: Shop) => {
-      await p.send('2,2,gone').load({ select: ['bronze:a'] });
+      await p.send('1,2,gone').load({ select: ['bronze:a'] });
       await maintainTables(p.deployment, { retentionHours: 0 });
+    },
+  ],
+  [
+    'another tool has vacuumed them',
+    async (p: Shop) => {
+      const { store, content } = await p.table('bronze:a');
+      await p.send('1,2,gone').load({ select: ['bronze:a'] });
+      await store.delete([content.files[0].path]);
     },
   ],
   [
     'the input was restored',
     async (p: Shop, { runId }) => {
       await restoreTables(p.deployment, { before: runId, select: ['bronze:a'] }, async () => {});
-      p.remove('landing/2.csv');
+      p.remove('landing/1.csv');
     },
   ],
   [
     'another tool changed the input',
     async (p: Shop) => {
       const table = await p.table('bronze:a');
-      const { path } = table.content.files.at(-1);
+      const { path } = table.content.files[0];
       await commitAsOtherTool(table, [{ remove: { path, dataChange: true } }]);
     },
   ],
@@ -139,7 +164,7 @@ test.each([
     'its rows follow another definition',
     async (p: Shop) => {
       p.define(pipeline({ rules: 'unchecked' }));
-      p.send('2,2,gone');
+      p.send('1,2,gone');
     },
   ],
   [
@@ -148,16 +173,15 @@ test.each([
       const table = await p.table('silver:b');
       const progress = { ...table.content.progress, versions: undefined };
       await table.commit({ operation: 'MERGE', publish: { ...table.content, progress } });
-      p.send('2,2,gone');
+      p.send('1,2,gone');
     },
   ],
 ])('it rebuilds when %s', async (_why, removeKey) => {
   const p = new Shop(pipeline());
-  await p.send('1,1,a').load();
-  await removeKey(p, await p.send('2,1,a').load());
+  await removeKey(p, await p.send('1,1,a').load());
   await p.load();
   expect(p.log).toContain('rebuilding, because rows of bronze.a were replaced or deleted');
-  expect((await p.stored()).rows).toEqual(['1,1,a']);
+  expect((await p.table('silver:b')).content.files).toEqual([]);
 });
 
 test('a run warns of a shape that is wrong over batches', async () => {

@@ -55,6 +55,13 @@ describe('merge', () => {
     }
   });
 
+  test('a row gives way when its file is corrected, also if its key has moved to another file', async () => {
+    const p = keyed({ mode: 'merge', orderBy: 't' });
+    await load(p, '1.csv', '1,1,a');
+    await p.land({ '1.csv': csv('2,1,a'), '2.csv': csv('1,1,b') }).load();
+    expect(await p.column('select v from bronze.a where id = 1')).toEqual(['b']);
+  });
+
   test('only files that hold changed keys are rewritten, and only those that may are fetched', async () => {
     const p = keyed({ mode: 'merge', orderBy: 't' });
     for (const [index, rows] of [['1,1,a', '3,1,a'], ['2,1,a'], ['50,1,a']].entries())
