@@ -51,6 +51,7 @@ export async function compileEntity(
   // Table rules decide no row, so the parameters that they use are left out.
   const params = paramsOf(decisiveCode(entity, { write }), scope);
   const ruleReads = new Set(conditions.flatMap(({ reads }) => reads));
+  const rowRuleReads = ruleReads.size > 0 ? [...ruleReads] : undefined;
   const tableRules: TableRulePlan[] = [];
   for (const rule of entity.tableRules) {
     const option = `tableRules.${rule.name}`;
@@ -81,6 +82,7 @@ export async function compileEntity(
     renamedFrom: renames.get(key),
     upstream,
     ruleReads: [...ruleReads],
+    rowRuleReads,
     source,
     write,
     rules,

@@ -81,6 +81,7 @@ export async function compileSource(
       lineage: lineageOf(tree, sql),
       passesTimeThrough: entity.timeColumn !== undefined && passesThrough(tree, entity.timeColumn),
       filtersByClock: filtersByClock(tree),
+      refresh: entity.refresh === 'auto' ? undefined : entity.refresh,
     },
   };
 }

@@ -26,6 +26,14 @@ export function compileWrite(
       "would overwrite the table with the new rows alone; add write: { mode: 'append' }, or a merge",
     );
   }
+  if ('refresh' in entity && entity.refresh !== 'auto' && !writeTraits(write).replacesTable) {
+    scope.refuse(
+      'refresh',
+      `is for a query that overwrites its table, and this one's mode is ${write.mode}; drop one of the two`,
+    );
+  }
+  if ('refresh' in entity && entity.refresh === 'incremental' && entity.engine === 'spark')
+    scope.refuse('refresh', "cannot be incremental on Spark; drop it, or drop engine: 'spark'");
   if (source.kind === 'handoff' && entity.timeColumn) {
     scope.refuse(
       'timeColumn',

@@ -27,7 +27,7 @@ export function doubtsAbout(plan: Plan): Promise<Map<NodeKey, string[]>> {
   });
 }
 
-function doubtAbout(node: SqlNode): string | undefined {
+export function doubtAbout(node: SqlNode): string | undefined {
   const name = node.function_name ?? '';
   const ordered = Boolean(node.orders?.length || node.order_bys?.orders?.length);
   if (RANDOM.test(name)) return `it calls ${name}()`;

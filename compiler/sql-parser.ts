@@ -16,7 +16,7 @@ export interface SqlNode {
   };
   readonly modifiers?: readonly SqlNode[];
   readonly select_list?: readonly SqlNode[];
-  readonly arguments?: readonly unknown[];
+  readonly arguments?: readonly { readonly name: string; readonly expression: SqlNode }[];
   readonly children?: readonly SqlNode[];
   readonly from_table?: SqlNode;
   readonly group_expressions?: readonly SqlNode[];
@@ -36,11 +36,29 @@ export interface SqlNode {
   readonly setop_all?: boolean;
   readonly join_type?: string;
   readonly ref_type?: string;
-  readonly orders?: readonly unknown[];
+  readonly orders?: readonly { readonly expression: SqlNode }[];
   readonly order_bys?: SqlNode;
   readonly sample?: { readonly seed?: number };
   readonly left?: SqlNode;
   readonly right?: SqlNode;
+  readonly schema?: string;
+  readonly qualified_name?: { readonly path: readonly string[] };
+  readonly literal?: { readonly kind: string; readonly text: string };
+  readonly child?: SqlNode;
+  readonly type_expr?: SqlNode & { readonly type_name?: string };
+  readonly subquery?: { readonly node: SqlNode };
+  /** Of a CTE. */
+  readonly query_node?: SqlNode;
+  readonly group_sets?: readonly (readonly number[])[];
+  readonly distinct_on_targets?: readonly SqlNode[];
+  readonly partitions?: readonly SqlNode[];
+  readonly using_columns?: readonly string[];
+  /** Of an aggregate. */
+  readonly filter?: SqlNode;
+  readonly distinct?: boolean;
+  /** Of a star. */
+  readonly relation_name?: string;
+  readonly columns?: boolean;
 }
 
 export type Parsed = { readonly tree: SqlNode } | { readonly problem: string };

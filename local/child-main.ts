@@ -45,7 +45,7 @@ serve<ChildSetup>({
     deployedAs(await compile(await definitionAt(folders.entry), folders.project), folders.stage),
 
   check: async ({ plan, bindings }, { folder }) => ({
-    problems: await Workspace.use({ folder, bindings }, (workspace) => checkPlan(workspace, plan)),
+    ...(await Workspace.use({ folder, bindings }, (workspace) => checkPlan(workspace, plan))),
     warnings: await adviceFor(plan),
   }),
 

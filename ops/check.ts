@@ -13,12 +13,14 @@ export interface CheckReport extends Changes {
   readonly entities: number;
   readonly rules: number;
   readonly warnings: readonly string[];
+  /** For each query that overwrites its table. */
+  readonly refresh: CheckResult['refresh'];
 }
 
 /** Refuses a plan that has problems, and compares any other with a deployment's tables and engines. */
 export async function checkAgainst(
   deployment: Deployment,
-  { plan, problems, warnings }: CheckResult & { readonly plan: Plan },
+  { plan, problems, warnings, refresh }: CheckResult & { readonly plan: Plan },
   params: GivenParams,
 ): Promise<CheckReport> {
   if (problems.length > 0) throw refusal(`pipeline ${plan.name}`, problems);
@@ -29,6 +31,7 @@ export async function checkAgainst(
     entities: plan.entities.length,
     rules: plan.entities.flatMap(({ rules, tableRules }) => [...rules, ...tableRules]).length,
     warnings: [...warnings, ...(await missingBackups(() => deployment.ledger, plan))],
+    refresh,
     ...(await compareWithLake(deployment.lake, plan, bindParams(plan, params))),
   };
 }

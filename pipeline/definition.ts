@@ -172,6 +172,11 @@ export interface Failover {
 }
 
 interface QueryOptions extends DerivedOptions {
+  /**
+   * How a query that overwrites its table follows its inputs. `auto` works from their changes where
+   * that is cheaper, `incremental` at any size, and `full` never. @default 'auto'
+   */
+  readonly refresh?: 'auto' | 'incremental' | 'full';
   /** With `spark`, the query and the rules are in Spark's dialect. @default 'duckdb' */
   readonly engine?: 'duckdb' | 'spark';
   /** The inputs of a Spark query, as in SQL: `silver.orders`. */

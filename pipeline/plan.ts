@@ -66,6 +66,8 @@ export interface SqlSourcePlan extends DerivedSourcePlan {
   readonly passesTimeThrough: boolean;
   /** Whether the clock decides which rows it gives, so that old ones must leave as time moves. */
   readonly filtersByClock: boolean;
+  /** Absent for `auto`. It decides how the rows are computed, and never what they are. */
+  readonly refresh?: 'incremental' | 'full';
   /** Set when it runs on Spark. The query and the entity's rules are then in that dialect. */
   readonly spark?: SparkPlan;
 }
@@ -154,6 +156,8 @@ export interface EntityPlan extends NodePlan {
   readonly renamedFrom?: EntityKey;
   /** The other tables that its rules read. They see these whole, also when it is incremental. */
   readonly ruleReads: readonly EntityKey[];
+  /** Those of them that decide rows, as table rules do not. Absent when there are none. */
+  readonly rowRuleReads?: readonly EntityKey[];
   readonly source: SourcePlan;
   readonly write: WritePlan;
   readonly rules: readonly RulePlan[];

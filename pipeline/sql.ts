@@ -55,6 +55,13 @@ export function jsonPointer(keys: readonly string[]): string {
   return literal(keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join(''));
 }
 
+/** Writes each `$name` as the variable that holds its value, for SQL that is bound without parameters. */
+export function withVariables(sql: string): string {
+  return sql.replace(SQL_TOKEN, (token) =>
+    /^\$\w+$/.test(token) ? `getvariable(${literal(token.slice(1))})` : token,
+  );
+}
+
 /** A string, a quoted name, a comment, a parameter, a word, or any other character. */
 export const SQL_TOKEN =
   /'(?:[^']|'')*'|"(?:[^"]|"")*"|\$(\w*)\$.*?\$\1\$|--[^\n]*|\/\*.*?\*\/|\$?\w+|\S/gs;

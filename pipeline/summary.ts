@@ -59,8 +59,25 @@ export type Quality = 'passed' | 'warning' | 'failed';
 export type EffectStatus =
   'succeeded' | 'business-result' | 'failed-retryable' | 'failed' | 'ambiguous';
 
+/** How a query's table was brought up to date. */
+export interface RefreshReport {
+  readonly kind: 'incremental' | 'full';
+  readonly reason: string;
+  /** The rows of the result that were computed, whether or not they had changed. */
+  readonly rowsRecomputed: number;
+}
+
+/** The way that `check` expects a query to take. */
+export interface PlannedRefresh extends Omit<RefreshReport, 'rowsRecomputed'> {
+  readonly entity: NodeKey;
+  /** Sentences on what makes it cost more, or on what to change. */
+  readonly notes: readonly string[];
+}
+
 /** What row counts do not tell. */
 export interface TaskReport {
+  /** Set when the run wrote a query that overwrites its table. */
+  readonly refresh?: RefreshReport;
   /** How many of the keys that this run attempted stand where. */
   readonly effects?: Readonly<Partial<Record<EffectStatus, number>>>;
   /** The engine that ran its last attempt, and how many it lost before in this pass. */
@@ -151,7 +168,7 @@ export function isComplete({ status, reason }: Pick<EntitySummary, 'status' | 'r
 
 /** What was done, in a few words. */
 export function describeWork(key: NodeKey, work: RowCounts & TaskReport): string {
-  const { rowsRead, rowsWritten, rowsQuarantined, effects = {}, handoff, health } = work;
+  const { rowsRead, rowsWritten, rowsQuarantined, effects = {}, handoff, health, refresh } = work;
   const handed =
     handoff &&
     `handoff ${handoff.id} of version ${handoff.version} (correlation id ${handoff.correlationId})`;
@@ -161,5 +178,6 @@ export function describeWork(key: NodeKey, work: RowCounts & TaskReport): string
   }
   if (rowsRead === 0) return 'no new rows';
   const rows = `${count(rowsRead, 'row')} read, ${rowsWritten} written, ${rowsQuarantined} quarantined`;
+  if (refresh?.kind === 'incremental') return `${rows}, ${refresh.rowsRecomputed} recomputed`;
   return handed ? `${rows}, from ${handed}` : rows;
 }

@@ -2,7 +2,7 @@
 // name, so that a new mode or source is described here once.
 
 import { SNAPSHOT_DATE } from './names.ts';
-import type { KeyedWritePlan, SourcePlan, WritePlan } from './plan.ts';
+import type { EntityPlan, KeyedWritePlan, SourcePlan, WritePlan } from './plan.ts';
 
 export interface WriteTraits {
   /** It stores rows by key, and so reads the table in order to write to it. */
@@ -71,6 +71,11 @@ export function isDated(write: WritePlan): boolean {
 /** With no `orderBy`, the row of a key that arrived last is the one that stands. */
 export function ordersByArrival(write: WritePlan): boolean {
   return isKeyed(write) && write.orderBy.length === 0;
+}
+
+/** Whether an entity's table is its query's result over the present inputs, however that is computed. */
+export function isRefreshed({ source, write }: Pick<EntityPlan, 'source' | 'write'>): boolean {
+  return source.kind === 'sql' && writeTraits(write).replacesTable;
 }
 
 /** Whether an entity adds each whole result of its query or transform to what it already holds. */

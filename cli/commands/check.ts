@@ -31,12 +31,16 @@ export function checkCommand(program: Command): void {
 }
 
 function formatReport(
-  { pipeline, entities, rules, warnings, ...changes }: CheckReport,
+  { pipeline, entities, rules, warnings, refresh, ...changes }: CheckReport,
   flags: string,
 ): string {
   const line = (label: string, items: readonly string[], remark = ''): string[] =>
     items.length > 0 ? [`${label}: ${listSome(items, 50)}${remark}`] : [];
   return [
+    ...refresh.flatMap(({ entity, kind, reason, notes }) => [
+      `${entity}: ${kind === 'full' ? 'recomputed whole, as' : 'refreshed incrementally:'} ${reason}.`,
+      ...notes.map((note) => `  ${note}`),
+    ]),
     ...warnings.map((warning) => `warning: ${warning}`),
     ...line('new', changes.new),
     ...line('changed', changes.changed),

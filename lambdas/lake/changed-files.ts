@@ -36,8 +36,8 @@ export async function changedFiles(
     added: [...now.files.values()].filter(({ path }) => !earlier.files.has(path)),
     removed: before.filter(({ path }) => !now.files.has(path)),
   };
-  const mayHoldCompaction = compared.removed.length > 0 && now.version - earlier.version > 1;
-  const followed = mayHoldCompaction ? await withoutCompactions(table, earlier) : undefined;
+  const followed =
+    compared.removed.length > 0 ? await withoutCompactions(table, earlier) : undefined;
   const isLess = followed && bytesChanged(followed) < bytesChanged(compared);
   return { before, ...(isLess ? followed : compared) };
 }

@@ -57,6 +57,7 @@ export function afterExternalChange(state: TableState, change: ExternalChange): 
       generation: state.content.generation + commits,
       dataSeq: seq,
       backfilledBy: undefined,
+      refresh: undefined,
     },
   };
 }

@@ -37,6 +37,7 @@ export function loadReport(
     dataVersion: position && `${position.tableId}/${position.seq}`,
     quality: receipt?.quality,
     spark: receipt?.spark,
+    refresh: receipt?.refresh,
     handoff: taken && { id: taken.id, version: taken.version, correlationId: taken.correlationId },
     warnings: withWarnings(receipt, warnings),
     acceptedBelowThreshold: receipt?.acceptedBelowThreshold,

@@ -157,11 +157,13 @@ async function copyFiles(content: Content, source: Table, target: Table): Promis
       parallel,
     );
   const { manifests } = content.progress;
+  const { refresh } = content;
   return {
     ...content,
     files: await copyAll(content.files),
     sideFiles: await copyAll(content.sideFiles),
     quarantine: await copyAll(content.quarantine),
+    refresh: refresh && { ...refresh, totals: await Promise.all(refresh.totals.map(copyAll)) },
     progress: {
       ...content.progress,
       manifests: manifests && (await pMap(manifests, copy, parallel)),

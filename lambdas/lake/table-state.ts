@@ -66,6 +66,22 @@ export interface Layout {
   readonly partitionBy: readonly string[];
 }
 
+/** What an incremental refresh of a query builds on, beside the rows and `versions`. */
+export interface RefreshState {
+  /** A hash of the way that was planned, which gives the rest its meaning. */
+  readonly plan: string;
+  /** The column that the rows are sorted and replaced by. */
+  readonly slice?: string;
+  /** For each aggregate, the files of its running totals. */
+  readonly totals: readonly (readonly DataFile[])[];
+  /** How many of the rows break each warning rule. */
+  readonly breaches: readonly { readonly rule: string; readonly rows: number }[];
+  /** In a build of several steps, how many of the inputs' files it has taken. */
+  readonly filesDone?: number;
+  /** Why such a build began. */
+  readonly reason?: string;
+}
+
 /** The part of a table's content that only the state file holds. */
 export interface PrivateContent {
   /** A merge's tombstones, or the observations behind an scd2 table. */
@@ -74,6 +90,8 @@ export interface PrivateContent {
   /** The dates applied so far, for an entity whose keys vanish between snapshots. */
   readonly snapshotDates?: readonly string[];
   readonly progress: Progress;
+  /** Set while the rows can be refreshed from their inputs' changes. Any other write drops it. */
+  readonly refresh?: RefreshState;
   /** The definition that the oldest rows were written under. */
   readonly definitionHash: string;
   /** Set once rows have been written under another definition than that. */
@@ -159,6 +177,7 @@ export interface Receipt {
   readonly warnings: readonly string[];
   readonly acceptedBelowThreshold?: boolean;
   readonly spark?: TaskReport['spark'];
+  readonly refresh?: TaskReport['refresh'];
   /** In validate mode, what would have stopped a real run. */
   readonly violation?: ErrorRecord;
 }
@@ -218,6 +237,6 @@ export const STATE_FOLDER = `${PRIVATE_FOLDER}state/`;
 /** The Parquet files that a state names and the Delta log never will. */
 export function privateFilesOf({ content, draft }: TableState): DataFile[] {
   return [content, draft?.content].flatMap((one) =>
-    one ? [...one.sideFiles, ...one.quarantine] : [],
+    one ? [...one.sideFiles, ...one.quarantine, ...(one.refresh?.totals.flat() ?? [])] : [],
   );
 }

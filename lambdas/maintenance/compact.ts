@@ -25,8 +25,8 @@ export async function compact(table: Table, database: DatabaseOptions): Promise<
 async function compactSome(table: Table, workspace: Workspace): Promise<number | 'conflict'> {
   const { content, store } = table;
   if (!content) return 0;
-  // Sorted, so that statistics go on ruling files out: by key for merges, by arrival for the rest.
-  const order = content.layout.key ?? [SEQ];
+  // Sorted, so that statistics go on ruling files out: by key, by slice, or else by arrival.
+  const order = content.layout.key ?? [content.refresh?.slice ?? SEQ];
   const next = {
     files: await rewrite(rowFiles({ workspace, store, content }), order),
     sideFiles: await rewrite(sideFiles({ workspace, store, content }), order),

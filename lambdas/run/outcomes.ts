@@ -26,6 +26,7 @@ export async function recordSkip(
     acceptedBelowThreshold,
     skippedFiles,
     handoff,
+    refresh,
   } = earlier ?? {};
   const { value, created } = await pass.records.createOutcome({
     entity,
@@ -38,7 +39,7 @@ export async function recordSkip(
     bytesFetched,
     dataVersion,
     ...(why.reason === 'checkpoint'
-      ? { warnings, quality, acceptedBelowThreshold, skippedFiles, handoff }
+      ? { warnings, quality, acceptedBelowThreshold, skippedFiles, handoff, refresh }
       : { warnings: [] }),
   });
   const level = why.reason === 'checkpoint' || why.reason === 'disabled' ? 'info' : 'warn';

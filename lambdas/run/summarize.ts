@@ -133,6 +133,7 @@ function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): En
     health,
     engine,
     spark,
+    refresh,
     error,
   } = outcome;
   // A refused step's rows were read and judged, though none was written or quarantined.
@@ -164,6 +165,7 @@ function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): En
     health,
     engine,
     spark,
+    refresh,
     error,
   };
 }

@@ -9,7 +9,7 @@ import type { Row } from '../../pipeline/definition.ts';
 import { messageOf } from '../../pipeline/error-record.ts';
 import { PipelineExecutionError, SqlError, USE_AN_ENGINE } from '../../pipeline/errors.ts';
 import { LAYERS } from '../../pipeline/names.ts';
-import { identifier, literal, SQL_TOKEN } from '../../pipeline/sql.ts';
+import { identifier, literal, withVariables } from '../../pipeline/sql.ts';
 import type { DatabaseOptions } from '../protocol/database-options.ts';
 import { pinClockSql } from './clock.ts';
 import { toJsonValue } from './values.ts';
@@ -74,10 +74,7 @@ export class Database {
   /** Binds a query without running it. */
   async columnsOf(sql: string): Promise<ResultColumn[]> {
     // Preparing does not look at the variables unless it is asked to, and would leave types open.
-    const asked = sql.replace(SQL_TOKEN, (token) =>
-      /^\$\w+$/.test(token) ? `getvariable(${literal(token.slice(1))})` : token,
-    );
-    const statement = await classified((await this.connection()).prepare(asked));
+    const statement = await classified((await this.connection()).prepare(withVariables(sql)));
     try {
       return Array.from({ length: statement.columnCount }, (_, index) => ({
         name: statement.columnName(index),

@@ -31,6 +31,8 @@ export interface NullFilter {
 export interface KeyFilter {
   readonly key: readonly string[];
   readonly in: string;
+  /** For a key of one column: the relation holds this expression of it, which never falls as the column rises. */
+  readonly through?: { readonly sql: string; readonly withinADay?: boolean };
 }
 
 export type Filter =
@@ -105,13 +107,11 @@ async function withKeys<Part extends Measured>(
     return `(${index}, ${bounds.flatMap(({ min, max }) => [literal(min), literal(max)])})`;
   });
   const names = prunable.flatMap((_, index) => [`min_${index}`, `max_${index}`]);
-  const typed = prunable.flatMap(({ type }, index) => {
-    const slack = type === 'timestamp' ? `+ interval ${TIMESTAMP_SLACK_MS} millisecond` : '';
-    return [
-      `try_cast(min_${index} as ${toSqlType(type)}) as min_${index}`,
-      `try_cast(max_${index} as ${toSqlType(type)}) ${slack} as max_${index}`,
-    ];
-  });
+  const typed = prunable.flatMap((column, index) =>
+    (['min', 'max'] as const).map(
+      (end) => `${boundSql(`${end}_${index}`, end, column, filter)} as ${end}_${index}`,
+    ),
+  );
   const within = prunable.map(({ name }, index) => {
     const value = `wanted.${identifier(name)}`;
     return `(${value} >= bounds.min_${index}) is not false and (${value} <= bounds.max_${index}) is not false`;
@@ -121,4 +121,20 @@ async function withKeys<Part extends Measured>(
     where exists (from ${filter.in} as wanted where ${within.join(' and ')})`);
   const kept = new Set(hits.map(({ part }) => part));
   return parts.filter((_, index) => kept.has(index));
+}
+
+function boundSql(
+  text: string,
+  end: 'min' | 'max',
+  column: Column,
+  { through }: KeyFilter,
+): string {
+  const type = toSqlType(column.type);
+  const isCut = column.type === 'timestamp' && end === 'max';
+  const bound = `try_cast(${text} as ${type}) ${isCut ? `+ interval ${TIMESTAMP_SLACK_MS} millisecond` : ''}`;
+  if (!through) return bound;
+  const widened = through.withinADay
+    ? `${bound} ${end === 'min' ? '-' : '+'} interval 1 day`
+    : bound;
+  return `(select ${through.sql} from (select (${widened})::${type} as ${identifier(column.name)}))`;
 }

@@ -9,11 +9,17 @@ import type { Workspace } from './workspace.ts';
 // In a subquery, DuckDB tells the second `_source_file` of a join from the first by a suffix.
 const RENAMED_LINEAGE = /^(_seq|_run_id|_source_file|_backfill)_\d+$/;
 
+interface QueryOptions {
+  readonly bindOnly?: boolean;
+  /** Another query for the rows, in columns of the same order and types. */
+  readonly rowsFrom?: string;
+}
+
 /** Runs an entity's query, or only binds it, and gives its rows in types that Delta can store. */
 export async function runQuery(
   workspace: Workspace,
   { sql, file }: Pick<SqlSourcePlan, 'sql' | 'file'>,
-  { bindOnly = false } = {},
+  { bindOnly = false, rowsFrom = sql }: QueryOptions = {},
 ): Promise<Batch> {
   const inFile = (error: unknown): never => {
     if (!file || !(error instanceof SqlError)) throw error;
@@ -44,7 +50,7 @@ export async function runQuery(
   const result = workspace.newName('result');
   const positions = results.map((_, index) => `c${index}`);
   await workspace.db
-    .run(`create ${bindOnly ? 'view' : 'table'} ${result} (${positions}) as ${sql}`)
+    .run(`create ${bindOnly ? 'view' : 'table'} ${result} (${positions}) as ${rowsFrom}`)
     .catch(inFile);
   return alreadyTyped(`(select ${selected} from ${result} ${bindOnly ? 'limit 0' : ''})`, columns);
 }

@@ -72,6 +72,12 @@ export function asGiven({ name, sqlType }: Column): string {
   return sqlType ? `${identifier(name)}::${sqlType} as ${identifier(name)}` : identifier(name);
 }
 
+/** A relation of stored values, with these columns in the types that they were given. */
+export function withGivenTypes(relation: string, columns: readonly Column[]): string {
+  const retyped = columns.filter(({ sqlType }) => sqlType).map(asGiven);
+  return retyped.length > 0 ? `(select * replace (${retyped}) from ${relation})` : relation;
+}
+
 export function deltaTypeOfDeclared(type: ColumnType): DeltaType {
   if (type === 'bigint') return 'long';
   return type === 'json' ? 'string' : type;

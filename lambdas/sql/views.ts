@@ -1,10 +1,11 @@
 import { type EntityKey, LINEAGE_COLUMNS } from '../../pipeline/names.ts';
-import { viewName } from '../../pipeline/sql.ts';
+import { columnList, viewName } from '../../pipeline/sql.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import type { Database } from './database.ts';
 import type { FileSet, ScanOptions } from './file-set.ts';
 import { planScans } from './plan-scans.ts';
-import { asGiven, emptyRelation } from './types.ts';
+import type { Filter } from './prune.ts';
+import { emptyRelation, withGivenTypes } from './types.ts';
 import type { Workspace } from './workspace.ts';
 
 /** A name that the user's SQL may read, and the stored rows behind it. */
@@ -15,6 +16,8 @@ export interface View {
   readonly columns: readonly Column[];
   /** True of the rows that it shows. */
   readonly condition?: string;
+  /** What the pruner can use of that condition. */
+  readonly where?: readonly Filter[];
 }
 
 /** The view `layer.name`, with only some of its lineage columns. */
@@ -31,18 +34,21 @@ export async function defineViews(
   views: readonly View[],
   queries?: readonly string[],
 ): Promise<void> {
-  const needs = await planViews(workspace, views, queries);
-  for (const [index, view] of views.entries())
-    await createView(workspace.db, view, await view.files.scan(needs[index]));
+  const mayPrune = queries?.length && views.some(({ files }) => files.isWorthPruning);
+  const needs = mayPrune ? await planViews(workspace, views, queries) : [];
+  for (const [index, view] of views.entries()) {
+    const { where = [], columns } = needs[index] ?? {};
+    const rows = await view.files.scan({ where: [...where, ...(view.where ?? [])], columns });
+    await createView(workspace.db, view, rows);
+  }
 }
 
 /** What the queries need of each view, or undefined for all of it. */
-async function planViews(
+export async function planViews(
   workspace: Workspace,
   views: readonly View[],
-  queries: readonly string[] | undefined,
+  queries: readonly string[],
 ): Promise<(ScanOptions | undefined)[]> {
-  if (!queries?.length || !views.some(({ files }) => files.isWorthPruning)) return [];
   const standIns = new Map<string, readonly Column[]>();
   for (const view of views) {
     const { columns } = view.files.layout;
@@ -68,14 +74,14 @@ export function defineEmptyView(
   );
 }
 
-function createView(
+/** Makes a view stand for a relation of stored values. */
+export function createView(
   db: Database,
   { name, columns, condition = 'true' }: Omit<View, 'files'>,
   relation: string,
 ): Promise<void> {
-  return db.run(
-    `create or replace view ${name} as select ${columns.map(asGiven)} from ${relation} where ${condition}`,
-  );
+  return db.run(`create or replace view ${name} as
+    select ${columnList(columns)} from ${withGivenTypes(relation, columns)} where ${condition}`);
 }
 
 function shown(columns: readonly Column[], lineage: readonly string[] = LINEAGE_COLUMNS): Column[] {

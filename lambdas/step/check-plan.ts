@@ -1,19 +1,29 @@
+import type { QueryEntity } from '../../compiler/refresh/plan-refresh.ts';
 import { messageOf } from '../../pipeline/error-record.ts';
 import { isPermanent } from '../../pipeline/errors.ts';
 import type { EntityPlan, Plan } from '../../pipeline/plan.ts';
 import { type NodePlan, sparkOf } from '../../pipeline/plan.ts';
+import type { PlannedRefresh } from '../../pipeline/summary.ts';
+import { isRefreshed } from '../../pipeline/traits.ts';
 import { bindSource, defineEmpty, type Shapes } from '../sources/declared-shape.ts';
 import { tableColumns } from '../sql/table-schema.ts';
 import type { Workspace } from '../sql/workspace.ts';
 import { checkRows } from '../write/rules.ts';
 import { findBreaches } from '../write/table-rules.ts';
+import { checkRefresh } from './refresh/check-refresh.ts';
 import type { StepParts } from './step-parts.ts';
+
+export interface PlanCheck {
+  readonly problems: readonly string[];
+  readonly refresh: readonly PlannedRefresh[];
+}
 
 export async function checkPlanWith(
   parts: StepParts,
   workspace: Workspace,
   plan: Plan,
-): Promise<string[]> {
+): Promise<PlanCheck> {
+  const refresh: PlannedRefresh[] = [];
   const shapes: Shapes = new Map();
   const problems: string[] = [];
   const note = ({ key }: NodePlan, check: () => Promise<void>): Promise<void> =>
@@ -25,7 +35,13 @@ export async function checkPlanWith(
   for (const entity of plan.entities) {
     // What reads a broken entity would only repeat its problem.
     if (!entity.upstream.every((key) => shapes.has(key))) continue;
-    const check = (): Promise<void> => checkEntity(workspace, entity, shapes);
+    const check = async (): Promise<void> => {
+      await checkEntity(workspace, entity, shapes);
+      if (!isRefreshed(entity)) return;
+      const query = entity as QueryEntity;
+      await defineEmpty(workspace, query.source.reads, shapes, query.source.lineage);
+      refresh.push(await checkRefresh(workspace, plan, query));
+    };
     // Only Spark can judge its own dialect. Where DuckDB follows it, the dependants are checked.
     await (sparkOf(entity) ? check().catch(() => {}) : note(entity, check));
   }
@@ -33,7 +49,7 @@ export async function checkPlanWith(
     await parts
       .kindOf(task)
       .check?.({ workspace, shapes, note: (check) => note(task, check) }, task);
-  return problems;
+  return { problems, refresh };
 }
 
 async function checkEntity(

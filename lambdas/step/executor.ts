@@ -1,3 +1,4 @@
+import type { RefreshReport } from '../../pipeline/summary.ts';
 import type { Draft, Progress, Receipt } from '../lake/table-state.ts';
 import type { ReadFacts } from '../sources/source.ts';
 import type { BatchWriter } from '../write/publish-rows.ts';
@@ -16,6 +17,8 @@ export interface StepWork {
   readonly next: NextStep;
   /** What the receipt says of the job, once it has written. */
   job?(): Receipt['spark'];
+  /** Which way a query was refreshed. Without a count, all its rows were recomputed. */
+  readonly refresh?: Omit<RefreshReport, 'rowsRecomputed'> & Partial<RefreshReport>;
 }
 
 /** What computes an entity's rows. Whichever it is, `publishRows` guards and commits them. */

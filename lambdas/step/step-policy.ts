@@ -92,7 +92,7 @@ function commitRecord(
 function nextReceipt(
   { entity, request, workspace }: StepContext,
   { receipt, ranged }: Load,
-  { next, job }: StepWork,
+  { next, job, refresh }: StepWork,
   { counts, findings, rowsLost }: GuardedBatch,
   warnings: ReadonlySet<string>,
 ): Receipt {
@@ -103,6 +103,7 @@ function nextReceipt(
     definitionHash: entity.definitionHash,
     pass: request.pass,
     spark: job?.(),
+    refresh: refresh && { ...refresh, rowsRecomputed: refresh.rowsRecomputed ?? total.rowsRead },
     steps: receipt.steps + 1,
     done: next.done,
     // A backfill deletes rows only to write most of them again, so it reports its net loss.

@@ -4,9 +4,9 @@ import type { Bindings } from '../../pipeline/params.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import type { Maintained } from '../maintenance/maintain.ts';
 import type { StepRequest, StepResult } from '../protocol/step.ts';
+import type { PlanCheck } from '../step/check-plan.ts';
 
-export interface CheckResult {
-  readonly problems: readonly string[];
+export interface CheckResult extends PlanCheck {
   readonly warnings: readonly string[];
 }
 

@@ -1,11 +1,13 @@
 // The one place that names every source, task and executor.
 
 import { type Plan, sparkOf, type TaskPlan } from '../../pipeline/plan.ts';
+import { isRefreshed } from '../../pipeline/traits.ts';
 import type { StepControls, StepRequest, StepResult, StepWorld } from '../protocol/step.ts';
 import { sparkExecutor } from '../spark/spark-executor.ts';
 import type { Workspace } from '../sql/workspace.ts';
-import { checkPlanWith } from '../step/check-plan.ts';
+import { checkPlanWith, type PlanCheck } from '../step/check-plan.ts';
 import { duckDbExecutor } from '../step/duckdb-executor.ts';
+import { refreshExecutor } from '../step/refresh/refresh-executor.ts';
 import { runStepWith } from '../step/run-step.ts';
 import type { StepParts } from '../step/step-parts.ts';
 import type { TaskKind } from '../step/task-kind.ts';
@@ -26,7 +28,10 @@ const TASK_KINDS: { [Task in TaskPlan as Task['kind']]: TaskKind<Task> } = {
 
 const PARTS: StepParts = {
   sourceOf,
-  executorOf: (entity) => (sparkOf(entity) ? sparkExecutor : duckDbExecutor),
+  executorOf(entity) {
+    if (sparkOf(entity)) return sparkExecutor;
+    return isRefreshed(entity) ? refreshExecutor : duckDbExecutor;
+  },
   kindOf: ({ kind }) => TASK_KINDS[kind],
 };
 
@@ -40,6 +45,6 @@ export function runStep(
 }
 
 /** Binds every query and rule against empty tables, with the code that a run uses. Lists what fails. */
-export function checkPlan(workspace: Workspace, plan: Plan): Promise<string[]> {
+export function checkPlan(workspace: Workspace, plan: Plan): Promise<PlanCheck> {
   return checkPlanWith(PARTS, workspace, plan);
 }

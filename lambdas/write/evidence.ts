@@ -21,7 +21,10 @@ export interface Evidence {
   files(): Promise<readonly { file: string; failed: number; rows: number }[]>;
 }
 
-export function evidenceIn(db: Database, { table, columns }: CheckedBatch): Evidence {
+export function evidenceIn(
+  db: Database,
+  { table, columns }: Pick<CheckedBatch, 'table' | 'columns'>,
+): Evidence {
   return {
     reasons: () =>
       db.rows(`

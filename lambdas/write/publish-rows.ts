@@ -16,6 +16,8 @@ export interface WrittenBatch {
   readonly counts: RowCounts;
   /** Whether rows left the table, which `_seq` cannot tell an incremental dependant. */
   readonly removedRows: boolean;
+  /** Set when a draft began as the table itself, so that publishing it need remove no row. */
+  readonly buildsOnTable?: boolean;
   /** Set when the batch had no rows. It says whether the table changed all the same. */
   readonly empty?: { readonly changedTable: boolean };
   /** Runs the table rules on `content`. */
@@ -79,7 +81,7 @@ export async function publishRows(
     findings: guards.findings,
     rowsLost,
   });
-  const removedRows = written.removedRows || policy.draft === 'last';
+  const removedRows = written.removedRows || (policy.draft === 'last' && !written.buildsOnTable);
   const table = await context.table.commit({
     ...change,
     publish: publishes

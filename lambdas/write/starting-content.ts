@@ -37,6 +37,7 @@ export function startingContent(
     definitionHash: entity.definitionHash,
     asOf,
     ...content,
+    refresh: undefined,
     columns,
     partitionBy: entity.write.partitionBy.map((name) => findColumn(columns, name)?.name ?? name),
     layout: layoutOf(entity.write),

@@ -13,9 +13,9 @@ type Stored = Pick<Target, 'workspace' | 'store' | 'content'>;
 const SMALLEST_TARGET_BYTES = 2 * 2 ** 20;
 const FILES_AIMED_AT = 500;
 
-/** A keyed write rewrites each file that it touches, so they are as small as the log can bear. */
-function fileBytesOf({ layout, files }: Stored['content']): number {
-  if (!layout.key) return TARGET_FILE_BYTES;
+/** A keyed write or a refresh rewrites each file that it touches, so they are as small as the log can bear. */
+function fileBytesOf({ layout, refresh, files }: Stored['content']): number {
+  if (!layout.key && !refresh) return TARGET_FILE_BYTES;
   const bytes = files.reduce((sum, { size }) => sum + size, 0);
   return Math.min(
     TARGET_FILE_BYTES,

@@ -9,6 +9,7 @@ import { evidenceIn } from './evidence.ts';
 import { keepArrivalOrder } from './held-order.ts';
 import { retypeHeldRows } from './held-rows.ts';
 import { retractRows, writeRows } from './modes/modes.ts';
+import type { Replaced } from './modes/write-mode.ts';
 import type { BatchWriter } from './publish-rows.ts';
 import { holdFailedRows, quarantineOf } from './quarantine.ts';
 import { breachesIn, defineRuleInputs } from './rule-inputs.ts';
@@ -29,6 +30,8 @@ export interface WriteHooks {
   clear?(content: Content): Promise<Content>;
   /** Leaves out rows once the rules have judged them. Undefined ends the write with nothing done. */
   select?(checked: CheckedBatch): Promise<CheckedBatch | undefined>;
+  /** Set when the batch is a part of a result. The caller then judges the whole against the threshold. */
+  readonly replaces?: Replaced;
 }
 
 /** Checks and writes a batch in DuckDB, for `publishRows`. */
@@ -36,7 +39,11 @@ export function inDuckDb(
   context: WriteContext,
   base: Base,
   rows: BatchToWrite,
-  { clear = async (content) => content, select = async (checked) => checked }: WriteHooks = {},
+  {
+    clear = async (content) => content,
+    select = async (checked) => checked,
+    replaces,
+  }: WriteHooks = {},
 ): BatchWriter {
   const { entity, workspace, table, run } = context;
   return async (guards) => {
@@ -49,12 +56,14 @@ export function inDuckDb(
     const unstreamed = await select(await checkRows(workspace, entity, rows.batch));
     if (!unstreamed) return undefined;
     const checked = streamed ? withStreamed(unstreamed, streamed.checked) : unstreamed;
-    await guards.judgeRows(checked, evidenceIn(workspace.db, checked), rows.filesSetAside);
+    if (!replaces)
+      await guards.judgeRows(checked, evidenceIn(workspace.db, checked), rows.filesSetAside);
 
     const target = targetOf(context, streamed?.content ?? cleared);
     const before = quarantineOf(workspace, table.store, cleared);
     const written = await writeRows(target, unstreamed, {
       ...(await completeness(context, rows, unstreamed)),
+      replaces,
       heldBefore: async () =>
         retypeHeldRows(workspace, entity, await before.scan(), cleared.columns).relation,
     });

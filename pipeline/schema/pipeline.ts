@@ -100,7 +100,12 @@ const handoffEntity = z.strictObject({
 
 const derivedShape = { ...entityShape, incremental: text.optional() };
 
-const sqlEntity = z.strictObject({ ...derivedShape, ...engineShape, sql: query });
+const queryShape = {
+  ...derivedShape,
+  ...engineShape,
+  refresh: z.enum(['auto', 'incremental', 'full']).default('auto'),
+};
+const sqlEntity = z.strictObject({ ...queryShape, sql: query });
 
 const location = z.union(
   [
@@ -111,7 +116,7 @@ const location = z.union(
     error: 'give a path or a file URL',
   },
 );
-const sqlFileEntity = z.strictObject({ ...derivedShape, ...engineShape, sqlFile: location });
+const sqlFileEntity = z.strictObject({ ...queryShape, sqlFile: location });
 
 const transformEntity = z.strictObject({
   ...derivedShape,

@@ -2,7 +2,6 @@ import type { WritePlan } from '../../../pipeline/plan.ts';
 import { rowFiles } from '../stored-files.ts';
 import type { WriteMode } from './write-mode.ts';
 
-/** An overwrite is this too: it appends to an empty draft, which then replaces the table. */
 export const append: WriteMode<WritePlan> = {
   async write(target, batch) {
     const { files } = await rowFiles(target).append(`from ${batch.rows}`);

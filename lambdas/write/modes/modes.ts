@@ -6,12 +6,13 @@ import { castTo, findColumn } from '../../sql/types.ts';
 import type { CheckedBatch } from '../rules.ts';
 import { append } from './append.ts';
 import { merge } from './merge.ts';
+import { overwrite } from './overwrite.ts';
 import { scd2 } from './scd2.ts';
 import type { Target, WriteBatch, WriteMode, WriteResult } from './write-mode.ts';
 
 const MODES: Record<WritePlan['mode'], WriteMode<WritePlan>> = {
   append,
-  overwrite: append,
+  overwrite,
   merge,
   scd2,
 };
@@ -25,7 +26,8 @@ export function writeRows(
     whole,
     snapshotDates,
     heldBefore,
-  }: Pick<WriteBatch, 'ties' | 'whole' | 'snapshotDates' | 'heldBefore'>,
+    replaces,
+  }: Pick<WriteBatch, 'ties' | 'whole' | 'snapshotDates' | 'heldBefore' | 'replaces'>,
 ): Promise<WriteResult> {
   const stamps = new Map([
     [RUN_ID, literal(target.runId)],
@@ -50,6 +52,7 @@ export function writeRows(
     whole,
     snapshotDates,
     heldBefore,
+    replaces,
     rows: rowsWhere('__reasons is null'),
     heldBack: rowsWhere('__reasons is not null'),
     count: checked.rowsRead - checked.rowsFailed,

@@ -2,6 +2,7 @@ import type { WritePlan } from '../../../pipeline/plan.ts';
 import type { RowCounts } from '../../../pipeline/summary.ts';
 import type { Content } from '../../lake/table-state.ts';
 import type { BatchFacts } from '../../sources/source.ts';
+import type { Filter } from '../../sql/prune.ts';
 import type { Workspace } from '../../sql/workspace.ts';
 import type { ObjectStore } from '../../store/object-store.ts';
 
@@ -25,6 +26,17 @@ export interface WriteBatch extends Pick<BatchFacts, 'ties' | 'whole' | 'snapsho
   readonly heldBack: string;
   /** Gives the rows that the quarantine held already, typed. */
   readonly heldBefore?: () => Promise<string>;
+  readonly replaces?: Replaced;
+}
+
+/** The stored rows that a refresh has computed again. */
+export interface Replaced {
+  /** True of them. It knows them as `stored`. */
+  readonly condition: string;
+  /** What the pruner can use of that condition. */
+  readonly where: readonly Filter[];
+  /** Whether readers have seen them, so that those which are the same must keep their stamps. */
+  readonly keepsEqualRows: boolean;
 }
 
 export interface WriteResult {
