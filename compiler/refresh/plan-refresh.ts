@@ -211,15 +211,16 @@ function prefersTotals(
   sliced: SlicePlan | undefined,
   slices: readonly SlicePlan[],
 ): boolean {
-  if (!sliced || sliced.unfollowed.length !== unfollowed.length)
-    return !sliced || sliced.unfollowed.length > unfollowed.length;
+  if (!sliced) return true;
   const reaches = ({ route }: SlicePlan, wanted: readonly Reference[], least: number): boolean =>
     carriersOf(route).some((one) => wanted.includes(one.reference) && one.clustering >= least);
-  const scattered = totals.filter(({ followed }) => !reaches(sliced, followed, CLUSTERED));
   // What remains is read whole, which is fair for a table with one row for each group.
   const isAtGrainOfGroups = ({ followed }: Totals): boolean =>
     slices.some((one) => reaches(one, followed, -1) && reaches(one, remaining, CLUSTERED));
-  return scattered.some((one) => remaining.length === 0 || isAtGrainOfGroups(one));
+  if (remaining.length > 0 && !totals.some(isAtGrainOfGroups)) return false;
+  if (sliced.unfollowed.length !== unfollowed.length)
+    return sliced.unfollowed.length > unfollowed.length;
+  return totals.some(({ followed }) => !reaches(sliced, followed, CLUSTERED));
 }
 
 async function givesSameColumns(
@@ -240,7 +241,9 @@ function clusteringIn(plan: Plan): Clustering {
     const isNumber = WHOLE_NUMBER.test(type);
     if (isNumber && (isKey || sameName('id', column))) return isKey ? 6 : 5;
     if (TIME.test(type)) return isKey || sameName(timeColumn, column) ? 4 : 3;
-    if (isKey || write.partitionBy.some((name) => sameName(name, column))) return CLUSTERED;
+    if (isKey) return CLUSTERED;
+    // A partition has files of its own, but one that every day adds to is most of the table.
+    if (write.partitionBy.some((name) => sameName(name, column))) return CLUSTERED - 0.5;
     return isNumber ? 1 : 0;
   };
 }

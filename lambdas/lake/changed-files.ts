@@ -3,7 +3,7 @@
 
 import pMap from 'p-map';
 import { PARALLEL_TRANSFERS } from '../store/object-store.ts';
-import { type Action, bytesOf, type DataFile } from './delta-actions.ts';
+import { type Action, bytesOf, type DataFile, keyOfFile } from './delta-actions.ts';
 import { DeltaLog } from './delta-log.ts';
 import type { Snapshot } from './snapshot.ts';
 import type { Table } from './table.ts';
@@ -15,14 +15,14 @@ export interface FileChanges {
 }
 
 export interface ChangedFiles extends FileChanges {
-  /** All the files of the earlier version. */
+  /** All the files of the earlier version. Those that the changes do not name may have been vacuumed. */
   readonly before: readonly DataFile[];
 }
 
 // Each commit is one request. Past this many, the two versions' lists of files are compared instead.
 const MAX_COMMITS_FOLLOWED = 500;
 
-/** Undefined where there is no change set: that version is gone, or had other columns. */
+/** Undefined where there is no change set: a file of it is gone, or that version had other columns. */
 export async function changedFiles(
   table: Table,
   since: LogVersion | undefined,
@@ -39,10 +39,23 @@ export async function changedFiles(
   const followed =
     compared.removed.length > 0 ? await withoutCompactions(table, earlier) : undefined;
   const isLess = followed && bytesChanged(followed) < bytesChanged(compared);
-  return { before, ...(isLess ? followed : compared) };
+  const changes = isLess ? followed : compared;
+  // A version past its retention has lost only some of its files, and often none that matter here.
+  const isReadable = table.retains(earlier.version) || (await allExist(table, changes));
+  return isReadable ? { before, ...changes } : undefined;
 }
 
-/** Undefined if the version is of another log, or past its retention. */
+async function allExist(
+  { store, snapshot }: Table,
+  { added, removed }: FileChanges,
+): Promise<boolean> {
+  const doubtful = [...added, ...removed].filter(({ path }) => !snapshot.files.has(path));
+  const listed = doubtful.length > 0 ? await store.list('') : [];
+  const keys = new Set(listed.map(({ key }) => key));
+  return doubtful.every((file) => keys.has(keyOfFile(file)));
+}
+
+/** Undefined if the version is of another log. Its files may have been vacuumed. */
 export async function snapshotAt(
   table: Table,
   wanted: LogVersion | undefined,
@@ -50,8 +63,9 @@ export async function snapshotAt(
   const { snapshot, store, logVersion } = table;
   if (!wanted || wanted.log !== logVersion?.log || wanted.version > snapshot.version)
     return undefined;
-  if (wanted.version === snapshot.version) return snapshot;
-  return table.retains(wanted.version) ? new DeltaLog(store).snapshot(wanted.version) : undefined;
+  return wanted.version === snapshot.version
+    ? snapshot
+    : new DeltaLog(store).snapshot(wanted.version);
 }
 
 export function bytesChanged({ added, removed }: FileChanges): number {

@@ -3,6 +3,7 @@ import { fingerprint } from '../../pipeline/fingerprint.ts';
 import type { KeyedWritePlan } from '../../pipeline/plan.ts';
 import { identifier } from '../../pipeline/sql.ts';
 import { sumCounts } from '../../pipeline/summary.ts';
+import { isRefreshed } from '../../pipeline/traits.ts';
 import { type Column, type DataFile, fromSchemaString, pathOfKey } from '../lake/delta-actions.ts';
 import type { Receipt } from '../lake/table-state.ts';
 import type { ReadFacts } from '../sources/source.ts';
@@ -11,6 +12,7 @@ import { toDeltaStats } from '../sql/statistics.ts';
 import type { StepExecutor } from '../step/executor.ts';
 import type { Load, StepContext } from '../step/load.ts';
 import { baseOf } from '../step/load.ts';
+import { ON_SPARK } from '../step/refresh/reasons.ts';
 import type { Guards } from '../write/guards.ts';
 import { ambiguousKey } from '../write/modes/latest-per-key.ts';
 import type { WrittenBatch } from '../write/publish-rows.ts';
@@ -31,6 +33,7 @@ export const sparkExecutor: StepExecutor = {
       read,
       next: { progress: read.progress, done: true },
       job: () => report,
+      refresh: isRefreshed(context.entity) ? { kind: 'full', reason: ON_SPARK } : undefined,
       async write(guards) {
         const { job, result } = await runJob(context, load, read, after);
         const { applicationId, seconds } = result;

@@ -115,7 +115,8 @@ test.each([
 describe('check', () => {
   const problemsOf = async (parts) => {
     const plan = await planOf(parts);
-    return Workspace.use({ folder: temporaryFolder() }, (workspace) => checkPlan(workspace, plan));
+    const folder = temporaryFolder();
+    return (await Workspace.use({ folder }, (workspace) => checkPlan(workspace, plan))).problems;
   };
 
   test.each([

@@ -149,8 +149,9 @@ async function continueBuild(refresh: Refresh, draft: Content): Promise<StepWork
   const pinned = new Map<EntityKey, View>();
   for (const [index, view] of (await inputs.views(reads, lineage)).entries()) {
     const key = reads[index] as EntityKey;
-    const snapshot = await snapshotAt(await inputs.table(key), progress.versions?.[key]);
-    if (!snapshot) return undefined;
+    const input = await inputs.table(key);
+    const snapshot = await snapshotAt(input, progress.versions?.[key]);
+    if (!snapshot || !input.retains(snapshot.version)) return undefined;
     const files = new FileSet(workspace, view.files.layout, [...snapshot.files.values()]);
     pinned.set(key, { ...view, files });
   }
