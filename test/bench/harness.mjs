@@ -26,12 +26,15 @@ export const clean = () => {
 };
 process.on('exit', () => rmSync(root, { recursive: true, force: true }));
 
-/** Runs Node to its end. The shell's `times` counts the CPU of every process below it. */
-export async function measure(args, { cwd = repository('.'), env, watch } = {}) {
+/** Runs Node to its end. The shell's `times` counts the CPU of every process below it. `under` is a command to start it with. */
+export async function measure(
+  args,
+  { cwd = repository('.'), env, watch, under = [], exitCode = 0 } = {},
+) {
   const began = performance.now();
   const child = spawn(
     'sh',
-    ['-c', '"$@"; code=$?; times >&3; exit $code', 'sh', process.execPath, ...args],
+    ['-c', '"$@"; code=$?; times >&3; exit $code', 'sh', ...under, process.execPath, ...args],
     { cwd, env: { ...process.env, ...env }, stdio: ['ignore', 'pipe', 'inherit', 'pipe'] },
   );
   const timer = watch && setInterval(() => watch(child.pid), 250);
@@ -41,7 +44,7 @@ export async function measure(args, { cwd = repository('.'), env, watch } = {}) 
     once(child, 'exit'),
   ]);
   clearInterval(timer);
-  assert.equal(code, 0, `${args.join(' ')}\n${stdout.join('')}`);
+  assert.equal(code, exitCode, `${args.join(' ')}\n${stdout.join('')}`);
   const cpu = [...times.join('').matchAll(/(\d+)m([\d.]+)s/g)].reduce(
     (sum, [, minutes, seconds]) => sum + minutes * 60 + Number(seconds),
     0,

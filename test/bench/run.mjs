@@ -5,9 +5,21 @@ import { history } from './history.mjs';
 import { backlog, bigFile, load, smallFiles } from './loading.mjs';
 import { merge } from './merging.mjs';
 import { orchestration } from './orchestration.mjs';
+import { firstBuild, refresh } from './refreshing.mjs';
 import { shop } from './starting.mjs';
 
-const CASES = { load, merge, shop, bigFile, backlog, smallFiles, history, orchestration };
+const CASES = {
+  load,
+  merge,
+  shop,
+  bigFile,
+  backlog,
+  smallFiles,
+  history,
+  orchestration,
+  refresh,
+  firstBuild,
+};
 
 const chosen = process.argv.slice(2);
 const unknown = chosen.find((name) => !Object.hasOwn(CASES, name));
