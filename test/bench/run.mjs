@@ -5,6 +5,7 @@ import { history } from './history.mjs';
 import { backlog, bigFile, load, smallFiles } from './loading.mjs';
 import { firstMerge, merge } from './merging.mjs';
 import { orchestration } from './orchestration.mjs';
+import { firstBuild, refresh } from './refreshing.mjs';
 import { shop } from './starting.mjs';
 
 const CASES = {
@@ -17,6 +18,8 @@ const CASES = {
   smallFiles,
   history,
   orchestration,
+  refresh,
+  firstBuild,
 };
 
 const chosen = process.argv.slice(2);
