@@ -13,12 +13,9 @@ import { FileSet } from '../sql/file-set.ts';
 import type { Changes } from '../sql/relation.ts';
 import { isMissingObject } from '../store/object-store.ts';
 import type { InputRemoval } from './positions.ts';
-import type { SourceContext } from './source.ts';
+import type { BatchFacts, SourceContext } from './source.ts';
 
 export class FollowedKey {
-  /** By the version that was read. */
-  private readonly deletedSince = new Map<number, Promise<string | undefined>>();
-
   /** `columns` are the input's names for the columns of the entity's key. */
   constructor(
     private readonly context: SourceContext,
@@ -26,45 +23,58 @@ export class FollowedKey {
     private readonly columns: readonly string[],
   ) {}
 
-  /** A relation of the keys that a removal took from the input. Undefined means that the entity must rebuild. */
-  async deletedKeys(consumed: Progress, { corrected }: InputRemoval): Promise<string | undefined> {
+  /** Whether the entity can take a removal from its input without a rebuild. */
+  async canFollow(consumed: Progress, { corrected }: InputRemoval): Promise<boolean> {
     const input = await this.context.inputs.table(this.input);
     const read = consumed.versions?.[this.input];
-    if (!read || !this.isKeyedAlike(input) || this.hasOlderRows()) return undefined;
+    if (!read || read.log !== input.logVersion?.log) return false;
     // A restore or another tool can also bring in rows whose `_seq` does not show them to be new.
-    if (corrected || (input.state.lastExternalChange ?? -1) > read.version) return undefined;
-
-    const deleted = this.deletedSince.get(read.version) ?? this.findDeleted(input, read);
-    this.deletedSince.set(read.version, deleted);
-    return deleted;
+    if (corrected || (input.state.lastExternalChange ?? -1) > read.version) return false;
+    return this.isKeyedAlike(input) && !this.hasOlderRows();
   }
 
-  /** A table of the keys that are among `changes` or were deleted, under the entity's names for them. */
-  async restatedKeys(
+  /** The keys that are among `changes`, and those that the removal took. */
+  async restate(
     consumed: Progress,
     { files, condition }: Changes,
     removal: InputRemoval | undefined,
-  ): Promise<string | undefined> {
-    const { entity, inputs, workspace } = this.context;
-    if (!this.isKeyedAlike(await inputs.table(this.input))) return undefined;
-    const rows = await files.scan({ columns: [...this.columns, SEQ] });
-    const changed = `select ${columnList(this.columns)} from ${rows} where ${condition}`;
-    const deleted = removal && (await this.deletedKeys(consumed, removal));
-    return workspace.table(
-      'restated',
-      `from (${changed} ${deleted ? `union all from ${deleted}` : ''})
-        as restated(${columnList(mergeKeyOf(entity.write) ?? [])})`,
-    );
+  ): Promise<Pick<BatchFacts, 'restatedKeys' | 'remainingKeys'>> {
+    const { inputs, workspace } = this.context;
+    const input = await inputs.table(this.input);
+    if (!this.isKeyedAlike(input)) return {};
+    const newRows = await files.scan({ columns: [...this.columns, SEQ] });
+    const updated = this.keysOf(`${newRows} where ${condition}`);
+    if (!removal || !(await this.canFollow(consumed, removal)))
+      return { restatedKeys: await workspace.table('restated', updated) };
+
+    const rows = FileSet.ofRows(workspace, input.store, input.content as Content);
+    const changed = await this.changedKeys(input, rows, consumed.versions?.[this.input]);
+    if (changed) {
+      const deleted = this.keysOf(`${changed} where __weight < 0`);
+      return { restatedKeys: await workspace.table('restated', `${updated} union all ${deleted}`) };
+    }
+    // Comparing all the keys still costs far less than a rebuild, and gives the same counts.
+    return {
+      restatedKeys: await workspace.table('restated', updated),
+      remainingKeys: `(${this.keysOf(await rows.scan({ columns: this.columns }))})`,
+    };
   }
 
-  private async findDeleted(input: Table, read: LogVersion): Promise<string | undefined> {
-    const { workspace } = this.context;
-    const changed = await changedFiles(input, read);
-    if (!changed) return undefined;
-    const rows = FileSet.ofRows(workspace, input.store, input.content as Content);
+  /** A query for the keys of some of the input's rows, under the entity's names for them. */
+  private keysOf(rows: string): string {
+    const names = columnList(mergeKeyOf(this.context.entity.write) ?? []);
+    return `from (select ${columnList(this.columns)} from ${rows}) as keys(${names})`;
+  }
+
+  /** The change set of the key's columns, if there is one. */
+  private async changedKeys(
+    input: Table,
+    rows: FileSet,
+    since: LogVersion | undefined,
+  ): Promise<string | undefined> {
+    const changed = await changedFiles(input, since);
     try {
-      const keys = await changeSet(workspace, rows, changed, this.columns);
-      return `(select ${columnList(this.columns)} from ${keys} where __weight < 0)`;
+      return changed && (await changeSet(this.context.workspace, rows, changed, this.columns));
     } catch (error) {
       // Another tool's VACUUM leaves no word of what it has removed.
       if (isMissingObject(error)) return undefined;

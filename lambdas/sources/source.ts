@@ -60,6 +60,8 @@ export interface BatchFacts {
    * give way, whatever `orderBy` says, and a key that it has no passing row for is deleted.
    */
   readonly restatedKeys?: string;
+  /** Where `restatedKeys` cannot name the deleted keys, a relation of all that the source still has. */
+  readonly remainingKeys?: string;
   /** Files whose earlier rows leave the table in the same commit. */
   readonly retractedFiles?: readonly string[];
   /** Unreadable files. Each is one row of the quarantine, and does not count against the threshold. */

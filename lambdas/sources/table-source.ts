@@ -60,7 +60,7 @@ export class TableSource implements Source {
       return 'it filters by the clock, which has moved';
     const removal = await this.incrementalRemoval(consumed);
     if (!removal || (query?.passesTimeThrough && this.redoesSameRange(removal))) return undefined;
-    if (await this.followedKey?.deletedKeys(consumed, removal)) return undefined;
+    if (await this.followedKey?.canFollow(consumed, removal)) return undefined;
     return `rows of ${tableName(incremental)} were replaced or deleted`;
   }
 
@@ -95,9 +95,9 @@ export class TableSource implements Source {
     );
 
     // A first step has no earlier rows to replace, and a backfill that reads again takes only its range.
-    const restatedKeys =
+    const restated =
       changes && start && !upTo
-        ? await this.followedKey?.restatedKeys(
+        ? await this.followedKey?.restate(
             consumed,
             changes,
             await this.incrementalRemoval(consumed),
@@ -106,7 +106,7 @@ export class TableSource implements Source {
     const reached = changes?.reached;
     return {
       ...(await this.facts()),
-      restatedKeys,
+      ...restated,
       batch: await this.compute(),
       progress:
         incremental && reached

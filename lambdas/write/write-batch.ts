@@ -6,13 +6,13 @@ import type { Content } from '../lake/table-state.ts';
 import type { BatchFacts, BatchStream } from '../sources/source.ts';
 import type { Batch } from '../sql/batch.ts';
 import { evidenceIn } from './evidence.ts';
-import { withoutHeldKeys } from './held-keys.ts';
 import { keepArrivalOrder } from './held-order.ts';
 import { retypeHeldRows } from './held-rows.ts';
 import { retractRows, writeRows } from './modes/modes.ts';
 import type { Replaced } from './modes/write-mode.ts';
 import type { BatchWriter } from './publish-rows.ts';
 import { holdFailedRows, quarantineOf } from './quarantine.ts';
+import { allRestatedKeys, withoutHeldKeys } from './restated-keys.ts';
 import { breachesIn, defineRuleInputs } from './rule-inputs.ts';
 import { type CheckedBatch, checkRows } from './rules.ts';
 import { type Base, startingContent } from './starting-content.ts';
@@ -49,7 +49,8 @@ export function inDuckDb(
   const { entity, workspace, table, run } = context;
   return async (guards) => {
     const start = startingContent(context, base, rows.batch.columns);
-    const cleared = await withoutRestated(context, await clear(start), rows);
+    const restatedKeys = await allRestatedKeys(targetOf(context, start), rows);
+    const cleared = await withoutRestated(context, await clear(start), { ...rows, restatedKeys });
     await defineRuleInputs(context, start, rows.batch);
     const streamed =
       rows.stream && (await streamRows(targetOf(context, cleared), entity, rows.stream));
@@ -64,6 +65,7 @@ export function inDuckDb(
     const before = quarantineOf(workspace, table.store, cleared);
     const written = await writeRows(target, unstreamed, {
       ...(await completeness(context, rows, unstreamed)),
+      restatedKeys,
       replaces,
       heldBefore: async () =>
         retypeHeldRows(workspace, entity, await before.scan(), cleared.columns).relation,

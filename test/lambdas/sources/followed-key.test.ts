@@ -130,21 +130,21 @@ test('a replay releases only the present row of a key', async () => {
 });
 
 test.each([
-  [
-    'the removed files have been vacuumed',
-    async (p: Shop) => {
-      await p.send('1,2,gone').load({ select: ['bronze:a'] });
-      await maintainTables(p.deployment, { retentionHours: 0 });
-    },
-  ],
-  [
-    'another tool has vacuumed them',
-    async (p: Shop) => {
-      const { store, content } = await p.table('bronze:a');
-      await p.send('1,2,gone').load({ select: ['bronze:a'] });
-      await store.delete([content.files[0].path]);
-    },
-  ],
+  ['steplake', (p: Shop) => maintainTables(p.deployment, { retentionHours: 0 })],
+  ['another tool', (_p: Shop, { store, content }) => store.delete([content.files[0].path])],
+])('it compares all the keys when %s has vacuumed the removed files', async (_who, vacuum) => {
+  const p = new Shop(pipeline());
+  await p.send('1,1,a', '2,1,bad', '3,1,closed', '4,1,a', '5,1,bad').load();
+  const before = await p.table('bronze:a');
+  await p.send('1,2,gone', '2,2,gone', '3,2,gone', '6,1,a').load({ select: ['bronze:a'] });
+  await vacuum(p, before);
+
+  expect((await p.load()).of('silver:b')).toMatchObject({ rowsRead: 1, rowsDeleted: 1 });
+  expect(await p.stored()).toEqual({ rows: ['4,1,a', '6,1,a'], held: ['5,1,bad'] });
+  expect((await p.table('silver:b')).content.sideFiles).toEqual([]);
+});
+
+test.each([
   [
     'the input was restored',
     async (p: Shop, { runId }) => {
