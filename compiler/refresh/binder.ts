@@ -6,16 +6,8 @@ export interface BoundColumn {
   readonly type: string;
 }
 
-export interface FunctionKinds {
-  readonly aggregate: ReadonlySet<string>;
-  /** Those that turn one row into several. */
-  readonly unnesting: ReadonlySet<string>;
-  readonly volatile: ReadonlySet<string>;
-}
-
 /** A database that knows the inputs' columns. Each method throws a `SqlError` for SQL that it refuses. */
 export interface Binder {
-  readonly functions: FunctionKinds;
   parse(sql: string): Promise<SqlNode>;
   render(query: SqlNode): Promise<string>;
   columnsOf(query: SqlNode): Promise<BoundColumn[]>;

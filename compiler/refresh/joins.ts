@@ -65,8 +65,7 @@ export async function equalitiesIn(
   { node, fields }: Pick<Relation, 'node' | 'fields'>,
 ): Promise<Equality[]> {
   if (node.type !== 'JOIN') return [];
-  const isKey = (side: SqlNode): boolean =>
-    columnsIn(side).length > 0 && isRowWise(side, fields, binder.functions);
+  const isKey = (side: SqlNode): boolean => columnsIn(side).length > 0 && isRowWise(side, fields);
 
   const equalities: Equality[] = [];
   for (const conjunct of conjunctsOf(condition)) {

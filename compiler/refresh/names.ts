@@ -2,7 +2,7 @@
 // left as it was, and nothing can then be proved about its expression.
 
 import type { SqlNode } from '../sql-parser.ts';
-import type { FunctionKinds } from './binder.ts';
+import { AGGREGATES, UNNESTING } from './function-kinds.ts';
 import type { Field } from './relation.ts';
 import {
   column,
@@ -69,18 +69,16 @@ export function isOver(expression: SqlNode, fields: readonly Field[]): boolean {
 }
 
 /** Whether a resolved expression gives one value for each row, from that row alone. */
-export function isRowWise(
-  expression: SqlNode,
-  fields: readonly Field[],
-  { aggregate, unnesting }: FunctionKinds,
-): boolean {
+export function isRowWise(expression: SqlNode, fields: readonly Field[]): boolean {
   const isPlain = ({ class: kind, function_name: name = '' }: SqlNode): boolean =>
-    (kind === undefined || ROW_WISE.includes(kind)) && !aggregate.has(name) && !unnesting.has(name);
+    (kind === undefined || ROW_WISE.includes(kind)) &&
+    !AGGREGATES.has(name) &&
+    !UNNESTING.has(name);
   return ownNodesOf(expression).every(isPlain) && isOver(expression, fields);
 }
 
-export function isAggregate(node: SqlNode, { aggregate }: FunctionKinds): boolean {
-  return node.class === 'FUNCTION' && aggregate.has(node.function_name ?? '');
+export function isAggregate(node: SqlNode): boolean {
+  return node.class === 'FUNCTION' && AGGREGATES.has(node.function_name ?? '');
 }
 
 /** Puts each field's own expression in the place of its name. */

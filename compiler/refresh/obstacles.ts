@@ -4,7 +4,8 @@ import type { EntityPlan } from '../../pipeline/plan.ts';
 import { enclosed } from '../../pipeline/sql.ts';
 import { doubtAbout } from '../determinism.ts';
 import { nodesOf, type SqlNode } from '../sql-parser.ts';
-import type { Binder, FunctionKinds, Obstacle } from './binder.ts';
+import type { Binder, Obstacle } from './binder.ts';
+import { VOLATILE } from './function-kinds.ts';
 import { isAggregate } from './names.ts';
 import { ownNodesOf } from './syntax.ts';
 
@@ -24,24 +25,23 @@ export async function obstacleIn(
   const conditions: SqlNode[] = [];
   for (const { name, sql } of rules) {
     const condition = (await binder.parse(`select ${enclosed(sql)}`)).select_list?.[0] ?? {};
-    const looksAround = (node: SqlNode): boolean =>
-      node.class === 'WINDOW' || isAggregate(node, binder.functions);
+    const looksAround = (node: SqlNode): boolean => node.class === 'WINDOW' || isAggregate(node);
     if (ownNodesOf(condition).some(looksAround))
       return { reason: `the rule ${name} has a window`, remedy: 'Make it a table rule.' };
     conditions.push(condition);
   }
   const [found] = [
-    ...nodesOf([query, ...conditions]).flatMap((node) => chanceIn(node, binder.functions) ?? []),
+    ...nodesOf([query, ...conditions]).flatMap((node) => chanceIn(node) ?? []),
     ...nodesOf(query).flatMap((node) => unprovedIn(node) ?? []),
   ];
   return found;
 }
 
-function chanceIn(node: SqlNode, { volatile }: FunctionKinds): Obstacle | undefined {
+function chanceIn(node: SqlNode): Obstacle | undefined {
   const name = node.function_name ?? '';
   // A seed repeats a sample only of the very same rows.
   const sample = node.sample && 'it takes a sample';
-  const doubt = volatile.has(name) ? `it calls ${name}()` : (sample ?? doubtAbout(node));
+  const doubt = VOLATILE.has(name) ? `it calls ${name}()` : (sample ?? doubtAbout(node));
   if (!doubt) return undefined;
   return {
     reason: `${doubt}, so the same input can give other rows`,

@@ -104,7 +104,7 @@ async function chooseWay(
   const { tree, references } = inlined;
   for (const { name, table } of references) await binder.define(name, `from ${viewName(table)}`);
   const root = await new RelationReader(binder, references).query(tree);
-  const router = new Router(binder.functions, clusteringIn(plan));
+  const router = new Router(clusteringIn(plan));
   const slices = root.fields
     .filter(({ name, type }) => isExact(type) && !LINEAGE_COLUMNS.includes(name))
     .map((slice): SlicePlan => {

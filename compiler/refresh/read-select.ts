@@ -1,7 +1,7 @@
 // Reads one select: its items with the stars written out, its groups and its windows.
 
 import { nodesOf, type SqlNode } from '../sql-parser.ts';
-import type { Binder, FunctionKinds, Obstacle } from './binder.ts';
+import type { Binder, Obstacle } from './binder.ts';
 import { isAggregate, resolve } from './names.ts';
 import type { Relation, SelectRelation } from './relation.ts';
 import { column, columnsIn, named, ownNodesOf, positionOf, sameName, select } from './syntax.ts';
@@ -58,9 +58,9 @@ export async function readSelect(
     groupsByAll ||
     group_sets.length > 0 ||
     query.having !== undefined ||
-    nodes.some((node) => isAggregate(node, binder.functions));
+    nodes.some((node) => isAggregate(node));
   const groups = groupsByAll
-    ? items.filter((item) => isGroupOfAll(item, binder.functions))
+    ? items.filter((item) => isGroupOfAll(item))
     : (query.group_expressions ?? []).map(keyOf);
   return {
     items,
@@ -84,7 +84,7 @@ async function expand(binder: Binder, star: SqlNode, from: Relation): Promise<Sq
   });
 }
 
-function isGroupOfAll(item: SqlNode, functions: FunctionKinds): boolean {
+function isGroupOfAll(item: SqlNode): boolean {
   const readsRow = columnsIn(item).length > 0 || nodesOf(item).some(({ subquery }) => subquery);
-  return readsRow && !ownNodesOf(item).some((node) => isAggregate(node, functions));
+  return readsRow && !ownNodesOf(item).some((node) => isAggregate(node));
 }

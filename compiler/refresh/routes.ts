@@ -2,7 +2,7 @@
 // which values a table's changed rows can affect, and which rows are enough to compute given values.
 
 import { nodesOf, type SqlNode } from '../sql-parser.ts';
-import { type FunctionKinds, isExact, type Obstacle } from './binder.ts';
+import { isExact, type Obstacle } from './binder.ts';
 import type { Reference } from './inline-query.ts';
 import { tiesBetween } from './joins.ts';
 import { fieldsIn, indexOfField, isOver, isRowWise, substitute } from './names.ts';
@@ -69,10 +69,7 @@ export class Router {
   // Without this, each join of a chain would double the work.
   private readonly known = new Map<Relation, Map<string, Route>>();
 
-  constructor(
-    private readonly functions: FunctionKinds,
-    private readonly clustering: Clustering,
-  ) {}
+  constructor(private readonly clustering: Clustering) {}
 
   route(relation: Relation, value: SqlNode): Route {
     const routes = this.known.get(relation) ?? new Map<string, Route>();
@@ -101,7 +98,7 @@ export class Router {
   private trace(relation: Relation, value: SqlNode): Route {
     if (relation.kind === 'opaque') return { kind: 'none', obstacle: relation.obstacle };
     if (relation.kind === 'select' && relation.isLimited) return LIMITED;
-    if (!isRowWise(value, relation.fields, this.functions)) return NO_ROUTE;
+    if (!isRowWise(value, relation.fields)) return NO_ROUTE;
     // 0.0 and -0.0 are one group, and a function of them need not be.
     if (comparesRows(relation) && !readsExactly(value, relation.fields)) return NO_ROUTE;
     if (relation.kind === 'select') return this.throughSelect(relation, value);

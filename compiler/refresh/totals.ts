@@ -75,9 +75,7 @@ export async function planTotals(
   const resolved = (expression: SqlNode): SqlNode => resolve(expression, from.fields, aliases);
   const { having, qualify, modifiers = [] } = query;
   const clauses = [...items, ...[having, qualify, ...modifiers].flatMap((one) => one ?? [])];
-  const calls = uniqueOf(
-    ownNodesOf(clauses.map(resolved)).filter((node) => isAggregate(node, binder.functions)),
-  );
+  const calls = uniqueOf(ownNodesOf(clauses.map(resolved)).filter((node) => isAggregate(node)));
   const unkept = calls.find(
     ({ function_name = '', distinct, arguments: given = [] }) =>
       !OPERATIONS.includes(function_name) || distinct || given.length > 1,

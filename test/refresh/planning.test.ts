@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { compile } from '../../compiler/compile.ts';
+import { AGGREGATES, UNNESTING, VOLATILE } from '../../compiler/refresh/function-kinds.ts';
 import { Workspace } from '../../lambdas/sql/workspace.ts';
 import { checkPlan } from '../../lambdas/worker/wiring.ts';
 import { definePipeline } from '../../pipeline/define-pipeline.ts';
@@ -127,4 +128,26 @@ test("refresh: 'incremental' is refused where it cannot be kept", async () => {
   await expect(
     check([sql(`select id ${ORDERS}`, { refresh: 'incremental', write: { mode: 'append' } })]),
   ).rejects.toThrow(/refresh is for a query that overwrites its table/);
+});
+
+test("the lists of functions that are not row-wise agree with DuckDB's catalog", async () => {
+  const functions = await Workspace.use({ folder: temporaryFolder() }, ({ db }) =>
+    db.rows(`select function_name as name, function_type as type, stability, macro_definition as body
+      from duckdb_functions() where database_name = 'system' and function_type <> 'table_macro'`),
+  );
+  // A macro is of the kind of what it calls, as geomean calls avg.
+  const withCallers = (names: string[]) => {
+    const calls = (body) =>
+      [...(body ?? '').matchAll(/(\w+)"?\(/g)].some(([, name]) => names.includes(name));
+    const callers = functions.filter(({ name, body }) => !names.includes(name) && calls(body));
+    return callers.length > 0
+      ? withCallers([...names, ...callers.map(({ name }) => name)])
+      : new Set(names);
+  };
+  const named = (isWanted) => functions.filter(isWanted).map(({ name }) => name);
+  expect(AGGREGATES).toEqual(withCallers(named(({ type }) => type === 'aggregate')));
+  expect(UNNESTING).toEqual(withCallers(['unnest', 'unlist']));
+  expect(VOLATILE).toEqual(
+    withCallers(named(({ name, stability }) => stability === 'VOLATILE' && name !== 'error')),
+  );
 });

@@ -19,7 +19,7 @@ export async function checkRefresh(
   if (source.spark || source.refresh === 'full')
     return { entity: key, kind: 'full', reason: source.spark ? ON_SPARK : FULL_ASKED, notes: [] };
 
-  const planned = await planRefresh(await binderOf(workspace.db), plan, entity);
+  const planned = await planRefresh(binderOf(workspace.db), plan, entity);
   if (planned.way === 'whole') {
     const { reason, remedy } = planned;
     if (!source.refresh)

@@ -77,7 +77,7 @@ async function plannedStep(
   for (const [key, { columns }] of present) await defineEmptyView(workspace.db, key, columns);
 
   const nothing = await runQuery(workspace, entity.source, { bindOnly: true });
-  const binder = await binderOf(workspace.db);
+  const binder = binderOf(workspace.db);
   const plan = await planRefresh(binder, inputs.plan, entity);
   if (plan.way === 'whole') {
     if (entity.source.refresh)
