@@ -68,10 +68,18 @@ async function copy(
   option: string,
   partitionOf: (file: WrittenFile) => PartitionValues,
 ): Promise<Copied[]> {
-  const files = await workspace.db.rows<WrittenFile>(
-    `copy ${rows} to ${literal(workspace.newPath())} (format parquet, return_stats, dictionary_size_limit ${DICTIONARY_VALUES}, ${option})`,
-  );
-  return files
+  // DuckDB's client drops a byte order mark that begins a string. Inside JSON, a bound keeps it.
+  const written = await workspace.db.rows<{ json: string }>(`
+    with __written as (
+      copy ${rows} to ${literal(workspace.newPath())} (format parquet, return_stats, dictionary_size_limit ${DICTIONARY_VALUES}, ${option})
+    )
+    select to_json({
+      filename: filename, count: count, file_size_bytes: file_size_bytes,
+      column_statistics: list_transform(map_entries(column_statistics), lambda c: {key: c.key, value: map_entries(c.value)}),
+      partition_keys: map_entries(partition_keys)
+    })::varchar as json from __written`);
+  return written
+    .map(({ json }) => JSON.parse(json) as WrittenFile)
     .filter((file) => file.count > 0)
     .map((file) => ({ file, partitionValues: partitionOf(file) }));
 }
