@@ -21,9 +21,9 @@ type Section = Readonly<Record<string, unknown>> | null | undefined;
 
 interface Statistics {
   readonly numRecords?: unknown;
-  readonly minValues: Section;
-  readonly maxValues: Section;
-  readonly nullCount: Section;
+  readonly minValues?: Section;
+  readonly maxValues?: Section;
+  readonly nullCount?: Section;
 }
 
 const WHOLE_NUMBER_TYPES: readonly unknown[] = ['byte', 'short', 'integer', 'long'];
@@ -32,6 +32,8 @@ const TIME_TYPES: readonly unknown[] = ['date', 'timestamp'];
 export const TIMESTAMP_SLACK_MS = 1;
 // Other tools write a decimal's bounds as doubles, which are off by far less than this share.
 const DECIMAL_SLACK = 1e-9;
+// Other tools may cut a string's upper bound to this length, which puts it below the value.
+const CUT_STRING_LENGTH = 32;
 
 const parsed = new WeakMap<Measured, Statistics>();
 
@@ -51,9 +53,11 @@ export function measuresOf(part: Measured, { name, type }: Column): Measures {
     section && Object.hasOwn(section, name) ? section[name]?.toString() : undefined;
   // For a nested column the count is that of its leaves.
   const nulls = typeof type === 'string' ? textIn(nullCount) : undefined;
+  const max = textIn(maxValues);
+  const mayBeCut = type === 'string' && max !== undefined && max.length >= CUT_STRING_LENGTH;
   return {
     min: textIn(minValues),
-    max: textIn(maxValues),
+    max: mayBeCut ? `${max}\u{10ffff}` : max,
     allNull: nulls !== undefined && nulls === numRecords?.toString(),
     noNull: nulls === '0',
   };
@@ -79,6 +83,8 @@ export function rangeOf(
 function toBound(text: string | undefined, { type }: Column, outward: -1 | 1): Bound | undefined {
   if (text === undefined || typeof type !== 'string') return undefined;
   if (type === 'string') return text;
+  // As text, false comes before true, just as it does in SQL.
+  if (type === 'boolean') return text === 'true' || text === 'false' ? text : undefined;
   if (WHOLE_NUMBER_TYPES.includes(type)) return /^-?\d+$/.test(text) ? BigInt(text) : undefined;
   if (type.startsWith('decimal')) {
     const value = Number(text);
@@ -94,9 +100,17 @@ function toBound(text: string | undefined, { type }: Column, outward: -1 | 1): B
 function statisticsOf(part: Measured): Statistics {
   const known = parsed.get(part);
   if (known) return known;
-  const { stats = '{}' } = part;
-  // The exact parser is several times slower, and only a number this long can need it.
-  const statistics = (/\d{16}/.test(stats) ? parse(stats) : JSON.parse(stats)) as Statistics;
+  const statistics = parseStatistics(part.stats ?? '{}');
   parsed.set(part, statistics);
   return statistics;
+}
+
+/** Statistics are optional, so those that another tool wrote badly count as absent. */
+function parseStatistics(text: string): Statistics {
+  try {
+    // The exact parser is several times slower, and only a number this long can need it.
+    return ((/\d{16}/.test(text) ? parse(text) : JSON.parse(text)) ?? {}) as Statistics;
+  } catch {
+    return {};
+  }
 }

@@ -87,8 +87,9 @@ export class FileSet {
     const wanted = options.columns?.map((name) => findColumn(columns, name));
     const needsLog = withPath || partitionBy.length > 0;
     // Files from before a column was added lack it; the empty relation supplies it.
+    // Other tools leave NaN out of a row group's bounds, so DuckDB must not trust those of floats.
     const stored = `(from ${emptyRelation(this.layout.columns)} union all by name
-      from read_parquet(${literalList(paths)}, union_by_name = true, hive_partitioning = false
+      from read_parquet(${literalList(paths)}, union_by_name = true, hive_partitioning = false, can_have_nan = true
         ${needsLog ? ", filename = '__local'" : ''}))`;
     const selected = columns.map((column) => {
       if (wanted && column.name !== '__path' && !wanted.includes(column))

@@ -36,7 +36,7 @@ const REQUESTS_AT_ONCE = 4;
 export async function writeExcerpt(request: ExcerptRequest, path: string): Promise<boolean> {
   const metadata = await readFooter(request);
   // The footer is written anew, which is tested for the types as DuckDB stores them.
-  if (!metadata.created_by?.startsWith('DuckDB')) return false;
+  if (!metadata?.created_by?.startsWith('DuckDB')) return false;
 
   const names = columnsToKeep(metadata, request.columns);
   const measured = metadata.row_groups.map((group) => ({
@@ -67,19 +67,20 @@ export async function writeExcerpt(request: ExcerptRequest, path: string): Promi
   return true;
 }
 
-async function readFooter({ size, read }: ExcerptRequest): Promise<FileMetaData> {
+/** Undefined for a footer that is not understood here. DuckDB may still read the file, or say why not. */
+async function readFooter({ size, read }: ExcerptRequest): Promise<FileMetaData | undefined> {
   const { parquetMetadata } = await import('hyparquet');
   let tail = await read(Math.max(0, size - FOOTER_GUESS_BYTES), size);
+  if (tail.length < TRAILER_BYTES || !tail.subarray(-MAGIC.length).equals(MAGIC)) return undefined;
   const length = tail.readUInt32LE(tail.length - TRAILER_BYTES) + TRAILER_BYTES;
+  if (length > size) return undefined;
   if (length > tail.length)
     tail = Buffer.concat([await read(size - length, size - tail.length), tail]);
-  // The library's own parser rounds towards zero, which before 1970 would raise a minimum.
-  const timestampFromMicroseconds = (micros: bigint): Date =>
-    new Date(Number((micros - (((micros % 1000n) + 1000n) % 1000n)) / 1000n));
-  return parquetMetadata(new Uint8Array(tail).buffer, {
-    parsers: { timestampFromMicroseconds },
-    geoparquet: false,
-  });
+  try {
+    return parquetMetadata(new Uint8Array(tail).buffer, { geoparquet: false });
+  } catch {
+    return undefined;
+  }
 }
 
 /** A file needs a column to have rows, so one that is only counted keeps its smallest. */

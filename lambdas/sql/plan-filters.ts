@@ -79,7 +79,10 @@ export function fromTableFilter(filter: PlanTableFilter, operand: Operand): Filt
   }
 }
 
-export function fromCondition({ type, children = [] }: PlanExpression, operands: Operands): Filter {
+export function fromCondition(condition: PlanExpression, operands: Operands): Filter {
+  const { type, children = [] } = condition;
+  const flag = operandOf(condition, operands);
+  if (flag) return comparison(flag, 'COMPARE_EQUAL', booleanOf(true));
   if (type === 'CONJUNCTION_AND' || type === 'CONJUNCTION_OR') {
     const filters = children.map((child) => fromCondition(child, operands));
     return type === 'CONJUNCTION_AND' ? { all: filters } : anyOf(filters);
@@ -91,6 +94,8 @@ export function fromCondition({ type, children = [] }: PlanExpression, operands:
     return mirrored ? comparison(mirrored, MIRRORED[type], first?.value) : EVERY_ROW;
   }
   switch (type) {
+    case 'OPERATOR_NOT':
+      return comparison(operand, 'COMPARE_EQUAL', booleanOf(false));
     case 'OPERATOR_IS_NULL':
     case 'OPERATOR_IS_NOT_NULL':
       return { column: operand.column, isNull: type === 'OPERATOR_IS_NULL' };
@@ -122,6 +127,10 @@ export function operandOf(expression: PlanExpression, operands: Operands): Opera
     WHOLE_NUMBERS.includes(from) && WHOLE_NUMBERS.indexOf(to) > WHOLE_NUMBERS.indexOf(from);
   const keepsTime = (from === 'DATE' || TIMESTAMPS.includes(from)) && TIMESTAMPS.includes(to);
   return widens || keepsTime ? operand : undefined;
+}
+
+function booleanOf(value: boolean): PlanValue {
+  return { type: { id: 'BOOLEAN' }, value };
 }
 
 function anyOf(filters: readonly Filter[] = []): Filter {
@@ -163,9 +172,12 @@ function neighboursOf({
   is_null,
   value,
 }: PlanValue): Record<'below' | 'itself' | 'above', Bound> | undefined {
-  if (is_null || typeof value !== 'string') return undefined;
-  if (type.id === 'VARCHAR') return { below: value, itself: value, above: value };
-  if (!/^-?\d+$/.test(value)) return undefined;
+  if (is_null) return undefined;
+  if (type.id === 'VARCHAR' || type.id === 'BOOLEAN') {
+    const itself = ['string', 'boolean'].includes(typeof value) ? String(value) : undefined;
+    return itself === undefined ? undefined : { below: itself, itself, above: itself };
+  }
+  if (typeof value !== 'string' || !/^-?\d+$/.test(value)) return undefined;
   if (WHOLE_NUMBERS.includes(type.id)) {
     const itself = BigInt(value);
     return { below: itself - 1n, itself, above: itself + 1n };

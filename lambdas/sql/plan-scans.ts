@@ -38,8 +38,13 @@ interface Reference {
   readonly filters: Filter[];
 }
 
-// These would see that a stand-in is empty, and plan no scan of it.
-const MISLED_OPTIMIZERS = ['statistics_propagation', 'empty_result_pullup'];
+// The first two would see that a stand-in is empty, and plan no scan of it. The third would
+// fetch a `limit`'s rows by their ids, in a second scan that has no filter.
+const UNWANTED_OPTIMIZERS = [
+  'statistics_propagation',
+  'empty_result_pullup',
+  'late_materialization',
+];
 
 /**
  * Gives what the queries need of each stand-in table, by its name. A table is left out where the
@@ -50,7 +55,7 @@ export async function planScans(
   standIns: ReadonlyMap<string, readonly Column[]>,
   queries: readonly string[],
 ): Promise<Map<string, ScanOptions>> {
-  const texts = await db.withoutOptimizers(MISLED_OPTIMIZERS, () =>
+  const texts = await db.withoutOptimizers(UNWANTED_OPTIMIZERS, () =>
     db.row<{ plans: string[] }>(
       `select [${queries.map((sql) => `json_serialize_plan(${literal(sql)}, optimize := true)::varchar`)}] as plans`,
     ),

@@ -40,7 +40,7 @@ export async function openParquet(
   const path = workspace.newPath();
   await pipeline(bytesOf(file), createWriteStream(path));
   if ((await stat(path)).size === 0) return undefined;
-  const scan = `read_parquet(${literal(path)}, hive_partitioning = false)`;
+  const scan = `read_parquet(${literal(path)}, hive_partitioning = false, can_have_nan = true)`;
   return { scan, fields: await asParquet(file, workspace.db.columnsOf(`from ${scan}`)) };
 }
 

@@ -41,6 +41,7 @@ test('a range keeps the files that reach it, at its very ends too', async () => 
 test('whatever is unknown or inexact keeps the file', async () => {
   const files = [
     { path: 'no statistics', partitionValues: {} },
+    { path: 'unreadable statistics', partitionValues: {}, stats: '' },
     { path: 'null sections', partitionValues: {}, stats: '{"minValues":null}' },
     file('another column', 'name', '"a"', '"b"'),
     file('null bounds', 'id', 'null', 'null'),
@@ -85,9 +86,17 @@ test("a partition's value stands in for statistics", async () => {
     path: String(day),
     partitionValues: { day },
   }));
-  for (const filter of [
-    { column: 'day', min: Date.parse('2026-01-02') },
-    keys('day', "date '2026-01-02'"),
-  ])
-    expect(await kept(files, filter)).toEqual(['2026-01-02', 'null']);
+  expect(await kept(files, { column: 'day', min: Date.parse('2026-01-02') })).toEqual([
+    '2026-01-02',
+  ]);
+  expect(await kept(files, { column: 'day', isNull: true })).toEqual(['null']);
+  expect(await kept(files, keys('day', "date '2026-01-02'"))).toEqual(['2026-01-02', 'null']);
+});
+
+test("a string's upper bound that another tool has cut short keeps the file", async () => {
+  const cut = 'a'.repeat(32);
+  const files = [file('long', 'name', `"${cut}"`, `"${cut}"`)];
+  expect(await kept(files, { column: 'name', min: `${cut}z` })).toEqual(['long']);
+  expect(await kept(files, keys('name', `'${cut}z'`))).toEqual(['long']);
+  expect(await kept(files, { column: 'name', min: 'b' })).toEqual([]);
 });

@@ -3,6 +3,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
+import { parquetMetadata } from 'hyparquet';
+import { ByteWriter, parquetWriteBuffer } from 'hyparquet-writer';
+import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { FileSet } from '../../../lambdas/sql/file-set.ts';
 import { toColumn } from '../../../lambdas/sql/types.ts';
@@ -10,7 +13,7 @@ import { defineViews, tableView } from '../../../lambdas/sql/views.ts';
 import { Workspace } from '../../../lambdas/sql/workspace.ts';
 import { writeFiles } from '../../../lambdas/sql/write-files.ts';
 import { FolderStore } from '../../../lambdas/store/folder-store.ts';
-import { files, Project, sql } from '../../support/project.ts';
+import { files, Project, range, sql } from '../../support/project.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'steplake-test-'));
 afterAll(() => rmSync(folder, { recursive: true, force: true }));
@@ -120,6 +123,12 @@ test.each([
   ['from (select id, row_number() over (order by id) as n from bronze.small) where id = 13', 10],
   ['from (from bronze.small order by id limit 5) where id > 3', 10],
   ['select count(*) from bronze.small', 10],
+  ['from bronze.small where id between 4 and 7 order by price desc limit 2', 1],
+  ['from bronze.small where id = 13 limit 2', 1],
+  [
+    'from bronze.small where id < 4 qualify row_number() over (partition by part order by id) = 1',
+    1,
+  ],
 ])('%s reads %i of ten files', async (query, expected) => {
   expect(Math.round(10 * (await share('small', query)))).toBe(expected);
 });
@@ -222,6 +231,66 @@ test('every type survives in the part of a file that is fetched', async () => {
   ).toBeLessThan(0.1);
 });
 
+test('a boolean partition is skipped', async () => {
+  const rows = 'select i as id, [true, false, null][i + 1] as flag from range(3) as numbers(i)';
+  await storeTable('flags', [rows], ['flag']);
+  for (const condition of ['flag', 'not flag', 'flag = true', 'flag = false', 'flag is null'])
+    expect(await share('flags', `from bronze.flags where ${condition}`), condition).toBeCloseTo(
+      1 / 3,
+    );
+});
+
+test('a value that begins with a byte order mark stays above the others', async () => {
+  await storeTable('marked', [
+    "select unnest([chr(65279) || 'id', 'apple', 'zebra']) as name",
+    "select 'x' as name",
+  ]);
+  expect(await share('marked', "from bronze.marked where name = 'zebra'")).toBeGreaterThan(0.5);
+});
+
+/** Most writers do not say that a row group holds NaN. */
+function withoutNanCounts(file: ArrayBuffer) {
+  const metadata = parquetMetadata(file);
+  for (const { meta_data } of metadata.row_groups.flatMap(({ columns }) => columns))
+    meta_data.statistics.nan_count = undefined;
+  const footer = new ByteWriter();
+  writeMetadata(footer, metadata);
+  const rows = file.slice(0, -metadata.metadata_length - 8);
+  return Buffer.concat([rows, footer.getBuffer(), 'PAR1'].map((part) => Buffer.from(part)));
+}
+
+test("another tool's file gives the right rows, though its bounds leave NaN out", async () => {
+  const ids = range(40_000);
+  const columnData = [
+    { name: 'x', type: 'DOUBLE', data: ids.map((id) => (id === 7 ? Number.NaN : id)) },
+    { name: 'noise', type: 'STRING', data: ids.map((id) => String(id).padEnd(32, '.')) },
+  ];
+  const bytes = withoutNanCounts(parquetWriteBuffer({ columnData, codec: 'UNCOMPRESSED' }));
+  await store.put('foreign.parquet', bytes);
+  const stats = JSON.stringify({ minValues: { x: 1 }, maxValues: { x: 40_000 } });
+  tables.foreign = {
+    columns: [
+      { name: 'x', type: 'double' },
+      { name: 'noise', type: 'string' },
+    ],
+    partitionBy: [],
+    files: [{ path: 'foreign.parquet', partitionValues: {}, size: bytes.length, stats }],
+  };
+  const rowsOf = (query: string) =>
+    Workspace.use(OPTIONS, (workspace) => read(workspace, query, true));
+  expect(bytes.length).toBeGreaterThan(2 ** 20);
+  expect(await rowsOf('select count(*) as n from bronze.foreign where x > 50000')).toEqual([
+    { n: 1 },
+  ]);
+  expect(await rowsOf('select isnan(max(x)) as nan from bronze.foreign')).toEqual([{ nan: true }]);
+});
+
+test('a file whose footer is not where the log says is fetched whole', async () => {
+  const [file] = tables.large.files;
+  tables.missized = { ...tables.large, files: [{ ...file, size: file.size - 1 }] };
+  expect(await share('missized', 'select sum(amount) from bronze.missized')).toBeGreaterThan(1);
+});
+
 test('queries, rules, table rules and effects fetch what they need, and the run says how much', async () => {
   const csv = (day: number) => `id,day\n${day},2026-01-0${day}`;
   const one = "from bronze.a where day = '2026-01-02'";
@@ -237,7 +306,7 @@ test('queries, rules, table rules and effects fetch what they need, and the run 
     },
     effects: { tell: { sql: `select id ${one}`, key: 'id', perform: async () => {} } },
   }).land({ '1.csv': csv(1), '2.csv': csv(2), '3.csv': csv(3) });
-  const run = await p.load();
+  const run = await p.load({ performEffects: true });
   const sizes = (await p.table('bronze:a')).content.files.map(({ size }) => size);
   expect(Object.fromEntries(await p.values('select entity, bytes_fetched from ops.runs'))).toEqual({
     'bronze:a': 3 * csv(1).length,
