@@ -42,6 +42,14 @@ export function formatSeconds(seconds: number): string {
     : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
+export function formatBytes(bytes: number): string {
+  if (bytes < 1000) return `${bytes} B`;
+  let [amount, unit] = [bytes / 1000, 'kB'];
+  for (const larger of ['MB', 'GB', 'TB'])
+    if (amount >= 999.95) [amount, unit] = [amount / 1000, larger];
+  return `${amount.toFixed(1)} ${unit}`;
+}
+
 export function formatCount(amount: number): string {
   return amount.toLocaleString('en-US');
 }

@@ -6,7 +6,7 @@ import {
   type RunSummary,
 } from '../../pipeline/summary.ts';
 import { count, listSome } from '../../pipeline/text.ts';
-import { formatCount, formatSeconds, paint, printable } from './output.ts';
+import { formatBytes, formatCount, formatSeconds, paint, printable } from './output.ts';
 import { formatTable, type TableColumn } from './table.ts';
 
 const COLOURS = {
@@ -17,7 +17,7 @@ const COLOURS = {
   aborted: 'yellow',
 } as const;
 
-const FOR_TASKS_TOO = ['tries', 'time'];
+const FOR_TASKS_TOO = ['tries', 'fetched', 'time'];
 
 export function statusColumn(stream: NodeJS.WriteStream): TableColumn<EntitySummary> {
   return {
@@ -62,6 +62,7 @@ export function formatSummary(summary: RunSummary, flags: string): string {
       figure('written', ({ rowsWritten }) => formatCount(rowsWritten)),
       figure('quarantined', ({ rowsQuarantined }) => formatCount(rowsQuarantined)),
       figure('passed', ({ passRate }) => (passRate === null ? '' : `${passRate}%`)),
+      figure('fetched', ({ bytesFetched }) => formatBytes(bytesFetched)),
       figure('time', ({ durationSeconds }) => formatSeconds(durationSeconds)),
       figure('rows/s', ({ rowsPerSecond }) => formatCount(rowsPerSecond)),
     ],
