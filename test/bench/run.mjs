@@ -5,9 +5,10 @@ import { history } from './history.mjs';
 import { backlog, bigFile, load, smallFiles } from './loading.mjs';
 import { merge } from './merging.mjs';
 import { orchestration } from './orchestration.mjs';
+import { scan } from './scanning.mjs';
 import { shop } from './starting.mjs';
 
-const CASES = { load, merge, shop, bigFile, backlog, smallFiles, history, orchestration };
+const CASES = { load, merge, scan, shop, bigFile, backlog, smallFiles, history, orchestration };
 
 const chosen = process.argv.slice(2);
 const unknown = chosen.find((name) => !Object.hasOwn(CASES, name));
