@@ -9,6 +9,7 @@ import {
   SECRETS_VARIABLE,
   SETTINGS_VARIABLE,
 } from '../../pipeline/aws-settings.ts';
+import { PRIVATE_ROOT } from '../../pipeline/lake-folders.ts';
 import { FEEDS, FRESHNESS } from '../../pipeline/names.ts';
 import type { HandlerName } from '../../pipeline/payloads.ts';
 import type { Plan } from '../../pipeline/plan.ts';
@@ -18,6 +19,9 @@ import type { Channels } from './channels.ts';
 import { type HandlerOptions, handlerFunction } from './handler-function.ts';
 import type { Spark } from './spark.ts';
 import type { Storage } from './storage.ts';
+
+// What tells whether a table has changed, in both stored formats. No data file lies there.
+const LOGS_AND_STATES = ['*/_delta_log/', `${PRIVATE_ROOT}/*/state/`, '*/_steplake/state/'];
 
 export interface HandlersProps {
   readonly props: SteplakeProps;
@@ -97,6 +101,7 @@ export class Handlers extends Construct {
     // A redrive can start in any handler, which then checks whether the lease's holder is still running.
     for (const fn of Object.values(this.tasks)) this.grantDescribe(fn);
     this.grantStart(this.tasks.PlanWave);
+    for (const folder of LOGS_AND_STATES) storage.grantLake(this.tasks.PlanWave, ['read'], folder);
     storage.grantLanding(Process);
     parts.spark?.grantStart(Process);
     parts.spark?.grantCancel(Settle);

@@ -51,7 +51,12 @@ export function timelineView(run: RunDetail): HtmlContent {
 }
 
 function barsOf({ starts, failures }: RunDetail, entity: EntitySummary, runEnd: number): Bar[] {
-  const own = starts.filter((start) => start.entity === entity.entity);
+  const recorded = starts.filter((start) => start.entity === entity.entity);
+  // An entity that needed no worker has only its outcome.
+  const own =
+    recorded.length === 0 && entity.startedAt
+      ? [{ attempt: 1, startedAt: entity.startedAt }]
+      : recorded;
   const end = entity.finishedAt ? Date.parse(entity.finishedAt) : runEnd;
   return own.flatMap(({ attempt, startedAt }, index): Bar[] => {
     const from = Date.parse(startedAt);

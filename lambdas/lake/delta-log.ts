@@ -14,15 +14,15 @@ const stem = (version: number): string => LOG_FOLDER + String(version).padStart(
 
 /** The `_delta_log` of the table at the root of a store. */
 export class DeltaLog {
-  /** The entries that a snapshot was replayed from, which spares `findEntry` a second read. */
-  private readonly replayed = new Map<number, Action[]>();
+  /** The entries that have been read, which spares `findEntry` a second read. */
+  private readonly known = new Map<number, Action[]>();
 
   constructor(private readonly store: ObjectStore) {}
 
   /** Reads the latest version, or an earlier one. */
   async snapshot(version?: number): Promise<Snapshot> {
-    const { commits, checkpoints } = await this.listFrom(await this.checkpointHint(version));
-    const target = version ?? Math.max(commits.at(-1) ?? -1, checkpoints.at(-1) ?? -1);
+    const { latest, checkpoints } = await this.listFrom(await this.checkpointHint(version));
+    const target = version ?? latest;
     const checkpoint = checkpoints.findLast((candidate) => candidate <= target) ?? -1;
     const later = Array.from({ length: target - checkpoint }, (_, index) => checkpoint + 1 + index);
 
@@ -30,11 +30,15 @@ export class DeltaLog {
       checkpoint < 0 ? [] : this.readCheckpoint(checkpoint),
       pMap(later, (next) => this.entry(next), { concurrency: PARALLEL_TRANSFERS }),
     ]);
-    for (const [index, entry] of entries.entries())
-      this.replayed.set(checkpoint + 1 + index, entry);
+    for (const [index, entry] of entries.entries()) this.known.set(checkpoint + 1 + index, entry);
     const snapshot = replay(NO_TABLE, [...base, ...entries.flat()], target);
     this.requireProtocol(snapshot, 'minReaderVersion');
     return snapshot;
+  }
+
+  /** -1 before the first commit. */
+  async latestVersion(): Promise<number> {
+    return (await this.listFrom(await this.checkpointHint())).latest;
   }
 
   async entry(version: number): Promise<Action[]> {
@@ -43,9 +47,11 @@ export class DeltaLog {
 
   /** Undefined if there is no such entry. */
   async findEntry(version: number): Promise<Action[] | undefined> {
-    if (this.replayed.has(version)) return this.replayed.get(version);
-    const bytes = await this.store.get(`${stem(version)}.json`);
-    return bytes && parseEntry(bytes);
+    if (!this.known.has(version)) {
+      const bytes = await this.store.get(`${stem(version)}.json`);
+      if (bytes) this.known.set(version, parseEntry(bytes));
+    }
+    return this.known.get(version);
   }
 
   /** The version that stood at a time, or -1 if the table is younger. */
@@ -101,12 +107,13 @@ export class DeltaLog {
     return version <= wanted && !parts ? version : undefined;
   }
 
-  private async listFrom(version?: number): Promise<{ commits: number[]; checkpoints: number[] }> {
+  private async listFrom(version?: number): Promise<{ latest: number; checkpoints: number[] }> {
     const objects = await this.store.list(LOG_FOLDER, version ? stem(version) : undefined);
     const matches = objects.map(({ key }) => LOG_FILE.exec(key));
     const versionsOf = (kind: string): number[] =>
       matches.flatMap((match) => (match?.[2] === kind ? [Number(match[1])] : []));
-    return { commits: versionsOf('json'), checkpoints: versionsOf('checkpoint.parquet') };
+    const [commits, checkpoints] = [versionsOf('json'), versionsOf('checkpoint.parquet')];
+    return { latest: Math.max(commits.at(-1) ?? -1, checkpoints.at(-1) ?? -1), checkpoints };
   }
 
   private async read(key: string): Promise<Buffer> {

@@ -3,6 +3,7 @@ import { NO_ROWS } from '../../pipeline/summary.ts';
 import type { LoadReport, RunRecord } from '../ledger/records.ts';
 import { StateFiles, type StateHead } from './state-files.ts';
 import type { Table } from './table.ts';
+import type { TableHead } from './table-head.ts';
 import type { Receipt } from './table-state.ts';
 
 // A paused engine can come back days later, so this is far more than can be running at once.
@@ -12,7 +13,7 @@ const CLOCK_SKEW_MS = 5000;
 const MAX_WARNINGS = 20;
 
 /** What a run has committed to a table, also when other runs have committed since. */
-export async function receiptOf(table: Table, run: RunRecord): Promise<Receipt | undefined> {
+export async function receiptOf(table: TableHead, run: RunRecord): Promise<Receipt | undefined> {
   const earliest = Date.parse(run.startedAt) - CLOCK_SKEW_MS;
   let state: StateHead | undefined = table.state;
   while (state) {
@@ -24,7 +25,7 @@ export async function receiptOf(table: Table, run: RunRecord): Promise<Receipt |
 }
 
 export function loadReport(
-  table: Table,
+  table: TableHead,
   receipt: Receipt | undefined,
   warnings: Iterable<string> = [],
 ): LoadReport {

@@ -145,13 +145,7 @@ export class Table {
 
   get position(): Position | undefined {
     const { metadata } = this.snapshot;
-    const { content } = this.state;
-    if (!metadata || !content) return undefined;
-    return {
-      tableId: this.state.inherited?.tableId ?? metadata.id,
-      generation: content.generation,
-      seq: content.dataSeq,
-    };
+    return metadata && positionOf(this.state, metadata.id);
   }
 
   get stateId(): number | undefined {
@@ -236,6 +230,19 @@ export class Table {
       ...added.map((file) => ({ add: { ...file, dataChange } })),
     ];
   }
+}
+
+/** `deltaId` is the id in the log's metadata. */
+export function positionOf(
+  { content, inherited }: TableState,
+  deltaId: string,
+): Position | undefined {
+  if (!content) return undefined;
+  return {
+    tableId: inherited?.tableId ?? deltaId,
+    generation: content.generation,
+    seq: content.dataSeq,
+  };
 }
 
 function privatePart(content: Content): TableState['content'] {

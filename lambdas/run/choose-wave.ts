@@ -12,7 +12,7 @@ export interface WaveFacts {
   /** The plan's nodes, the earliest wave first. */
   readonly nodes: readonly PlanNode[];
   readonly selected: ReadonlySet<NodeKey>;
-  /** Whether the pass has an outcome for a node. It must include those that `admit` has skipped. */
+  /** Whether the pass has an outcome for a node. It must include those that `admit` has settled. */
   readonly isSettled: (key: NodeKey) => boolean;
   /** The nodes that have failed and not succeeded since, the most recent failure last. */
   readonly failing: readonly NodeKey[];
@@ -26,7 +26,7 @@ export interface WaveFacts {
  * they would keep the later waves from ever running.
  *
  * `admit` is called for each node whose predecessors are settled. It gives the node's work, or
- * settles the node as skipped and gives undefined.
+ * settles the node and gives undefined.
  */
 export async function chooseWave<Work extends { readonly entity: PlanNode }>(
   { nodes, selected, isSettled, failing, maxConsecutiveFailures }: WaveFacts,
@@ -42,7 +42,7 @@ export async function chooseWave<Work extends { readonly entity: PlanNode }>(
     open.filter((node) => failedBefore(node) && isDue(node)).length >= maxConsecutiveFailures;
 
   let postponed: Work[] = [];
-  // One wave at a time, so that a skip in one wave makes its dependants due in the next.
+  // One wave at a time, so that a node settled in one wave makes its dependants due in the next.
   for (const wave of groupBy(open, (node) => node.wave).values()) {
     const due = wave.filter(isDue).sort((a, b) => rankOf(a) - rankOf(b));
     const ready: Work[] = [];

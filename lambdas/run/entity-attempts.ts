@@ -1,19 +1,18 @@
 import { backoffSeconds, drawWaitSeconds, type RetryPolicy } from '../../pipeline/backoff.ts';
 import { CircuitOpenError, RunTimeoutError } from '../../pipeline/errors.ts';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
-import { attemptFailed, attemptSucceeded, type Log } from '../../pipeline/log.ts';
+import { attemptFailed, type Log } from '../../pipeline/log.ts';
 import type { WorkItem } from '../../pipeline/payloads.ts';
 import type { PlanNode } from '../../pipeline/plan.ts';
 import { nodeOf } from '../../pipeline/plan.ts';
 import { requestedWaitSeconds } from '../../pipeline/retry-after.ts';
-import { describeWork } from '../../pipeline/summary.ts';
 import { writerId } from '../lake/receipts.ts';
 import { Circuit } from '../ledger/circuit.ts';
 import type { AttemptFailure, LoadReport, Outcome } from '../ledger/records.ts';
 import type { StepFailure } from '../protocol/step.ts';
 import { cancelAttempt } from './cancel.ts';
 import { type Inspection, inspect } from './inspect.ts';
-import { breakerCause, DEADLINE_CAUSE } from './outcomes.ts';
+import { breakerCause, DEADLINE_CAUSE, successEntry } from './outcomes.ts';
 import { deadlineOf, type Pass, policyOf } from './pass.ts';
 import type { Services } from './services.ts';
 
@@ -127,12 +126,8 @@ export class EntityAttempts {
     await this.countStep();
     await this.pass.breaker.countSuccess(this.entity.key);
     if (await this.record({ status: 'succeeded', attempts: this.current, ...report })) {
-      const entry = attemptSucceeded({ attempt: this.current, attempts: this.policy.attempts });
-
-      this.log({
-        ...entry,
-        message: `${entry.message}: ${describeWork(this.entity.key, { ...report.counts, ...report })}`,
-      });
+      const position = { attempt: this.current, attempts: this.policy.attempts };
+      this.log(successEntry(this.entity.key, position, report));
     }
     return 'settled';
   }

@@ -1,8 +1,10 @@
+import { type Attempt, attemptSucceeded, type LogEntry } from '../../pipeline/log.ts';
 import type { NodeKey } from '../../pipeline/names.ts';
-import { NO_ROWS, type SkipReason } from '../../pipeline/summary.ts';
+import type { EntityPlan } from '../../pipeline/plan.ts';
+import { describeWork, NO_ROWS, type SkipReason } from '../../pipeline/summary.ts';
 import { listSome } from '../../pipeline/text.ts';
-import type { Outcome } from '../ledger/records.ts';
-import type { Pass } from './pass.ts';
+import type { LoadReport, Outcome } from '../ledger/records.ts';
+import { type Pass, policyOf } from './pass.ts';
 
 export function breakerCause(openedBy: readonly NodeKey[]): string {
   return `the breaker is open, as ${listSome(openedBy)} failed in a row`;
@@ -44,4 +46,29 @@ export async function recordSkip(
   const level = why.reason === 'checkpoint' || why.reason === 'disabled' ? 'info' : 'warn';
   if (created) pass.log({ level, entity, message: `skipped (${why.reason}): ${why.cause}` });
   return value;
+}
+
+/** Records an entity that had nothing to do. The look at its tables counts as its one attempt. */
+export async function recordIdle(
+  pass: Pass,
+  entity: EntityPlan,
+  report: LoadReport & Pick<Outcome, 'startedAt' | 'basis'>,
+): Promise<Outcome> {
+  const { value, created } = await pass.records.createOutcome({
+    ...report,
+    entity: entity.key,
+    pass: pass.number,
+    status: 'succeeded',
+    attempts: 1,
+    finishedAt: new Date().toISOString(),
+  });
+  const { attempts } = policyOf(pass, entity);
+  if (created) pass.log(successEntry(entity.key, { attempt: 1, attempts }, report));
+  return value;
+}
+
+export function successEntry(entity: NodeKey, attempt: Attempt, report: LoadReport): LogEntry {
+  const entry = attemptSucceeded(attempt);
+  const work = describeWork(entity, { ...report.counts, ...report });
+  return { ...entry, entity, message: `${entry.message}: ${work}` };
 }

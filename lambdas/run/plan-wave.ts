@@ -11,6 +11,7 @@ import type { Outcome, RosterEntry } from '../ledger/records.ts';
 import { chooseWave, selectedPredecessors } from './choose-wave.ts';
 import { continueElsewhere } from './continuation.ts';
 import { EVENTS, reserveEvents } from './history-budget.ts';
+import { IdleEntities } from './idle-entities.ts';
 import { recordSkip } from './outcomes.ts';
 import { deadlineOf, leaseOf, type Pass, policyOf, timeoutMinutesOf } from './pass.ts';
 import { PARALLEL_RECORDS, PassOutcomes } from './pass-outcomes.ts';
@@ -29,6 +30,7 @@ interface Planner {
   readonly lease: LeaseRecord;
   readonly openedBy: readonly NodeKey[] | undefined;
   readonly bindings: Bindings;
+  readonly idle: IdleEntities;
 }
 
 interface Ready {
@@ -36,7 +38,7 @@ interface Ready {
   readonly inputsHash: string;
 }
 
-/** Settles the entities that need no attempt, and hands out the next ones that do. */
+/** Settles the entities that need no worker, and hands out the next ones that do. */
 export async function planWave(
   services: Services,
   pass: Pass,
@@ -50,6 +52,7 @@ export async function planWave(
   ]);
   const outcomes = await PassOutcomes.open(pass, roster, input);
   const selected = new Set(roster.map(({ entity }) => entity));
+  const bindings = bindParams(plan, pass.run.params);
   const planner = {
     plan,
     pass,
@@ -57,7 +60,8 @@ export async function planWave(
     selected,
     lease,
     openedBy,
-    bindings: bindParams(plan, pass.run.params),
+    bindings,
+    idle: new IdleEntities(services, pass, bindings),
   };
 
   await skipRemoved(planner);
@@ -69,7 +73,7 @@ export async function planWave(
       failing: lease.failing,
       maxConsecutiveFailures: pass.maxConsecutiveFailures,
     },
-    (node) => skipOrReady(planner, node),
+    (node) => settleOrReady(planner, node),
   );
   const planned = { runId: pass.run.runId, pass: pass.number };
   if (
@@ -109,8 +113,8 @@ async function skipRemoved({ plan, pass, outcomes, selected }: Planner): Promise
   }
 }
 
-async function skipOrReady(
-  { pass, outcomes, selected, lease, openedBy, bindings }: Planner,
+async function settleOrReady(
+  { pass, outcomes, selected, lease, openedBy, bindings, idle }: Planner,
   entity: PlanNode,
 ): Promise<Ready | undefined> {
   const upstream = (await pMap(selectedPredecessors(entity, selected), (key) => outcomes.of(key), {
@@ -130,8 +134,11 @@ async function skipOrReady(
     breakerOpenedBy: openedBy,
     isPastDeadline: Date.now() >= deadlineOf(pass),
   });
-  if (!why) return { entity, inputsHash };
-  outcomes.add(await recordSkip(pass, entity.key, why, earlier));
+  const outcome = why
+    ? await recordSkip(pass, entity.key, why, earlier)
+    : await idle.settle(entity, upstream, inputsHash);
+  if (!outcome) return { entity, inputsHash };
+  outcomes.add(outcome);
   return undefined;
 }
 

@@ -130,6 +130,17 @@ describe('with every trigger on, and two pipelines in the stack', () => {
     expect(actionsOf(template, 'ShopHandlersGate').join()).not.toContain('s3:');
   });
 
+  test("PlanWave can read the tables' logs and states, and none of their rows", () => {
+    const onObjects = actionsOf(template, 'ShopHandlersPlanWave').filter((grant) =>
+      /^s3:(?!ListBucket)/.test(grant),
+    );
+    expect(onObjects.map((grant) => grant.replace(/ .*\/shop\/([^"]*).*/, ' $1')).sort()).toEqual([
+      's3:GetObject */_delta_log/*',
+      's3:GetObject */_steplake/state/*',
+      's3:GetObject _steplake/*/state/*',
+    ]);
+  });
+
   test("light handlers carry neither DuckDB nor the user's code", () => {
     const assetOf = (name: string) => {
       const [, { Properties }] = resourcesOf(template, 'AWS::Lambda::Function').find(([id]) =>

@@ -1,0 +1,130 @@
+// Finds the derived entities that have nothing to do, so that no worker is called to say so.
+// It knows only the plain case. Whatever a worker might commit, refuse or warn of is left to one.
+import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../../pipeline/error-record.ts';
+import type { EntityKey } from '../../pipeline/names.ts';
+import { type Bindings, withParams } from '../../pipeline/params.ts';
+import type { EntityPlan, PlanNode } from '../../pipeline/plan.ts';
+import { isBackfill } from '../../pipeline/run-options.ts';
+import { sourceTraits } from '../../pipeline/traits.ts';
+import { loadReport, receiptOf } from '../lake/receipts.ts';
+import { readTableHead, type TableHead } from '../lake/table-head.ts';
+import type { Position, Progress } from '../lake/table-state.ts';
+import type { LoadReport, Outcome } from '../ledger/records.ts';
+import { recordIdle } from './outcomes.ts';
+import type { Pass } from './pass.ts';
+import type { Services } from './services.ts';
+
+// After this share of a call's time, the remaining entities go to workers unexamined.
+const SHARE_OF_CALL = 1 / 3;
+
+/** Lasts for one call of PlanWave, in which no table of a settled entity is written by the run. */
+export class IdleEntities {
+  private readonly positions = new Map<EntityKey, Promise<Position | undefined>>();
+  private readonly looksUntil: number;
+  private streakEnded: Promise<void> | undefined;
+
+  constructor(
+    private readonly services: Services,
+    private readonly pass: Pass,
+    private readonly bindings: Bindings,
+  ) {
+    this.looksUntil = Date.now() + services.maxCallSeconds * 1000 * SHARE_OF_CALL;
+  }
+
+  /** Records the outcome that a worker would give an idle entity. Undefined if a worker must look. */
+  async settle(
+    node: PlanNode,
+    upstream: readonly Outcome[],
+    inputsHash: string,
+  ): Promise<Outcome | undefined> {
+    if (node.kind !== 'entity' || !this.isWorthALook(node, upstream)) return undefined;
+    const startedAt = new Date().toISOString();
+    const report = await this.reportIfIdle(withParams(node, this.bindings)).catch(
+      (error: unknown) => {
+        // One table out of reach must not stop the others. The worker has the entity's retries.
+        const message = `could not check for changes before its attempt: ${messageOf(error)}`;
+        this.pass.log({ level: 'info', entity: node.key, message });
+      },
+    );
+    if (!report) return undefined;
+
+    // No failure is counted during this call, so one success ends the breaker's streak for all.
+    this.streakEnded ??= this.pass.breaker.countSuccess(node.key);
+    await this.streakEnded;
+    return recordIdle(this.pass, node, { ...report, startedAt, basis: inputsHash });
+  }
+
+  private isWorthALook(entity: EntityPlan, upstream: readonly Outcome[]): boolean {
+    const { run, options } = this.pass;
+    const isOrdinaryRun = run.mode === 'incremental' && !isBackfill(run);
+    // A placed entity waits for its engine even when it is idle, and its summary names that engine.
+    const isOnEngine = entity.placement !== undefined && !options.ignoreLabels;
+    const inputWasWritten = upstream.some(({ counts }) => counts.rowsWritten > 0);
+    return (
+      isOrdinaryRun &&
+      sourceTraits(entity.source).derived &&
+      !isOnEngine &&
+      !inputWasWritten &&
+      Date.now() < this.looksUntil
+    );
+  }
+
+  private async reportIfIdle(entity: EntityPlan): Promise<LoadReport | undefined> {
+    const { run } = this.pass;
+    const table = await readTableHead(this.services.lake, entity.key);
+    const content = table?.state.content;
+    if (!table || !content || isUnsettled(entity, table)) return undefined;
+    if (content.definitionHash !== entity.definitionHash) return undefined;
+
+    const clock = entity.clock && (entity.clock === 'date' ? run.asOf.slice(0, 10) : run.asOf);
+    if (clock !== content.progress.clock || (clock && content.asOf > run.asOf)) return undefined;
+    if (!(await this.hasReadAll(entity, content.progress))) return undefined;
+    // What this run has loaded is reported from its receipt, which a worker may have to mend.
+    if (await receiptOf(table, run)) return undefined;
+
+    this.positions.set(entity.key, Promise.resolve(table.position));
+    return loadReport(table, undefined);
+  }
+
+  /** An incremental entity has work when that one input has moved, and any other when any has. */
+  private async hasReadAll(
+    { upstream, source }: EntityPlan,
+    { positions: read = {} }: Progress,
+  ): Promise<boolean> {
+    const present: Partial<Record<EntityKey, Position>> = {};
+    for (const key of upstream) {
+      present[key] = await this.positionOfInput(key);
+      if (!present[key]) return false;
+    }
+    const incremental = 'incremental' in source ? source.incremental : undefined;
+    return incremental
+      ? isDeepStrictEqual(read[incremental], present[incremental])
+      : isDeepStrictEqual(read, present);
+  }
+
+  private positionOfInput(key: EntityKey): Promise<Position | undefined> {
+    const position =
+      this.positions.get(key) ??
+      readTableHead(this.services.lake, key).then((table) =>
+        table?.state.movedTo ? undefined : table?.position,
+      );
+    this.positions.set(key, position);
+    return position;
+  }
+}
+
+/** Whether a migration, a rename, a draft or another tool's change awaits a worker. */
+function isUnsettled(
+  { renamedFrom }: EntityPlan,
+  { store, state, changedExternally }: TableHead,
+): boolean {
+  const isRenaming = renamedFrom !== undefined && state.inherited?.from !== renamedFrom;
+  return (
+    store.format === 1 ||
+    isRenaming ||
+    state.movedTo !== undefined ||
+    state.draft !== undefined ||
+    changedExternally
+  );
+}
