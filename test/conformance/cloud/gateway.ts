@@ -12,19 +12,22 @@ export class Gateway {
       request.headers.authorization,
     );
     const body = await buffer(request);
-    this.calls.push({
+    const call = {
       caller,
       body: service === 's3' ? '' : String(body),
       ...authorizationOf(service, request, body),
-    });
+      replyBytes: 0,
+    };
+    this.calls.push(call);
     const { 'transfer-encoding': _chunked, expect: _expect, ...headers } = request.headers;
     const options = {
       method: request.method,
       headers: { ...headers, 'content-length': body.length },
     };
-    forward((this.routes[service] ?? this.routes.other) + request.url, options, (reply) =>
-      reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
-    )
+    forward((this.routes[service] ?? this.routes.other) + request.url, options, (reply) => {
+      call.replyBytes = Number(reply.headers['content-length'] ?? 0);
+      reply.pipe(response.writeHead(reply.statusCode, reply.headers));
+    })
       .on('error', () => response.destroy())
       .end(body);
   });
