@@ -6,6 +6,7 @@ import { backlog, bigFile, load, smallFiles } from './loading.mjs';
 import { firstMerge, merge } from './merging.mjs';
 import { orchestration } from './orchestration.mjs';
 import { firstBuild, refresh } from './refreshing.mjs';
+import { scan } from './scanning.mjs';
 import { shop } from './starting.mjs';
 
 const CASES = {
@@ -18,6 +19,7 @@ const CASES = {
   smallFiles,
   history,
   orchestration,
+  scan,
   refresh,
   firstBuild,
 };
