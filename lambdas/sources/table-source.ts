@@ -146,7 +146,7 @@ export class TableSource implements Source {
     return {
       idle: false,
       origin: this.origin,
-      ties: input && writeTraits(input.write).keepsRepeats ? 'neither' : 'arriving',
+      ties: input && !writeTraits(input.write).keyed ? 'neither' : 'arriving',
       whole: !incremental,
       restates: !incremental && !writeTraits(entity.write).keepsRepeats,
       inputLostRows,

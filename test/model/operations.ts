@@ -58,6 +58,8 @@ export async function playRun(stage: Stage, options: Omit<Run, 'number'>, drawnF
   for (const [name, summary] of Object.entries(summaries)) {
     if (summary?.status === 'failed') errors[name] = summary.error;
     if (summary?.status === 'succeeded') requireBalance(name, summary);
+    const { way = 'whole' } = stage.world.entity(name);
+    if (summary?.refresh) stage.tally.count('refreshes', `${way}: ${summary.refresh.kind}`);
   }
   oracle.run(run, await stage.observe(errors, fault));
   const failed = Object.keys(errors).length > 0;

@@ -91,8 +91,16 @@ function sourceOf(entity: Entity, world: World, beforePage: () => void) {
   const table = `${world.entity(entity.reads).layer}.${world.declaredName(entity.reads)}`;
   const incremental = entity.incremental ? table : undefined;
   const filter = entity.omits ? ` where status <> '${entity.omits}'` : '';
-  if (source === 'sql')
-    return { sql: `select ${entity.columns} from ${table}${filter}`, incremental };
+  const sql = `select ${entity.columns} from ${table}${filter}`;
+  if (entity.way) {
+    const step = smallSteps ? { maxBytes: 1 } : undefined;
+    return {
+      sql: entity.way === 'totals' ? viaTotals(sql, entity) : sql,
+      refresh: 'incremental',
+      step,
+    };
+  }
+  if (source === 'sql') return { sql, incremental };
   return {
     reads: [table],
     async *transform({ read }) {
@@ -102,6 +110,12 @@ function sourceOf(entity: Entity, world: World, beforePage: () => void) {
     columns: typesOf(entity),
     incremental,
   };
+}
+
+/** The same rows, counted and then repeated. The limit, which none reaches, rules slices out. */
+function viaTotals(sql: string, { columns }: Entity) {
+  return `select ${columns} from (select *, count(*) as copies from (${sql}) group by all), range(copies)
+    order by all limit 10000`;
 }
 
 function writeOf(entity: Entity) {

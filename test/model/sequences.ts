@@ -21,15 +21,18 @@ const someOptions = fc.record({
   replacesFiles: fc.constantFrom(false, false, true),
   partitioned: fc.constantFrom(false, false, false, false, true),
   maxDeleteRatio: fc.constantFrom(undefined, undefined, undefined, 0.4, 0.4, 1),
+  way: fc.constantFrom('slices', 'totals', 'slices', 'totals', undefined),
 });
 const options = fc.oneof(fc.constant({}), { arbitrary: someOptions, weight: 6 });
 
 function withOptions(entity: Entity, drawn): Entity {
   const isSource = !entity.reads;
+  const way = entity.source === 'sql' && entity.mode === 'overwrite' ? drawn.way : undefined;
   return {
     ...entity,
     threshold: drawn.lenient ? 0 : undefined,
-    smallSteps: isSource && drawn.smallSteps,
+    way,
+    smallSteps: (isSource || way !== undefined) && drawn.smallSteps,
     replacesFiles: readsFiles(entity) && drawn.replacesFiles,
     partitioned: drawn.partitioned,
     maxDeleteRatio: isSource && entity.mode !== 'append' ? drawn.maxDeleteRatio : undefined,

@@ -35,6 +35,8 @@ export interface Entity {
   readonly smallSteps?: boolean;
   readonly replacesFiles?: boolean;
   readonly partitioned?: boolean;
+  /** How a query that overwrites is refreshed, where it is not recomputed whole. */
+  readonly way?: 'slices' | 'totals';
   readonly maxDeleteRatio?: number;
 }
 

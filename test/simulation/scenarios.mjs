@@ -45,6 +45,12 @@ const fromPages = (arrived, options = {}) => ({
   ...options,
 });
 
+/** A query that follows a merge's updates and deletes, and holds one of its rows back. */
+const refreshed = (arrived, sql) => ({
+  bronze: { a: fromPages(arrived, { write: merge, step: {} }) },
+  gold: { b: { sql, refresh: 'incremental', rules: { low: 'id <> 3' }, threshold: 0 } },
+});
+
 const GAUGES = ['a', 'b', 'c', 'd', 'e'];
 const hourly = (source_id, day) =>
   Array.from({ length: 24 }, (_, hour) => ({
@@ -98,6 +104,28 @@ export const SCENARIOS = {
       },
     },
   }),
+  slices: (arrived) =>
+    refreshed(arrived, 'select "at", median(id) as id, min(v) as v from bronze.a group by 1'),
+  totals: (arrived) =>
+    refreshed(arrived, 'select v, sum(id) as ids, max(id) as id from bronze.a group by 1'),
+  // A full refresh builds both ways from nothing, a file at a time.
+  builds: () => {
+    const inSteps = (sql) => ({
+      sql,
+      refresh: 'incremental',
+      step: { maxBytes: 1 },
+      rules: 'unchecked',
+    });
+    return {
+      bronze: { a: fromFiles() },
+      gold: {
+        b: inSteps('select "at", median(id) as id from bronze.a group by 1'),
+        c: inSteps('select v, sum(id) as ids from bronze.a group by 1'),
+      },
+      options: { mode: 'full-refresh' },
+      repeating: ['a', 'b', 'c'],
+    };
+  },
   // Each wave, and each further step, needs an execution of its own.
   executions: (arrived) => ({
     bronze: { a: fromPages(arrived) },

@@ -17,6 +17,14 @@ test.each(names)('%s ends as a clean run does', async (name) => {
   }
 });
 
+test.each(['slices', 'totals'])('the scenario %s takes the incremental way', async (name) => {
+  const { clean } = await prepare(name, temporaryFolder());
+  expect(clean.summary.entities.at(-1).refresh).toMatchObject({
+    kind: 'incremental',
+    reason: expect.stringContaining(name === 'totals' ? 'totals' : 'each at'),
+  });
+});
+
 test('the seeds reach every kind of fault, and a crash before and after every write', () => {
   const writes = range(40).map((index) => `lake ${index}`);
   const first = (seed: number) => scheduleOf(seed, writes).faults[0];
