@@ -4,6 +4,7 @@
 import { type EntityKey, tableName } from '../pipeline/names.ts';
 import type { EntityPlan } from '../pipeline/plan.ts';
 import { isKeyed, writeTraits } from '../pipeline/traits.ts';
+import { AGGREGATES } from './refresh/function-kinds.ts';
 import { filtersByClock, nameOfTable, tablesOf } from './sql-facts.ts';
 import { nodesOf, type SqlNode } from './sql-parser.ts';
 
@@ -11,15 +12,13 @@ type Entity = Pick<EntityPlan, 'key' | 'write'>;
 
 export interface IncrementalQuery {
   readonly tree: SqlNode;
-  /** The names of DuckDB's aggregate functions. */
-  readonly aggregates: ReadonlySet<string>;
   readonly followedKey?: readonly string[];
 }
 
 /** `query` is absent for a transform, and for Spark SQL that DuckDB cannot parse. */
 export function batchWarnings(entity: Entity, input: Entity, query?: IncrementalQuery): string[] {
   const warnings = [
-    ...(query ? batchShapes(entity, input.key, query.tree, query.aggregates) : []),
+    ...(query ? batchShapes(entity, input.key, query.tree) : []),
     ...appendedUpdates(entity, input),
     ...(query && !query.followedKey ? staleFilters(entity, input, query.tree) : []),
   ];
@@ -34,12 +33,7 @@ export function removeIncremental(write: Entity['write']): string {
 }
 
 /** Shapes of SQL whose result over each batch differs from their result over the whole table. */
-function batchShapes(
-  { write }: Entity,
-  input: EntityKey,
-  tree: SqlNode,
-  aggregates: ReadonlySet<string>,
-): string[] {
+function batchShapes({ write }: Entity, input: EntityKey, tree: SqlNode): string[] {
   const table = tableName(input);
   const nodes = nodesOf(tree);
   const batchNames = new Set([table]);
@@ -64,7 +58,7 @@ function batchShapes(
         node.group_expressions?.length || node.aggregate_handling === 'FORCE_AGGREGATES';
       if (
         grouped ||
-        own.some((e) => e.class === 'FUNCTION' && aggregates.has(e.function_name ?? ''))
+        own.some((e) => e.class === 'FUNCTION' && AGGREGATES.has(e.function_name ?? ''))
       )
         warnings.push(alone('aggregate'));
       if (own.some((e) => e.class === 'WINDOW')) warnings.push(alone('window function'));

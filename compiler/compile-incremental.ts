@@ -6,27 +6,20 @@ import { dropsMissingKeys, mergeKeyOf } from '../pipeline/traits.ts';
 import { batchWarnings, type IncrementalQuery } from './batch-warnings.ts';
 import type { UnplacedEntity } from './compile-entity.ts';
 import { originOf } from './key-origin.ts';
-import { nodesOf, type SqlNode, SqlParser } from './sql-parser.ts';
+import { type SqlNode, SqlParser } from './sql-parser.ts';
 
 export function withIncrementalFacts(
   entities: readonly UnplacedEntity[],
 ): Promise<UnplacedEntity[]> {
   const byKey = new Map(entities.map((entity) => [entity.key, entity]));
   return SqlParser.use(async (parser) => {
-    let aggregates: ReadonlySet<string> = new Set();
-
     const analyse = async (
       entity: UnplacedEntity,
       input: UnplacedEntity,
     ): Promise<IncrementalQuery | undefined> => {
       const parsed = entity.source.kind === 'sql' && (await parser.parse(entity.source.sql));
       if (!parsed || !('tree' in parsed)) return undefined;
-      const { tree } = parsed;
-      const followedKey = followedKeyOf(entity, input, tree);
-      // Listing the aggregates is slow, so it is done only for a query that may have one.
-      if (aggregates.size === 0 && !followedKey && selectsFunction(tree))
-        aggregates = await parser.aggregateFunctions();
-      return { tree, aggregates, followedKey };
+      return { tree: parsed.tree, followedKey: followedKeyOf(entity, input, parsed.tree) };
     };
 
     const complete = async (entity: UnplacedEntity): Promise<UnplacedEntity> => {
@@ -58,9 +51,4 @@ function followedKeyOf(
   if (!key || key.length !== inputKey?.length || hasOtherCauses || onSpark) return undefined;
   const origins = key.flatMap((column) => originOf(tree, column, tableName(input.key)) ?? []);
   return inputKey.every((column) => origins.includes(column.toLowerCase())) ? origins : undefined;
-}
-
-function selectsFunction(tree: SqlNode): boolean {
-  const selected = nodesOf(tree).map((node) => [node.select_list, node.qualify]);
-  return nodesOf(selected).some((node) => node.class === 'FUNCTION');
 }

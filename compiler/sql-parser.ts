@@ -113,11 +113,6 @@ export class SqlParser {
     };
   }
 
-  async aggregateFunctions(): Promise<Set<string>> {
-    const sql = 'select distinct function_name from duckdb_functions() where function_type = $1';
-    return new Set((await this.query(sql, 'aggregate')).flat());
-  }
-
   private async query(sql: string, parameter: string): Promise<string[][]> {
     return (await this.connection.runAndReadAll(sql, [parameter])).getRows() as string[][];
   }
