@@ -10,6 +10,15 @@ const env = {
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
 };
 
+// These need nothing but Node. They run with the conformance suite so that `npm test` stays quick.
+const LONG = [
+  'test/cli/{sensors,story}.test.ts',
+  'test/compatibility/{format-1,migration,names}.test.ts',
+  'test/lambdas/run/processes.test.ts',
+  'test/lambdas/write/write-modes.test.ts',
+  'test/simulation/simulation.test.ts',
+];
+
 const shared = { env, isolate: false, testTimeout: 120_000, hookTimeout: 120_000 };
 
 export default defineConfig({
@@ -21,14 +30,14 @@ export default defineConfig({
           ...shared,
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/conformance/**'],
+          exclude: ['test/conformance/**', ...LONG],
         },
       },
       {
         test: {
           ...shared,
           name: 'conformance',
-          include: ['test/conformance/*.test.ts'],
+          include: ['test/conformance/*.test.ts', ...LONG],
           testTimeout: 600_000,
           hookTimeout: 600_000,
         },

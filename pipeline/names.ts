@@ -56,3 +56,12 @@ export const LINEAGE_COLUMNS: readonly string[] = [SOURCE_FILE, BACKFILL, RUN_ID
 /** Those that a query hands on. The others are stamped anew in each table. */
 export const CARRIED_LINEAGE: readonly string[] = [SOURCE_FILE, BACKFILL];
 export const SCD2_COLUMNS: readonly string[] = ['valid_from', 'valid_to', 'is_current'];
+
+// In a subquery, DuckDB tells the second `_source_file` of a join from the first by a suffix.
+const RENAMED_LINEAGE = /^(_seq|_run_id|_source_file|_backfill)_\d+$/;
+
+/** Whether a query's column goes into its table. Lineage is stamped anew, or carried along once. */
+export function isStoredResult(name: string, earlier: readonly string[]): boolean {
+  if (!LINEAGE_COLUMNS.includes(name)) return !RENAMED_LINEAGE.test(name);
+  return CARRIED_LINEAGE.includes(name) && !earlier.includes(name);
+}

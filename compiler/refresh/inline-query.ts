@@ -3,7 +3,8 @@
 import { type EntityKey, keyOfTable } from '../../pipeline/names.ts';
 import { nameOfTable } from '../sql-facts.ts';
 import { nodesOf, type SqlNode } from '../sql-parser.ts';
-import { column, isQuery, rewrite, rewriteChildren, subquery, table } from './syntax.ts';
+import type { Obstacle } from './binder.ts';
+import { isQuery, rewrite, rewriteChildren, sameName, subquery, table } from './syntax.ts';
 
 /** One mention of a table. */
 export interface Reference {
@@ -24,11 +25,14 @@ interface Cte {
 }
 
 // A CTE that is used twice is written out twice, so a chain of them can double at each link.
-export const MAX_REFERENCES = 100;
+const MAX_REFERENCES = 100;
 const MAX_CTE_USES = 1000;
+const TOO_LARGE: Obstacle = {
+  reason: `with its CTEs written out, it mentions tables more than ${MAX_REFERENCES} times`,
+  remedy: 'Split it into several entities.',
+};
 
-/** Undefined when the query would grow past the limits. */
-export function inlineQuery(query: SqlNode, reads: readonly EntityKey[]): InlinedQuery | undefined {
+export function inlineQuery(query: SqlNode, reads: readonly EntityKey[]): InlinedQuery | Obstacle {
   const references: Reference[] = [];
   let cteUses = 0;
   const isInput = (name: string): boolean => reads.includes(keyOfTable(name));
@@ -60,15 +64,32 @@ export function inlineQuery(query: SqlNode, reads: readonly EntityKey[]): Inline
     });
   };
 
-  const tree = rewrite(inline(query, new Map()), (node) => {
-    // `silver.orders.id` must lose its schema, as the table has.
-    const [layer, ...rest] = node.column_names ?? [];
-    return rest.length > 1 && isInput(`${layer}.${rest[0]}`.toLowerCase())
-      ? { ...column(...rest), alias: node.alias }
+  const tree = inline(query, new Map());
+  if (references.length > MAX_REFERENCES || cteUses > MAX_CTE_USES) return TOO_LARGE;
+
+  // `silver.orders.id` must lose its schema, as the table has. `orders` must then mean nothing else.
+  const tableIn = ({ column_names: [layer, name, field] = [] }: SqlNode): string | undefined =>
+    field !== undefined && isInput(`${layer}.${name}`)
+      ? `${layer}.${name}`.toLowerCase()
       : undefined;
+  const qualifiers = new Set(nodesOf(tree).flatMap((node) => tableIn(node) ?? []));
+  const clash = [...qualifiers].find((name) => hasNamesake(query, name));
+  if (clash)
+    return {
+      reason: `${clash} shares its name with another source`,
+      remedy: 'Give each an alias.',
+    };
+  const withoutSchema = (node: SqlNode): SqlNode | undefined =>
+    tableIn(node) ? { ...node, column_names: node.column_names?.slice(1) } : undefined;
+  return { tree: rewrite(tree, withoutSchema), references };
+}
+
+function hasNamesake(query: SqlNode, qualified: string): boolean {
+  const name = qualified.split('.')[1];
+  return nodesOf(query).some((node) => {
+    const isItself = nameOfTable(node) === qualified && !node.alias;
+    return node.class === undefined && !isItself && sameName(node.alias || node.table_name, name);
   });
-  const fits = references.length <= MAX_REFERENCES && cteUses <= MAX_CTE_USES;
-  return fits ? { tree, references } : undefined;
 }
 
 export function referencesIn(tree: unknown, all: readonly Reference[]): Reference[] {

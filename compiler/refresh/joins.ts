@@ -18,14 +18,16 @@ export async function joinOf(
 ): Promise<Relation> {
   const { join_type: type = '', ref_type: syntax = '', condition } = given;
   const [left, right] = type === 'RIGHT' ? [second, first] : [first, second];
-  const pairs = mergedPairs(given, left.fields, right.fields);
+  const isFollowed = FOLLOWED_TYPES.includes(type) && FOLLOWED_SYNTAX.includes(syntax);
+  // After a full join, a bare name stands for whichever side has a value. So it stays in doubt.
+  const pairs = isFollowed ? mergedPairs(given, left.fields, right.fields) : [];
   const fields = [...first.fields, ...second.fields].map((field) =>
     pairs.some(([, merged]) => merged === field) ? { ...field, isMerged: true } : field,
   );
   const node = { ...given, left: first.node, right: second.node };
   const common = { node, fields, references, subqueries };
 
-  if (!FOLLOWED_TYPES.includes(type) || !FOLLOWED_SYNTAX.includes(syntax)) {
+  if (!isFollowed) {
     const kind = (FOLLOWED_SYNTAX.includes(syntax) ? type : syntax).toLowerCase();
     const obstacle = {
       reason: `only inner and left joins are followed, and its join is ${kind}`,
@@ -49,13 +51,13 @@ function mergedPairs(
 ): (readonly [Field, Field])[] {
   const isJoinedOn = ({ name, isMerged }: Field): boolean =>
     !isMerged && (ref_type === 'NATURAL' || using_columns.some((used) => sameName(used, name)));
-  return left
-    .filter(isJoinedOn)
-    .flatMap((kept) =>
-      right
-        .filter((merged) => isJoinedOn(merged) && sameName(merged.name, kept.name))
-        .map((merged) => [kept, merged] as const),
+  return left.filter(isJoinedOn).flatMap((kept) => {
+    const namesakes = [...left, ...right].filter(
+      (field) => field !== kept && isJoinedOn(field) && sameName(field.name, kept.name),
     );
+    const [merged, another] = namesakes;
+    return merged && !another && right.includes(merged) ? [[kept, merged] as const] : [];
+  });
 }
 
 /** The conjuncts of a resolved condition that compare two sources' values without converting them. */

@@ -1,24 +1,18 @@
 // Picks the way in which a query's result can follow its inputs' changes. A way must be proved:
 // whatever is not recognised is recomputed whole.
 
-import { type EntityKey, LINEAGE_COLUMNS, tableName } from '../../pipeline/names.ts';
+import { type EntityKey, isStoredResult, tableName } from '../../pipeline/names.ts';
 import { type EntityPlan, entityOf, type Plan, type SqlSourcePlan } from '../../pipeline/plan.ts';
 import { viewName, withVariables } from '../../pipeline/sql.ts';
 import { listSome } from '../../pipeline/text.ts';
 import { isKeyed } from '../../pipeline/traits.ts';
 import { nodesOf, type SqlNode } from '../sql-parser.ts';
 import { type Binder, isExact, type Obstacle, TIME, WHOLE_NUMBER } from './binder.ts';
-import {
-  type InlinedQuery,
-  inlineQuery,
-  MAX_REFERENCES,
-  type Reference,
-  referencesIn,
-} from './inline-query.ts';
+import { type InlinedQuery, inlineQuery, type Reference, referencesIn } from './inline-query.ts';
 import { columnOf } from './names.ts';
 import { obstacleIn } from './obstacles.ts';
 import { RelationReader, undefinedIfRefused } from './read-relations.ts';
-import { type Field, inputsOf, type Relation } from './relation.ts';
+import { comparesRows, type Field, inputsOf, type Relation } from './relation.ts';
 import {
   bestOf,
   type Clustering,
@@ -42,6 +36,8 @@ export interface SlicePlan extends IncrementalPlan {
   readonly way: 'slices';
   readonly root: Relation;
   readonly slice: Field;
+  /** What the table calls it. */
+  readonly column: string;
   readonly route: Route;
 }
 
@@ -59,15 +55,15 @@ export type RefreshPlan = SlicePlan | TotalsPlan | ({ readonly way: 'whole' } & 
 export type QueryEntity = EntityPlan & { readonly source: SqlSourcePlan };
 
 /** From this `clustering` on, the files of a few slices are expected to be a few of all. */
-const CLUSTERED = 2;
+export const CLUSTERED = 2;
 
-const TOO_LARGE: Obstacle = {
-  reason: `with its CTEs written out, it mentions tables more than ${MAX_REFERENCES} times`,
-  remedy: 'Split it into several entities.',
-};
 const NOT_RECOGNISED: Obstacle = {
   reason: 'its SQL has a form that steplake cannot prove anything about',
   remedy: 'Split it into simpler entities.',
+};
+const AGGREGATES_LATE: Obstacle = {
+  reason: 'it aggregates the result of a window, a distinct or another aggregate',
+  remedy: 'Make that result an entity of its own.',
 };
 const NO_SLICE: Obstacle = {
   reason: 'no column of its result is in every group by, distinct and window partition',
@@ -96,7 +92,7 @@ async function chooseWay(
   const obstacle = await obstacleIn(binder, entity, parsed);
   if (obstacle) return obstacle;
   const inlined = inlineQuery(parsed, reads);
-  if (!inlined) return TOO_LARGE;
+  if ('reason' in inlined) return inlined;
   // Everything below runs DuckDB's own rendering of the tree, so that must mean the same.
   if (identityOf(await binder.parse(await binder.render(parsed))) !== identityOf(parsed))
     return NOT_RECOGNISED;
@@ -105,13 +101,14 @@ async function chooseWay(
   for (const { name, table } of references) await binder.define(name, `from ${viewName(table)}`);
   const root = await new RelationReader(binder, references).query(tree);
   const router = new Router(clusteringIn(plan));
-  const slices = root.fields
-    .filter(({ name, type }) => isExact(type) && !LINEAGE_COLUMNS.includes(name))
-    .map((slice): SlicePlan => {
-      const route = router.route(root, columnOf(slice));
-      const unfollowed = tablesBeyond(followedBy(route), references);
-      return { ...inlined, way: 'slices', root, slice, route, unfollowed };
-    });
+  const names = (await binder.columnsOf(parsed)).map(({ name }) => name);
+  const slices = root.fields.flatMap((slice, index): SlicePlan | [] => {
+    const column = names[index] ?? '';
+    if (!isExact(slice.type) || !isStoredResult(column, names.slice(0, index))) return [];
+    const route = router.route(root, columnOf(slice));
+    const unfollowed = tablesBeyond(followedBy(route), references);
+    return { ...inlined, way: 'slices', root, slice, column, route, unfollowed };
+  });
   const obstacles: Obstacle[] = [];
   const found = await totalsIn(binder, root, obstacles);
   const totals = found.length > 0 ? await totalsPlan(binder, inlined, found, router) : undefined;
@@ -129,7 +126,7 @@ async function chooseWay(
   const met = ends.flatMap((end) => (end.kind === 'none' && end.obstacle) || []);
   const followsSome =
     found.length > 0 || slices.some((one) => narrowsAny(one) && followedBy(one.route).size > 0);
-  return obstacles[0] ?? met[0] ?? (followsSome ? readTwice(reads) : NO_SLICE);
+  return met[0] ?? obstacles[0] ?? (followsSome ? readTwice(reads) : NO_SLICE);
 }
 
 /** A constant is a slice too, but it is the whole result. */
@@ -141,7 +138,7 @@ function narrowsAny({ route }: SlicePlan): boolean {
 function readTwice(reads: readonly EntityKey[]): Obstacle {
   return {
     reason: `it also reads ${listSome(reads.map(tableName))} in a subquery, or joins it on no equality`,
-    remedy: 'Join on equal columns, or move that part to an entity downstream.',
+    remedy: 'Join on equal columns of one type, or move that part to an entity downstream.',
   };
 }
 
@@ -167,12 +164,18 @@ async function totalsIn(
   const isKept = totals !== undefined && 'above' in totals;
   if (isKept) found.push(totals);
   else if (totals) obstacles.push(totals);
+  else if (relation.kind === 'select' && relation.groups && comparesBelow(relation.from))
+    obstacles.push(AGGREGATES_LATE);
 
   const inner = isKept
     ? relation.subqueries.filter(({ node }) => isInside(node.subquery?.node, totals.above))
     : [...inputsOf(relation), ...relation.subqueries];
   for (const part of inner) await totalsIn(binder, part, obstacles, found);
   return found;
+}
+
+function comparesBelow(relation: Relation): boolean {
+  return comparesRows(relation) || inputsOf(relation).some(comparesBelow);
 }
 
 function isInside(wanted: SqlNode | undefined, tree: SqlNode): boolean {

@@ -2,9 +2,9 @@
 
 import { nodesOf, type SqlNode } from '../sql-parser.ts';
 import type { Binder, Obstacle } from './binder.ts';
-import { isAggregate, resolve } from './names.ts';
+import { fieldsIn, isAggregate, resolve } from './names.ts';
 import type { Relation, SelectRelation } from './relation.ts';
-import { column, columnsIn, named, ownNodesOf, positionOf, sameName, select } from './syntax.ts';
+import { column, named, ownNodesOf, positionOf, sameName, select } from './syntax.ts';
 
 type SelectParts = Pick<
   SelectRelation,
@@ -60,7 +60,7 @@ export async function readSelect(
     query.having !== undefined ||
     nodes.some((node) => isAggregate(node));
   const groups = groupsByAll
-    ? items.filter((item) => isGroupOfAll(item))
+    ? groupsOfAll(items, from)
     : (query.group_expressions ?? []).map(keyOf);
   return {
     items,
@@ -84,7 +84,10 @@ async function expand(binder: Binder, star: SqlNode, from: Relation): Promise<Sq
   });
 }
 
-function isGroupOfAll(item: SqlNode): boolean {
-  const readsRow = columnsIn(item).length > 0 || nodesOf(item).some(({ subquery }) => subquery);
-  return readsRow && !ownNodesOf(item).some((node) => isAggregate(node));
+/** An item that reads no row is no group, and so leaves a query its one row over empty input. */
+function groupsOfAll(items: readonly SqlNode[], { fields }: Relation): SqlNode[] {
+  const plain = items.filter((item) => !ownNodesOf(item).some(isAggregate));
+  const mayReadRow = (item: SqlNode): boolean =>
+    nodesOf(item).some((node) => node.class === 'COLUMN_REF');
+  return plain.some((item) => fieldsIn(item, fields).some(Boolean)) ? plain.filter(mayReadRow) : [];
 }

@@ -52,7 +52,17 @@ export interface Totals {
 /** Each group's count of rows. */
 export const GROUP_SIZE = '__rows';
 
-const OPERATIONS = ['count_star', 'count', 'sum', 'avg', 'mean', 'min', 'max'];
+const OPERATIONS = [
+  'count_star',
+  'count',
+  'count_if',
+  'countif',
+  'sum',
+  'avg',
+  'mean',
+  'min',
+  'max',
+];
 const FLOAT = /^(FLOAT|DOUBLE)$/;
 const DECIMAL = /^DECIMAL\(\d+,(\d+)\)$/;
 const NOT_SEPARABLE: Obstacle = {
@@ -134,9 +144,10 @@ async function argumentOf(binder: Binder, call: SqlNode): Promise<SqlNode | unde
   if (!filter && !isCounted) return argument;
   // A count keeps no value, so its argument may be of any type.
   const value = isCounted ? 'case when value is not null then 1 end' : argument ? 'value' : '1';
+  // DuckDB computes an argument even for the rows that the filter leaves out, and may fail there.
   const template = await parseExpression(
     binder,
-    filter ? `case when kept then ${value} end` : value,
+    filter ? `[${value}][case when kept then 1 end]` : value,
   );
   return rewrite(template, ({ column_names: [name] = [] }) =>
     name === 'kept' ? filter : name === 'value' ? argument : undefined,
@@ -158,7 +169,8 @@ function resultOf(
   if (operation === 'min' || operation === 'max')
     return isExact(type) || isFloat ? kept(operation, type, false) : undefined;
   const count = kept('count', 'BIGINT', true);
-  if (operation?.startsWith('count')) return count;
+  if (operation === 'count' || operation === 'count_star') return count;
+  if (operation?.startsWith('count') && type !== 'BOOLEAN') return undefined;
 
   const scale = WHOLE_NUMBER.test(type) || type === 'BOOLEAN' ? '0' : DECIMAL.exec(type)?.[1];
   if (scale === undefined && !isFloat) return undefined;
@@ -168,7 +180,7 @@ function resultOf(
   const average = isFloat
     ? `${sum} / ${count}`
     : `(${sum} * ${unit})::hugeint::double / (${count}::hugeint * ${unit})::double`;
-  return `case when ${count} > 0 then ${operation === 'sum' ? sum : average} end`;
+  return `case when ${count} > 0 then ${operation === 'avg' || operation === 'mean' ? average : sum} end`;
 }
 
 /** The query with its keys and aggregates read from the totals. Undefined where that cannot be proved the same. */
@@ -180,11 +192,11 @@ function aboveTotals(
 ): SqlNode | undefined {
   const replaced = (expression: SqlNode, seesAliases: boolean): SqlNode =>
     rewrite(expression, (node) => {
-      if (isQuery(node) || node.class === 'LAMBDA') return node;
       // A constant may be a key, but some functions take only constants.
       if (node.class === 'CONSTANT' && node !== expression) return node;
       const replacement = replacements.get(identityOf(node));
       if (replacement) return replacement;
+      if (isQuery(node) || node.class === 'LAMBDA') return node;
       // A column that is not grouped by gives way to an alias of its name.
       const field = seesAliases ? from.fields[indexOfField(from.fields, node)] : undefined;
       const item = field && aliases.get(field.name.toLowerCase());

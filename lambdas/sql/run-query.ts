@@ -1,13 +1,10 @@
 import { SchemaMismatchError, SqlError } from '../../pipeline/errors.ts';
-import { CARRIED_LINEAGE, LINEAGE_COLUMNS } from '../../pipeline/names.ts';
+import { isStoredResult } from '../../pipeline/names.ts';
 import type { SqlSourcePlan } from '../../pipeline/plan.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import { alreadyTyped, type Batch } from './batch.ts';
 import { castTo, findColumn, toColumn } from './types.ts';
 import type { Workspace } from './workspace.ts';
-
-// In a subquery, DuckDB tells the second `_source_file` of a join from the first by a suffix.
-const RENAMED_LINEAGE = /^(_seq|_run_id|_source_file|_backfill)_\d+$/;
 
 interface QueryOptions {
   readonly bindOnly?: boolean;
@@ -31,9 +28,13 @@ export async function runQuery(
   const selected: string[] = [];
   for (const [index, { name, type }] of results.entries()) {
     const repeated = findColumn(columns, name) !== undefined;
-    const restamped =
-      LINEAGE_COLUMNS.includes(name) && (!CARRIED_LINEAGE.includes(name) || repeated);
-    if (restamped || RENAMED_LINEAGE.test(name)) continue;
+    if (
+      !isStoredResult(
+        name,
+        columns.map((column) => column.name),
+      )
+    )
+      continue;
     if (repeated || name.startsWith('__')) {
       const problem = repeated
         ? `two columns named ${name}`

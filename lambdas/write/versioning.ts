@@ -21,7 +21,9 @@ export function versioned(
   const { generation, dataSeq, restores, backfilledBy, backfilledAfter, corrections } = before;
   const marks = { generation, dataSeq, restores, backfilledBy, backfilledAfter, corrections };
   const kept = { ...content, ...marks };
-  if (!rowsDiffer(before, content))
+  // A refresh stands for an overwrite, which freshness and dependants see even if its rows are the same.
+  const restatesRows = content.refresh !== undefined && content.files.length > 0;
+  if (!rowsDiffer(before, content) && !restatesRows)
     return { ...kept, changedAsOf: before.changedAsOf ?? before.asOf };
 
   const changed = { ...kept, dataSeq: table.nextSeq, changedAsOf: asOf };

@@ -87,7 +87,9 @@ test('check and graph describe the pipeline without running it', async () => {
   const p = new Project(PIPELINE);
   expect(await p.cli('check')).toMatchObject({
     code: 0,
-    stdout: 'new: bronze:orders, gold:total\nPipeline test is valid: 2 entities and 1 rule bind.\n',
+    stdout: `gold:total: refreshed incrementally: it keeps running totals, once its inputs reach 16 MiB.
+new: bronze:orders, gold:total
+Pipeline test is valid: 2 entities and 1 rule bind.\n`,
   });
   const { stdout } = await p.cli('graph');
   expect(stdout).toContain('2 entities (1 bronze, 0 silver, 1 gold), 1 dependency, 2 waves');

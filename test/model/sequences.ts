@@ -56,11 +56,12 @@ function sequencesOn(entities: readonly Entity[]) {
     options,
     rules: fc.tuple(...entities.map(() => pick)),
     inputs: fc.tuple(...entities.filter(({ reads }) => !reads).map(() => firstInputs)),
+    lastInputs: firstInputs,
   });
 }
 
 /** Every sequence starts by loading something, and ends with an ordinary run if that has work. */
-async function play(stage: Stage, { commands, rules, inputs }) {
+async function play(stage: Stage, { commands, rules, inputs, lastInputs }) {
   const { entities } = stage.world;
   for (const [index, entity] of entities.entries()) {
     stage.transcript.push(
@@ -78,6 +79,10 @@ async function play(stage: Stage, { commands, rules, inputs }) {
   await playRun(stage, {});
   await fc.asyncModelRun(() => ({ model: stage, real: stage.system }), commands);
   if (stage.unsettled) await playRun(stage, {});
+  // Most operations make a query start again, so one more change shows that it can then follow on.
+  if (!entities.some(({ way }) => way)) return;
+  await supply(stage, entities[0], lastInputs[0]);
+  await playRun(stage, {});
 }
 
 /** Plays one seed. If it fails, gives the shortest failing sequence that `maxShrinks` tries find. */

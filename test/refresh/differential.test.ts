@@ -8,9 +8,9 @@ import { Project, range } from '../support/project.ts';
 import { anyShape, type Draws, drawsOf, type Query, queryOf } from './grammar.ts';
 import { Inputs, SILVER_EVENTS, TABLES } from './inputs.ts';
 
-const [FIRST_SEED, LAST_SEED] = (process.env.REFRESH_SEEDS ?? '0-1').split('-').map(Number);
+const [FIRST_SEED, LAST_SEED] = (process.env.REFRESH_SEEDS ?? '0-0').split('-').map(Number);
 const IS_SOAK = process.env.REFRESH_SEEDS !== undefined;
-const QUERIES = IS_SOAK ? 6 : 3;
+const QUERIES = 6;
 const CHANGES = IS_SOAK ? 8 : 4;
 
 const INPUTS = [...TABLES.map((table) => `bronze:${table}`), 'silver:events'];

@@ -115,6 +115,7 @@ const TOTALS = [
   'max(w + 0.0e0)',
   'sum(abs(w))',
   'count(label)',
+  'count_if(amount > 1)',
   "sum(amount) filter (status = 'paid')",
   'count(*) filter (amount > 1)',
   'round(sum(amount) / count(*), 2)',

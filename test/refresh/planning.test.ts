@@ -102,6 +102,20 @@ const EXPLANATIONS: [query: string, said: RegExp, options?: object][] = [
     { rules: { once: 'count(*) over (partition by id) = 1' } },
   ],
   [`select id ${ORDERS}`, /^full: it has refresh: 'full'/, { refresh: 'full' }],
+  [
+    `select ts::date as day, median(w) as w ${ORDERS} group by 1 order by 1 limit 30`,
+    /^full: it has a limit/,
+  ],
+  [
+    `select status, count(*) as n from (${ORDERS} qualify row_number() over (partition by customer order by id) = 1) group by 1`,
+    /^full: it aggregates the result of a window.*entity of its own/,
+  ],
+  [`select label::json->'a'->>'b' as b, count(*) as n ${ORDERS} group by 1`, /running totals/],
+  [`select label, median(w) as w ${ORDERS} group by 1`, /each label.*a refresh reads them all/],
+  [
+    'select bronze.events.id from bronze.events join silver.events using (ts)',
+    /^full: bronze.events shares its name.*Give each an alias/,
+  ],
   ['select 1 as one', /^full: it reads no table/],
   [
     `with a0 as (select id ${ORDERS}), ${range(7).map((n) => `a${n} as (from a${n - 1} union all from a${n - 1})`)} from a7`,

@@ -75,11 +75,16 @@ test('a change to a column that the query does not use, and a compaction, change
   const project = await loaded({
     days: refreshed('select distinct ts::date as day from bronze.sales'),
   });
-  const { position } = await project.table('gold:days');
+  const { content } = await project.table('gold:days');
   await maintainTables(project.deployment, { retentionHours: 1 });
   const run = await project.land(day(2, 77)).load();
   expect(run.of('gold:days').refresh).toMatchObject({ kind: 'incremental', rowsRecomputed: 0 });
-  expect((await project.table('gold:days')).position).toEqual(position);
+  // Its freshness moves on, as after a whole recompute.
+  expect((await project.table('gold:days')).content).toMatchObject({
+    files: content.files,
+    generation: content.generation,
+    changedAsOf: run.asOf,
+  });
 });
 
 describe('the whole way is taken, and says why', () => {
@@ -221,4 +226,37 @@ test('the command line says which way a query takes, and refuses one that it can
     code: 2,
     stderr: expect.stringContaining('median() cannot be kept'),
   });
+});
+
+test('names that DuckDB binds in a way of its own give what a whole recompute gives', async () => {
+  const BOTH =
+    'from bronze.sales a full join silver.sales b using (id) left join bronze.sales c using (id)';
+  const queries = [
+    'select id from bronze.sales where not exists (from silver.sales where silver.sales.id = bronze.sales.id)',
+    `select c.shop, count(*) as n, max(id) as latest ${BOTH} group by 1`,
+    `select b.id as other, c.amount ${BOTH}`,
+    "select current_date as today, count(*) as n from bronze.sales where shop = 'none' group by all",
+    'select a.shop, a._seq, b._seq from bronze.sales a join silver.sales b using (shop)',
+    'select bronze.sales.id + 1, amount from bronze.sales',
+    "select to_json({a: {b: shop}})->'a'->>'b' as name, count(*) as n from bronze.sales group by 1",
+    'select _source_file, count(distinct shop) as n from bronze.sales group by 1',
+    "select shop, sum(shop::integer) filter (shop = '1') as n from bronze.sales group by 1",
+  ];
+  const twins = queries.flatMap((query, index) => [
+    [`q${index}`, refreshed(query)],
+    [`whole${index}`, sql(query, { refresh: 'full' })],
+  ]);
+  const silver = { sales: sql('select id + 10 as id, shop from bronze.sales') };
+  const project = new Project({ bronze: { sales }, silver, gold: Object.fromEntries(twins) });
+  const rowsOf = (name: string) =>
+    project.values(`select * exclude (_run_id, _seq) from gold.${name}`);
+  for (const landed of [days(2), day(3)]) {
+    const run = await project.land(landed).run();
+    expect(run.entities.filter(({ error }) => error).map(({ entity }) => entity)).toEqual([
+      'gold:q8',
+      'gold:whole8',
+    ]);
+    for (const index of range(8, 0))
+      expect(await rowsOf(`q${index}`), queries[index]).toEqual(await rowsOf(`whole${index}`));
+  }
 });

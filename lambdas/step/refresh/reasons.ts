@@ -55,7 +55,7 @@ export async function changesToFollow(
   for (const key of new Set([...source.reads, ...rowRuleReads])) {
     const files = await changedFiles(await context.inputs.table(key), progress.versions?.[key]);
     const name = tableName(key);
-    if (!files) return `${name} has other columns now, or its history is gone`;
+    if (!files) return `${name} was renamed, has other columns now, or its history is gone`;
     const hasChanged = bytesChanged(files) > 0;
     if (hasChanged && rowRuleReads.includes(key)) return `${name} has changed, and a rule reads it`;
     if (hasChanged && unfollowed.includes(key))

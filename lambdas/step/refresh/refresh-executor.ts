@@ -44,10 +44,10 @@ interface Refresh {
 export const refreshExecutor: StepExecutor = {
   async execute(context, load, options) {
     const entity = context.entity as QueryEntity;
-    const work =
-      (await reasonNotToPlan(context, entity)) ??
-      (await orReason(() => plannedStep(context, entity, load)));
+    const unplanned = await reasonNotToPlan(context, entity);
+    const work = unplanned ?? (await orReason(() => plannedStep(context, entity, load)));
     if (typeof work !== 'string') return work;
+    if (!unplanned) context.info(`recomputing whole, as ${work}`);
     // The query then fails, if it does, with the user's own SQL in the message.
     const whole = await duckDbExecutor.execute(context, { ...load, content: undefined }, options);
     return { ...whole, refresh: { kind: 'full', reason: work } };
@@ -103,7 +103,7 @@ async function plannedStep(
     nothing,
     state: {
       plan: fingerprint([wayOver(present).identity, nothing.columns, warningRules]),
-      slice: plan.way === 'slices' ? plan.slice.name : undefined,
+      slice: plan.way === 'slices' ? plan.column : undefined,
     },
     description: describeWay(plan),
     unfollowed: plan.unfollowed,
@@ -113,6 +113,7 @@ async function plannedStep(
   const continued = load.content && (await continueBuild(refresh, load.content));
   const followed = continued ?? (await orReason(() => followChanges(refresh, present)));
   if (typeof followed !== 'string') return followed;
+  context.info(`recomputing whole, as ${followed}`);
   const built = await wayOver(present).build(undefined);
   return stepWork(refresh, built, { columns: stored, reason: followed });
 }
@@ -130,7 +131,8 @@ async function followChanges(
   const reason = reasonToStartAgain(context, read.progress);
   if (reason) return reason;
   const content = context.table.content as Content;
-  if (content.refresh?.plan !== state.plan) return 'its columns or its warning rules have changed';
+  if (content.refresh?.plan !== state.plan)
+    return "its columns, its warning rules or an input's name have changed";
   const changes = await changesToFollow(context, entity, content, unfollowed);
   if (typeof changes === 'string') return changes;
   const recomputed = await refresh.wayOver(present).follow(content.refresh, changes);

@@ -19,7 +19,8 @@ export const merge: WriteMode<KeyedWritePlan> = {
     if (target.write.whenMissing === 'keep') return merged;
 
     const swept = await removeMissing({ ...target, content: merged.content }, batch);
-    const rowsDeleted = (merged.counts.rowsDeleted ?? 0) + swept.rows;
+    const rowsSwept = swept.missing ? await countSeenBefore(target, swept.missing) : 0;
+    const rowsDeleted = (merged.counts.rowsDeleted ?? 0) + rowsSwept;
     return {
       ...merged,
       content: swept.content,
@@ -155,10 +156,10 @@ export function tieWinner(ties: TieWinner, orderBy: readonly string[]): TieWinne
 async function removeMissing(
   target: Target<KeyedWritePlan>,
   batch: WriteBatch,
-): Promise<{ content: WriteResult['content']; rows: number }> {
+): Promise<{ content: WriteResult['content']; missing?: string }> {
   const { workspace, content, write } = target;
   const snapshotDates = isDated(write) ? await snapshotDatesAfter(target, batch) : undefined;
-  if (!snapshotDates && !batch.whole) return { content, rows: 0 };
+  if (!snapshotDates && !batch.whole) return { content };
   const removeWhere = snapshotDates
     ? await absentFromLaterSnapshot(target, batch, snapshotDates)
     : `not ${matchedIn(batch.rows, write.key, 'stored')} and not ${matchedIn(batch.heldBack, write.key, 'stored')}`;
@@ -175,8 +176,17 @@ async function removeMissing(
     : sideFiles(target);
   return {
     content: { ...content, files: remaining.files, sideFiles: tombstones.files, snapshotDates },
-    rows: await workspace.db.count(missing),
+    missing,
   };
+}
+
+/** A late row that a later snapshot lacks leaves as it comes, and takes no row from the table's readers. */
+async function countSeenBefore(target: Target<KeyedWritePlan>, missing: string): Promise<number> {
+  const { key } = target.write;
+  const before = await rowFiles(target).scan({ where: [{ key, in: missing }] });
+  return target.workspace.db.count(
+    `${missing} as missing where ${matchedIn(before, key, 'missing')}`,
+  );
 }
 
 /**

@@ -216,3 +216,12 @@ test('a late snapshot keeps a key only if every later one holds it back', async 
   await p.land({ '2026-01-02.csv': 'id,v\n1,oops' }).load();
   expect(await p.column('select id from bronze.a')).toEqual([1]);
 });
+
+test('a late key that a later snapshot lacks was never in the table, and is no deletion', async () => {
+  const write = { mode: 'merge', key: 'id', whenMissing: 'delete', maxDeleteRatio: 0 };
+  const p = new Project({ bronze: { a: files({ id: 'bigint' }, { snapshot: true, write }) } });
+  await p.land({ '2026-01-03.csv': 'id\n1' }).load();
+  const late = await p.land({ '2026-01-02.csv': 'id\n1\n2' }).load();
+  expect(late.of('bronze:a').rowsDeleted).toBe(0);
+  expect(await p.column('select id from bronze.a')).toEqual([1]);
+});

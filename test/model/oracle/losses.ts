@@ -103,7 +103,12 @@ export function backfillObjection(
 /** An overwrite keeps its rows when all its files are gone, or all snapshots as late as its own. */
 export function hasNothingToMirror(context: Context, table: Table) {
   const latest = obtainable(context).at(-1);
-  return !latest || latest.date < table.inputs[0]?.date;
+  const [own] = table.inputs;
+  // An older snapshot takes the place of one that was skipped, but not of one that was archived.
+  const { sent, skipped } = context.world.feeds[context.entity.name];
+  const since = sent.slice(sent.findIndex(({ id }) => id === own?.id));
+  const wasSkipped = since.some(({ id, name }) => name === own?.name && skipped.has(id));
+  return !latest || (latest.date < own?.date && !wasSkipped);
 }
 
 function pullObjection(entity: Entity, table: Table, after: Content): Objection | undefined {
