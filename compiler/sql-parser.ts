@@ -1,4 +1,5 @@
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
+import { asStrictJson } from '../pipeline/sql.ts';
 
 /** A node of DuckDB's syntax tree. Only the fields that the compiler reads are named. */
 export interface SqlNode {
@@ -98,8 +99,7 @@ export class SqlParser {
       'select json_serialize_sql($1::varchar, skip_null := true)',
       sql,
     )) as [[string]];
-    // DuckDB writes the doubles that JSON lacks as bare words.
-    const result = JSON.parse(json.replace(/:-?(Infinity|NaN)(?=[,}])/g, ':null')) as Serialized;
+    const result = JSON.parse(asStrictJson(json)) as Serialized;
     if (result.error && result.error_type === 'parser') {
       return {
         problem: `has a ${result.error_message}${lineAt(sql, Number(result.position), file)}`,

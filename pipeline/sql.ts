@@ -65,3 +65,10 @@ export function withVariables(sql: string): string {
 /** A string, a quoted name, a comment, a parameter, a word, or any other character. */
 export const SQL_TOKEN =
   /'(?:[^']|'')*'|"(?:[^"]|"")*"|\$(\w*)\$.*?\$\1\$|--[^\n]*|\/\*.*?\*\/|\$?\w+|\S/gs;
+
+/** DuckDB's trees and plans have the doubles that JSON lacks as bare words. This makes them null. */
+export function asStrictJson(serialized: string): string {
+  return serialized.replace(/"(?:[^"\\]|\\.)*"|-?(?:Infinity|NaN)/gi, (token) =>
+    token.startsWith('"') ? token : 'null',
+  );
+}

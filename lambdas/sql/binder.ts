@@ -3,7 +3,7 @@
 import type { Binder } from '../../compiler/refresh/binder.ts';
 import type { SqlNode } from '../../compiler/sql-parser.ts';
 import { SqlError } from '../../pipeline/errors.ts';
-import { literal } from '../../pipeline/sql.ts';
+import { asStrictJson, literal } from '../../pipeline/sql.ts';
 import type { Database } from './database.ts';
 
 export function binderOf(db: Database): Binder {
@@ -16,7 +16,7 @@ export function binderOf(db: Database): Binder {
 
     async parse(sql) {
       const json = await text(`json_serialize_sql(${literal(sql)}, skip_null := true)`);
-      const { statements: [statement] = [] } = JSON.parse(json, withoutSpelling) as {
+      const { statements: [statement] = [] } = JSON.parse(asStrictJson(json), withoutSpelling) as {
         statements?: { node: SqlNode }[];
       };
       if (!statement) throw new SqlError(`This is not one query: ${sql}`);

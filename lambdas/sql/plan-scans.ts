@@ -3,7 +3,7 @@
 
 import { parse } from 'lossless-json';
 import { groupBy } from '../../pipeline/group-by.ts';
-import { literal } from '../../pipeline/sql.ts';
+import { asStrictJson, literal } from '../../pipeline/sql.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import type { Database } from './database.ts';
 import type { ScanOptions } from './file-set.ts';
@@ -61,7 +61,8 @@ export async function planScans(
     ),
   );
   const results = texts.plans.map(
-    (text) => parse(text, undefined, (digits) => digits) as { plans?: PlanOperator[] },
+    (text) =>
+      parse(asStrictJson(text), undefined, (digits) => digits) as { plans?: PlanOperator[] },
   );
   // A query that cannot be planned fails with its own message when it is run.
   if (results.some(({ plans }) => !plans)) return new Map();

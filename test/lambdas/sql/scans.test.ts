@@ -101,6 +101,8 @@ test.each([
   ["part = 'p1'", 2],
   ['part is null', 2],
   ['x > 1000', 10],
+  ["id = 13 and x not in ('inf'::double, '-inf'::double, 'nan'::double, 1e999)", 1],
+  ["id = 13 and name <> ':NaN,' and encode(name) <> '\\xFF'::blob", 1],
   ["name collate nocase = 'C'", 10],
   ['id % 40 = 1', 10],
 ])('where %s reads %i of ten files', async (condition, expected) => {
