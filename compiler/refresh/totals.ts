@@ -175,11 +175,7 @@ function resultOf(
   const scale = WHOLE_NUMBER.test(type) || type === 'BOOLEAN' ? '0' : DECIMAL.exec(type)?.[1];
   if (scale === undefined && !isFloat) return undefined;
   const sum = kept('sum', isFloat ? 'DOUBLE' : `DECIMAL(38,${scale})`, !isFloat);
-  // DuckDB divides the unscaled sum, and dividing twice would round twice.
-  const unit = `1${'0'.repeat(Number(scale ?? 0))}`;
-  const average = isFloat
-    ? `${sum} / ${count}`
-    : `(${sum} * ${unit})::hugeint::double / (${count}::hugeint * ${unit})::double`;
+  const average = `${sum}::double / ${count}`;
   return `case when ${count} > 0 then ${operation === 'avg' || operation === 'mean' ? average : sum} end`;
 }
 

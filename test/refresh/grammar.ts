@@ -104,10 +104,11 @@ const PERIODS = [
 ];
 
 // Adding zero turns -0.0 into 0.0, as either may be the least of the two. `abs` keeps a huge term
-// from cancelling another, which would make the sum depend on the order of its terms.
+// from cancelling another, which would make the sum depend on the order of its terms. DuckDB's own
+// average of decimals differs in its last binary digit from one plan to another, so it is rounded.
 const TOTALS = [
   'sum(amount)',
-  'avg(amount)',
+  'round(avg(amount), 12)',
   'avg(id)',
   'min(amount)',
   'max(ts)',
