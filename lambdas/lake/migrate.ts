@@ -18,6 +18,8 @@ export async function migrate(table: Table, plan: Plan): Promise<Table | 'confli
   // A new table has nothing to move, and its first commit sets its format.
   if (table.snapshot.version < 0) return table.inFormat2();
   await copyPrivateFiles(table.store, table.store.inFormat(2));
+  // A handler may have abandoned an attempt before the first load, which then sets the format too.
+  if (!table.state.content && !table.state.draft) return table.inFormat2();
   return table.inFormat2().commit({ operation: 'MIGRATE', details: { format: 2 } });
 }
 

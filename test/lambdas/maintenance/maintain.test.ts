@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
+import { abandon } from '../../../lambdas/lake/receipts.ts';
 import { maintainTable } from '../../../lambdas/maintenance/maintain.ts';
+import { maintainTables } from '../../../ops/maintain.ts';
 import { interceptCommits } from '../../support/faults.ts';
 import { fail, files, Project, range, sql } from '../../support/project.ts';
 
@@ -83,4 +85,16 @@ test('the draft of an unfinished refresh is kept', async () => {
   await maintain(p, 0);
   await p.load({ resume: 'last' });
   expect(await p.column('select id from bronze.a')).toEqual(range(3));
+});
+
+test('a table that has only abandoned an attempt is maintained and loaded with no migration commit', async () => {
+  const project = new Project({ bronze: { a: files({ id: 'bigint' }) } }).land({
+    'a.csv': 'id\n1',
+  });
+  await abandon(await project.table('bronze:a'), 'earlier/1/1');
+  await maintainTables(project.deployment, { retentionHours: 1 });
+  await project.load();
+  const { format, snapshot, state } = await project.table('bronze:a');
+  expect([format, snapshot.version, state.abandoned]).toEqual([2, 1, ['earlier/1/1']]);
+  expect(await project.column('select id from bronze.a')).toEqual([1]);
 });
