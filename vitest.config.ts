@@ -12,10 +12,13 @@ const env = {
 
 // These need nothing but Node. They run with the conformance suite so that `npm test` stays quick.
 const LONG = [
-  'test/cli/{sensors,story}.test.ts',
+  'test/cdk/steplake.test.ts',
+  'test/cli/{commands,sensors,story}.test.ts',
   'test/compatibility/{format-1,migration,names}.test.ts',
-  'test/lambdas/run/processes.test.ts',
+  'test/lambdas/run/{processes,resilience}.test.ts',
+  'test/lambdas/tasks/health/{backfill,feeds}.test.ts',
   'test/lambdas/write/write-modes.test.ts',
+  'test/refresh/refreshing.test.ts',
   'test/simulation/simulation.test.ts',
 ];
 
