@@ -289,6 +289,11 @@ export function tasksOf<Kind extends TaskPlan['kind']>(
   return plan.tasks.filter((task): task is Extract<TaskPlan, { kind: Kind }> => task.kind === kind);
 }
 
+/** As much of a logical time as an entity's result depends on. */
+export function clockValueOf({ clock }: EntityPlan, asOf: string): string | undefined {
+  return clock && (clock === 'date' ? asOf.slice(0, 10) : asOf);
+}
+
 export function sparkOf(node: PlanNode): SparkPlan | undefined {
   return node.kind === 'entity' && node.source.kind === 'sql' ? node.source.spark : undefined;
 }

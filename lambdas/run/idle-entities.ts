@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../pipeline/error-record.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import { type Bindings, withParams } from '../../pipeline/params.ts';
-import type { EntityPlan, PlanNode } from '../../pipeline/plan.ts';
+import { clockValueOf, type EntityPlan, type PlanNode } from '../../pipeline/plan.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
 import { sourceTraits } from '../../pipeline/traits.ts';
 import { loadReport, receiptOf } from '../lake/receipts.ts';
@@ -77,7 +77,7 @@ export class IdleEntities {
     if (!table || !content || isUnsettled(entity, table)) return undefined;
     if (content.definitionHash !== entity.definitionHash) return undefined;
 
-    const clock = entity.clock && (entity.clock === 'date' ? run.asOf.slice(0, 10) : run.asOf);
+    const clock = clockValueOf(entity, run.asOf);
     if (clock !== content.progress.clock || (clock && content.asOf > run.asOf)) return undefined;
     if (!(await this.hasReadAll(entity, content.progress))) return undefined;
     // What this run has loaded is reported from its receipt, which a worker may have to mend.

@@ -2,7 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import type { TransformContext, TransformEntity } from '../../pipeline/definition.ts';
 import { PermanentError } from '../../pipeline/errors.ts';
 import { type EntityKey, keyOfTable, SNAPSHOT_DATE, tableName } from '../../pipeline/names.ts';
-import { entityOf, type SqlSourcePlan, type TransformSourcePlan } from '../../pipeline/plan.ts';
+import {
+  clockValueOf,
+  entityOf,
+  type SqlSourcePlan,
+  type TransformSourcePlan,
+} from '../../pipeline/plan.ts';
 import { columnList, viewName } from '../../pipeline/sql.ts';
 import { listSome } from '../../pipeline/text.ts';
 import { accumulatesResults, isDated, writeTraits } from '../../pipeline/traits.ts';
@@ -222,7 +227,7 @@ export class TableSource implements Source {
   /** Where every input stands now. */
   private async present(): Promise<Progress> {
     const { entity, asOf } = this.context;
-    const clock = entity.clock && (entity.clock === 'date' ? asOf.slice(0, 10) : asOf);
+    const clock = clockValueOf(entity, asOf);
     return { ...positionsOf(await this.upstreamTables()), clock };
   }
 

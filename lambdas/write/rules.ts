@@ -7,7 +7,7 @@ import { isKeyed, writeTraits } from '../../pipeline/traits.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import type { Batch } from '../sql/batch.ts';
 import type { Database } from '../sql/database.ts';
-import { asGiven, emptyRelation, findColumn } from '../sql/types.ts';
+import { asGiven, emptyRelation, findColumn, withGivenTypes } from '../sql/types.ts';
 import type { Workspace } from '../sql/workspace.ts';
 
 /**
@@ -43,9 +43,7 @@ export async function checkedSql(db: Database, entity: EntityPlan, batch: Batch)
   const errors = judged.filter(({ severity }) => severity === 'error');
   const warnings = judged.filter(({ severity }) => severity === 'warn');
 
-  const retyped = batch.columns.filter(({ sqlType }) => sqlType).map(asGiven);
-  const rows =
-    retyped.length > 0 ? `(select * replace (${retyped}) from ${batch.relation})` : batch.relation;
+  const rows = withGivenTypes(batch.relation, batch.columns);
   await bindConditions(
     db,
     `(select ${batch.columns.map(asGiven)} from ${emptyRelation(batch.columns)})`,

@@ -1,6 +1,6 @@
 import { LINEAGE_COLUMNS } from '../../pipeline/names.ts';
 import { writeTraits } from '../../pipeline/traits.ts';
-import type { Column } from '../lake/delta-actions.ts';
+import { bytesOf, type Column } from '../lake/delta-actions.ts';
 import { PRIVATE_FOLDER } from '../lake/table-state.ts';
 import { FileSet } from '../sql/file-set.ts';
 import { dataColumns } from '../sql/table-schema.ts';
@@ -16,7 +16,7 @@ const FILES_AIMED_AT = 500;
 /** A keyed write or a refresh rewrites each file that it touches, so they are as small as the log can bear. */
 function fileBytesOf({ layout, refresh, files }: Stored['content']): number {
   if (!layout.key && !refresh) return TARGET_FILE_BYTES;
-  const bytes = files.reduce((sum, { size }) => sum + size, 0);
+  const bytes = bytesOf(files);
   return Math.min(
     TARGET_FILE_BYTES,
     Math.max(SMALLEST_TARGET_BYTES, Math.floor(bytes / FILES_AIMED_AT)),
