@@ -67,8 +67,8 @@ export class EffectOperations {
     private readonly plan: Plan,
   ) {}
 
-  static async open(deployment: Deployment): Promise<EffectOperations> {
-    const plan = await deployment.plan();
+  static async open(deployment: Deployment, compiled?: Plan): Promise<EffectOperations> {
+    const plan = compiled ?? (await deployment.plan());
     const operations = new EffectOperations(deployment, plan);
     for (const effect of tasksOf(plan, 'effect')) await operations.load(effect);
     return operations;

@@ -34,6 +34,10 @@ export interface EffectView {
   readonly reopened?: readonly Reopening[];
 }
 
+export function isSettled({ status }: EffectView): boolean {
+  return status === 'succeeded' || status === 'business-result' || status === 'failed';
+}
+
 /** The view of a key that has a row in the query, a history, or both. */
 export async function viewOfKey(
   deployment: Deployment,

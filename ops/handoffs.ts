@@ -16,9 +16,9 @@ export interface HandoffView extends HandoffRecord {
 /** The versions that this pipeline has yet to deliver or take, and the latest of each handoff. */
 export async function listHandoffs(
   deployment: Deployment,
-  { all }: { all?: boolean },
+  { all, plan: compiled }: { all?: boolean; plan?: Plan },
 ): Promise<HandoffView[]> {
-  const plan = await deployment.plan();
+  const plan = compiled ?? (await deployment.plan());
   const series = [
     ...(await outgoing(deployment.ledger, plan)),
     ...(await incoming(deployment.ledger, plan)),

@@ -2,7 +2,7 @@ import { openCurrent } from '../lambdas/lake/rename.ts';
 import type { Table } from '../lambdas/lake/table.ts';
 import { Sensitivities } from '../lambdas/lineage/sensitivity.ts';
 import { Workspace } from '../lambdas/sql/workspace.ts';
-import { quarantineOf } from '../lambdas/write/quarantine.ts';
+import { isAboutTheRow, quarantineOf } from '../lambdas/write/quarantine.ts';
 import type { Row } from '../pipeline/definition.ts';
 import type { EntityKey } from '../pipeline/names.ts';
 import { bindParams } from '../pipeline/params.ts';
@@ -61,7 +61,7 @@ export async function quarantineReport(
 
 function brief(row: Row): Row {
   const shown = ([name, value]: [string, unknown]): boolean =>
-    name.startsWith('_')
+    isAboutTheRow(name)
       ? ['_origin', '_line', '_raw'].includes(name) && value !== null
       : !row.__unread;
   return Object.fromEntries(Object.entries(row).filter(shown));

@@ -58,6 +58,9 @@ export type SkipReason =
 
 const NOTHING_OWED = ['checkpoint', 'superseded', 'removed', 'disabled', 'listed'] as const;
 
+/** The `cause` of a running entity whose latest attempt has failed. */
+export const WAITING_TO_RETRY = 'waiting to retry';
+
 export type Quality = 'passed' | 'warning' | 'failed';
 
 export type EffectStatus =

@@ -3,10 +3,13 @@ import { spawnSync } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { chmodSync, cpSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { buildPage } from './build-page.mjs';
 
 rmSync('dist', { recursive: true, force: true });
-const { status } = spawnSync('tsc', { stdio: 'inherit', shell: true });
-if (status !== 0) process.exit(status ?? 1);
+for (const project of ['.', 'cli/ui/app']) {
+  const { status } = spawnSync(`tsc --project ${project}`, { stdio: 'inherit', shell: true });
+  if (status !== 0) process.exit(status ?? 1);
+}
 
 // The interpreter imports a Lambda client and a validator. Every Task has a local handler, and CDK
 // has checked the definition, so both would only slow each start.
@@ -66,5 +69,6 @@ await build({
   format: 'esm',
   logLevel: 'error',
 });
+await buildPage();
 cpSync('lambdas/spark/driver.py', 'dist/lambdas/spark/driver.py');
 chmodSync('dist/cli/main.js', 0o755);

@@ -51,7 +51,7 @@ function sourceFiles(folder = ''): string[] {
     const path = posix.join(folder, entry.name);
     if (entry.name.startsWith('.') || NOT_SOURCE.includes(path)) return [];
     if (entry.isDirectory()) return sourceFiles(path);
-    return folder !== '' && path.endsWith('.ts') ? [path] : [];
+    return folder !== '' && /\.tsx?$/.test(path) ? [path] : [];
   });
 }
 

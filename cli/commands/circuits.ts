@@ -8,7 +8,8 @@ import {
   targetFlags,
   withDeployment,
 } from '../command.ts';
-import { formatTime, printResult } from '../display/output.ts';
+import { formatTime } from '../display/format.ts';
+import { printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
 
 export function circuitsCommand(program: Command): void {

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Admitted, EffectOperations, RESOLUTIONS } from '../../ops/effect-operations.ts';
-import type { EffectView } from '../../ops/effect-views.ts';
+import { type EffectView, isSettled } from '../../ops/effect-views.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import { shellWord } from '../../pipeline/text.ts';
 import {
@@ -10,10 +10,10 @@ import {
   targetFlags,
   withDeployment,
 } from '../command.ts';
-import { formatTime, printable, printError, printResult } from '../display/output.ts';
+import { formatTime } from '../display/format.ts';
+import { printable, printError, printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
 
-const SETTLED: readonly EffectView['status'][] = ['succeeded', 'business-result', 'failed'];
 const MAX_REASON_LENGTH = 1000;
 
 export function effectsCommand(program: Command): void {
@@ -26,7 +26,7 @@ export function effectsCommand(program: Command): void {
     .action((options: CommonOptions & { all?: boolean }, command: Command) =>
       withOperations(command, async ({ views, problems }) => {
         for (const problem of problems) printError(problem);
-        const shown = views.filter(({ status }) => options.all || !SETTLED.includes(status));
+        const shown = views.filter((view) => options.all || !isSettled(view));
         const none =
           problems.length > 0
             ? 'Keys may be waiting. They cannot be listed until that is mended.'

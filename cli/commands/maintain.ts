@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { DEFAULT_RETENTION_HOURS } from '../../pipeline/run-options.ts';
 import { type CommonOptions, subcommand, toList, toNumber, withDeployment } from '../command.ts';
-import { formatCount, printResult } from '../display/output.ts';
+import { formatCount } from '../display/format.ts';
+import { printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
 
 export function maintainCommand(program: Command): void {

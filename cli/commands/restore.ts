@@ -3,7 +3,8 @@ import type { RestoreReport } from '../../ops/restore.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, subcommand, targetFlags, toList, withDeployment } from '../command.ts';
 import { confirm } from '../confirm.ts';
-import { formatCount, printError, printResult } from '../display/output.ts';
+import { formatCount } from '../display/format.ts';
+import { printError, printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
 
 interface RestoreOptions extends CommonOptions {

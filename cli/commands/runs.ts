@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import type { DurationStats } from '../../ops/duration-stats.ts';
 import { type ListedRun, listedRuns } from '../../ops/run-history.ts';
 import { type CommonOptions, subcommand, toWholeNumber, withDeployment } from '../command.ts';
-import { formatCount, formatSeconds, formatTime, printResult } from '../display/output.ts';
+import { formatCount, formatSeconds, formatTime } from '../display/format.ts';
+import { printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
 
 const PERCENTILES = ['p50', 'p95', 'p99', 'max'] as const;

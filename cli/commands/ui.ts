@@ -1,9 +1,7 @@
 import { once } from 'node:events';
-import { writeFile } from 'node:fs/promises';
 import type { AddressInfo } from 'node:net';
 import type { Command } from 'commander';
-import { messageOf } from '../../pipeline/error-record.ts';
-import { PipelineConfigurationError } from '../../pipeline/errors.ts';
+import { showRun } from '../../ops/run-history.ts';
 import {
   type CommonOptions,
   subcommand,
@@ -19,37 +17,41 @@ interface UiOptions extends CommonOptions {
   readonly run?: string;
 }
 
+// Every 2 seconds locally, and every 10 on AWS, where each read is paid for.
+const POLLS_PER_REFRESH = 10;
+
 export function uiCommand(program: Command): void {
-  subcommand(program, 'ui', 'show health, runs and errors on one read-only page')
+  subcommand(program, 'ui', 'explore tables, lineage and runs on a read-only page')
     .option('--port <n>', 'serve it on this port of 127.0.0.1; 0 is any', toWholeNumber, 4780)
     .option('--out <file>', 'write it as one HTML file instead')
-    .option('--run <run>', 'show this run (default: the last)')
+    .option('--run <run>', 'open at this run')
     .action((options: UiOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
-        const { gatherPage } = await import('../../ops/page-data.ts');
-        const { renderPage } = await import('../ui/page.ts');
-        const { out } = options;
-        const render = async (runId = options.run): Promise<string> =>
-          renderPage(await gatherPage(deployment, runId), {
-            flags: targetFlags(command),
-            served: !out,
-          });
+        const { PageSource } = await import('../../ops/page/page-source.ts');
+        const { renderDocument } = await import('../ui/document.ts');
+        const polls = command.optsWithGlobals<CommonOptions>().stack !== undefined;
+        const source = new PageSource(deployment, { flags: targetFlags(command), polls });
+        const idOf = async (run: string | undefined): Promise<string | undefined> =>
+          run && (await showRun(deployment, run)).runId;
 
-        // The page is rendered once before serving, so that a wrong folder or run fails here and
-        // not in the browser.
-        const page = await render();
+        const { out } = options;
         if (out) {
-          await writeFile(out, page).catch((error: unknown) => {
-            throw new PipelineConfigurationError(
-              `The page cannot be written: ${messageOf(error)}.`,
-              { suggestion: 'Give --out a file in a folder that exists.' },
-            );
+          const { savePage } = await import('../ui/save.ts');
+          await savePage(out, async () => {
+            const run = await idOf(options.run);
+            return renderDocument({ run, saved: await source.allJson(run ? [`runs/${run}`] : []) });
           });
           return printResult(options, { file: out }, () => `Wrote ${out}.`);
         }
 
+        // A wrong folder or run should fail here, and not in the browser.
+        await Promise.all([source.json('state'), idOf(options.run)]);
         const { LOOPBACK, servePage } = await import('../ui/server.ts');
-        const server = await servePage(options.port, render);
+        const refreshMs = deployment.pollMs * POLLS_PER_REFRESH;
+        const server = await servePage(options.port, {
+          document: async (run = options.run) => renderDocument({ run: await idOf(run), refreshMs }),
+          json: (path) => source.json(path),
+        });
         const url = `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/`;
         printResult(options, { url }, () => `The page is at ${url} until you press Ctrl-C.`);
         await Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);

@@ -3,7 +3,8 @@
 
 import type { DiffReport, EntityDiff } from '../../pipeline/preview-report.ts';
 import { conclusionOf, detailsOf } from './diff.ts';
-import { formatCount, printable } from './output.ts';
+import { formatCount } from './format.ts';
+import { printable } from './output.ts';
 
 // GitHub refuses a comment of more than 65,536 characters.
 const LONGEST_COMMENT = 60_000;

@@ -8,7 +8,8 @@ import type {
   TypedColumn,
 } from '../../pipeline/preview-report.ts';
 import { count, percent } from '../../pipeline/text.ts';
-import { formatCount, printable } from './output.ts';
+import { formatCount } from './format.ts';
+import { printable } from './output.ts';
 import { formatRefusal } from './preview.ts';
 import { indented } from './rows.ts';
 

@@ -5,7 +5,8 @@ import type {
   PurgedTable,
 } from '../../pipeline/erasure-report.ts';
 import { count, listSome } from '../../pipeline/text.ts';
-import { formatCount, formatTime, printable } from './output.ts';
+import { formatCount, formatTime } from './format.ts';
+import { printable } from './output.ts';
 import { formatTable } from './table.ts';
 
 export function formatPreview({ tables, downstream, formerTables }: ErasurePreview): string {

@@ -7,7 +7,8 @@ import {
   type SourceHealth,
 } from '../../pipeline/health.ts';
 import { shellWord } from '../../pipeline/text.ts';
-import { formatCount, paint, printable } from './output.ts';
+import { formatCount } from './format.ts';
+import { paint, printable } from './output.ts';
 import { formatTable } from './table.ts';
 
 export function formatHealth(report: HealthReport, flags: string): string {

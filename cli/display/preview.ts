@@ -1,7 +1,8 @@
 import type { Row } from '../../pipeline/definition.ts';
 import type { Preview } from '../../pipeline/preview-report.ts';
 import { count } from '../../pipeline/text.ts';
-import { formatCount, printable } from './output.ts';
+import { formatCount } from './format.ts';
+import { printable } from './output.ts';
 import { formatRows, indented } from './rows.ts';
 
 export function formatPreview(preview: Preview): string {

@@ -6,7 +6,8 @@ import {
   type RunSummary,
 } from '../../pipeline/summary.ts';
 import { count, listSome } from '../../pipeline/text.ts';
-import { formatBytes, formatCount, formatSeconds, paint, printable } from './output.ts';
+import { formatBytes, formatCount, formatSeconds } from './format.ts';
+import { paint, printable } from './output.ts';
 import { formatTable, type TableColumn } from './table.ts';
 
 const COLOURS = {

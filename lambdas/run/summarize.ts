@@ -1,7 +1,7 @@
 import { deferredTo } from '../../pipeline/deferral.ts';
 import { groupBy } from '../../pipeline/group-by.ts';
 import { tableName } from '../../pipeline/names.ts';
-import { type EntitySummary, NO_ROWS, type RunSummary, sumCounts } from '../../pipeline/summary.ts';
+import { type EntitySummary, NO_ROWS, type RunSummary, sumCounts, WAITING_TO_RETRY } from '../../pipeline/summary.ts';
 import { percent } from '../../pipeline/text.ts';
 import { Breaker } from '../ledger/breaker.ts';
 import { isSameOwner } from '../ledger/lease.ts';
@@ -210,7 +210,7 @@ function unsettledEntity(
     ? 'the run stopped while it was under way; what it had committed is kept, and a resume goes on from there'
     : notBegun;
   const counts = work?.counts ?? NO_ROWS;
-  const waiting = lastFailure?.attempt === starts.length ? 'waiting to retry' : note?.text;
+  const waiting = lastFailure?.attempt === starts.length ? WAITING_TO_RETRY : note?.text;
   const state: Pick<EntitySummary, 'status' | 'reason' | 'cause'> =
     passStatus.status === 'running'
       ? { status: begun ? 'running' : 'pending', cause: waiting }

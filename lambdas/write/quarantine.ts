@@ -23,6 +23,11 @@ const ABOUT_THE_ROW: readonly Column[] = [
   { name: '__came_at', type: 'double' },
 ];
 
+/** Whether a column of the quarantine is steplake's own, and none of the row's values. */
+export function isAboutTheRow(column: string): boolean {
+  return ABOUT_THE_ROW.some(({ name }) => name === column);
+}
+
 /** The rows that an entity holds back: each value as the text it came as, and why. */
 export function quarantineOf(workspace: Workspace, store: ObjectStore, content: Content): FileSet {
   const values = dataColumns(content.columns, content.layout).map(({ name }) => ({

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { formatTime } from '../../cli/display/output.ts';
+import { formatTime } from '../../cli/display/format.ts';
 import { Project, pull } from '../support/project.ts';
 
 test('the history says when a run began, and that validation stored nothing', async () => {

@@ -12,7 +12,7 @@ export interface MendingSources {
 }
 
 // A queue keeps a letter for 14 days, which is this many hourly runs and some to spare.
-const RUNS_SEARCHED = 500;
+export const RUNS_SEARCHED = 500;
 
 /** Makes a test of whether a later pass, or a later run, has done what a letter's run left undone. */
 export async function mendedTest(

@@ -27,7 +27,7 @@ const KEY = { partition: PIPELINE_PARTITION, id: 'open-failures' };
 // A failure takes at most 300 bytes, the record has two lists, and an item holds 400 KB.
 const MAX_REMEMBERED = 500;
 // As long as a dead letter is kept. Otherwise a backfill that was given up would be named for ever.
-const REMEMBERED_MS = 14 * 86_400_000;
+export const REMEMBERED_MS = 14 * 86_400_000;
 
 /** Adds what a pass left undone, and takes out what it has done. */
 export async function trackFailures(

@@ -1,0 +1,48 @@
+import { type PlotOptions, plot } from '@observablehq/plot';
+import type { VNode } from 'preact';
+import { useLayoutEffect, useRef } from 'preact/hooks';
+
+const PIXELS_PER_TICK = 130;
+const MINUTE_MS = 60_000;
+
+interface Props {
+  /** What it shows, for people who cannot see it. */
+  readonly label: string;
+  /** The span of its time axis, in milliseconds. */
+  readonly span: readonly [number, number];
+  /** The chart is drawn again when this changes. */
+  readonly data: unknown;
+  readonly options: () => PlotOptions;
+}
+
+/** A chart over a dated axis in UTC, as wide as its place. */
+export function TimeChart({ label, span: [from, to], data, options }: Props): VNode {
+  const box = useRef<HTMLDivElement>(null);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: `data` stands for all that `options` reads.
+  useLayoutEffect(() => {
+    const place = box.current as HTMLDivElement;
+    const draw = (): void => {
+      const width = place.clientWidth;
+      const timeLength = to - from < 10 * MINUTE_MS ? 8 : 5;
+      const tickFormat = (time: Date): string =>
+        `${time.toISOString().slice(11, 11 + timeLength)}\n${time.toISOString().slice(0, 10)}`;
+      const chart = plot({
+        width,
+        marginLeft: 58,
+        marginRight: 34,
+        marginBottom: 38,
+        marginTop: 12,
+        x: { type: 'utc', domain: [from, to], ticks: Math.max(2, width / PIXELS_PER_TICK), tickFormat, label: null },
+        ...options(),
+      });
+      // The page's policy allows no other styles than its own, which cover these.
+      chart.querySelector('style')?.remove();
+      chart.setAttribute('aria-hidden', 'true');
+      place.replaceChildren(chart);
+    };
+    draw();
+    addEventListener('resize', draw);
+    return () => removeEventListener('resize', draw);
+  }, [data, from, to]);
+  return <div ref={box} class="chart" role="img" aria-label={label} />;
+}
