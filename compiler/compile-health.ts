@@ -1,6 +1,6 @@
-import { reach } from '../pipeline/graph.ts';
 import { FEEDS, FRESHNESS, type NodeKey, tableName } from '../pipeline/names.ts';
 import type { FeedsPlan, FreshnessPlan } from '../pipeline/plan.ts';
+import { reach } from '../pipeline/reach.ts';
 import type { ParsedPipeline } from '../pipeline/schema/pipeline.ts';
 import { didYouMean } from '../pipeline/text.ts';
 import { dropsMissingKeys, writeTraits } from '../pipeline/traits.ts';

@@ -1,7 +1,8 @@
 // A view has no rows of its own to be new, so `incremental:` over one follows the table behind it.
 
-import { namedInputs, reach } from '../pipeline/graph.ts';
+import { namedInputs } from '../pipeline/graph.ts';
 import { keyOfTable, tableName } from '../pipeline/names.ts';
+import { reach } from '../pipeline/reach.ts';
 import type { Analysed, EntityScope } from './entity-scope.ts';
 
 /** The entity's `incremental`, with a view's name replaced by that of its one table. */

@@ -2,6 +2,7 @@
 import { groupBy } from './group-by.ts';
 import type { EntityKey, NodeKey } from './names.ts';
 import { type NodePlan, type Plan, planNodes } from './plan.ts';
+import { reach } from './reach.ts';
 
 export interface GraphNode {
   readonly key: NodeKey;
@@ -66,15 +67,4 @@ export function namedInputs(
   reads: readonly EntityKey[],
 ): EntityKey[] {
   return [...(namedTables ?? reads), ...views];
-}
-
-/** The roots, and all that a walk from them comes to. */
-export function reach<Key>(
-  roots: readonly Key[],
-  neighboursOf: (key: Key) => readonly Key[],
-): Set<Key> {
-  const reached = new Set(roots);
-  // A set's iterator also visits what is added on the way.
-  for (const key of reached) for (const next of neighboursOf(key)) reached.add(next);
-  return reached;
 }

@@ -169,3 +169,8 @@ export interface Notice {
 export function isPending({ status }: Backfill): boolean {
   return PENDING_BACKFILL.some((pending) => pending === status);
 }
+
+export function describeSource({ online, flags }: SourceHealth): string {
+  const signs = flags.map(({ sign }) => sign).join(', ');
+  return `${online ? 'online' : 'offline'}${signs && `, flagged (${signs})`}`;
+}

@@ -1,5 +1,4 @@
 import { PipelineConfigurationError } from './errors.ts';
-import { reach } from './graph.ts';
 import {
   type ColumnLineage,
   columnId,
@@ -9,6 +8,7 @@ import {
 } from './lineage.ts';
 import { type EntityKey, keyOfTable, tableName } from './names.ts';
 import type { Plan } from './plan.ts';
+import { reach } from './reach.ts';
 import { didYouMean } from './text.ts';
 
 export interface LineageNode extends ColumnLineage {

@@ -19,7 +19,10 @@ export async function buildPage() {
   );
   // A saved page is a copy of these libraries, so it carries their licences.
   const licences = [...new Set(folders)].sort().map(licenceOf).join('\n\n');
-  writeFileSync(script, `${readFileSync(script, 'utf8')}/*\n${licences.replaceAll('*/', '* /')}\n*/\n`);
+  writeFileSync(
+    script,
+    `${readFileSync(script, 'utf8')}/*\n${licences.replaceAll('*/', '* /')}\n*/\n`,
+  );
 }
 
 function licenceOf(folder) {

@@ -7,7 +7,8 @@ import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, folderOf, ownFlags, subcommand, targetFlags } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 import { noteLines, withReadingFlags } from '../inferring.ts';
 
 export function addCommand(program: Command): void {

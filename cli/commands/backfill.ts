@@ -9,7 +9,8 @@ import {
   withDeployment,
 } from '../command.ts';
 import { formatBackfills } from '../display/health.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 import { formatTable } from '../display/table.ts';
 
 export function backfillCommand(program: Command): void {

@@ -13,7 +13,8 @@ import {
   toList,
   withDeployment,
 } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 
 interface Options extends CommonOptions {
   readonly fullRefresh?: string[];

@@ -13,7 +13,8 @@ import {
   targetFlags,
   toWholeNumber,
 } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 
 const DEFAULT_SEEDS = 20;
 

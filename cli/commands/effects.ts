@@ -11,7 +11,8 @@ import {
   withDeployment,
 } from '../command.ts';
 import { formatTime } from '../display/format.ts';
-import { printable, printError, printResult } from '../display/output.ts';
+import { printError, printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 import { formatTable } from '../display/table.ts';
 
 const MAX_REASON_LENGTH = 1000;

@@ -8,7 +8,8 @@ import { NOTHING_CHANGED } from '../../pipeline/selection.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, givenParams, subcommand, toList, withDeployment } from '../command.ts';
 import { lineageAsJson } from '../display/lineage.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 
 interface Options extends CommonOptions {
   readonly mermaid?: boolean;

@@ -3,7 +3,8 @@ import type { Initialised, InitOptions } from '../../ops/init/init-project.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, folderOf, subcommand, targetFlags } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 import { noteLines, withReadingFlags } from '../inferring.ts';
 
 export function initCommand(program: Command): void {

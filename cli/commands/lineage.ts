@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import type { Direction } from '../../pipeline/lineage-graph.ts';
 import { type CommonOptions, givenParams, subcommand, withDeployment } from '../command.ts';
 import { formatLineage, guessesAround } from '../display/lineage.ts';
-import { printable, printError, printResult } from '../display/output.ts';
+import { printError, printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 
 export function lineageCommand(program: Command): void {
   subcommand(

@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { readLogs } from '../../ops/logs.ts';
 import { formatLogEntry, type TimedLogEntry } from '../../pipeline/log.ts';
 import { type CommonOptions, subcommand, withDeployment } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 
 export function logsCommand(program: Command): void {
   subcommand(program, 'logs', "print a run's log, over all its passes")

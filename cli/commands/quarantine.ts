@@ -5,7 +5,8 @@ import { logToConsole } from '../../pipeline/log.ts';
 import { findEntities } from '../../pipeline/selection.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, givenParams, subcommand, withDeployment } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 
 export function quarantineCommand(program: Command): void {
   const quarantine = program

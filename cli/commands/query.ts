@@ -17,7 +17,8 @@ import {
   toWholeNumber,
   withDeployment,
 } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 import { formatRows } from '../display/rows.ts';
 
 interface Options extends CommonOptions {

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { type CommonOptions, subcommand, withDeployment } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 
 export function skipCommand(program: Command): void {
   subcommand(

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { type CommonOptions, decisionNow, subcommand, withDeployment } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printResult } from '../display/output.ts';
+import { printable } from '../display/printable.ts';
 
 export function sourcesCommand(program: Command): void {
   const sources = program.command('sources').description('vouch for a source of the feeds');

@@ -49,7 +49,8 @@ export function uiCommand(program: Command): void {
         const { LOOPBACK, servePage } = await import('../ui/server.ts');
         const refreshMs = deployment.pollMs * POLLS_PER_REFRESH;
         const server = await servePage(options.port, {
-          document: async (run = options.run) => renderDocument({ run: await idOf(run), refreshMs }),
+          document: async (run = options.run) =>
+            renderDocument({ run: await idOf(run), refreshMs }),
           json: (path) => source.json(path),
         });
         const url = `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/`;

@@ -4,7 +4,7 @@
 import type { DiffReport, EntityDiff } from '../../pipeline/preview-report.ts';
 import { conclusionOf, detailsOf } from './diff.ts';
 import { formatCount } from './format.ts';
-import { printable } from './output.ts';
+import { printable } from './printable.ts';
 
 // GitHub refuses a comment of more than 65,536 characters.
 const LONGEST_COMMENT = 60_000;

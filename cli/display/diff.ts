@@ -9,8 +9,8 @@ import type {
 } from '../../pipeline/preview-report.ts';
 import { count, percent } from '../../pipeline/text.ts';
 import { formatCount } from './format.ts';
-import { printable } from './output.ts';
 import { formatRefusal } from './preview.ts';
+import { printable } from './printable.ts';
 import { indented } from './rows.ts';
 
 const LONGEST_VALUE = 80;

@@ -6,7 +6,7 @@ import type {
 } from '../../pipeline/erasure-report.ts';
 import { count, listSome } from '../../pipeline/text.ts';
 import { formatCount, formatTime } from './format.ts';
-import { printable } from './output.ts';
+import { printable } from './printable.ts';
 import { formatTable } from './table.ts';
 
 export function formatPreview({ tables, downstream, formerTables }: ErasurePreview): string {

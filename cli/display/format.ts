@@ -25,3 +25,7 @@ export function formatBytes(bytes: number): string {
 export function formatCount(amount: number): string {
   return amount.toLocaleString('en-US');
 }
+
+export function formatReading(value: number | undefined): string {
+  return value === undefined ? '' : String(Number(value.toPrecision(5)));
+}

@@ -1,14 +1,15 @@
 import {
   type Backfill,
+  describeSource,
   type HealthReport,
   type Indicators,
   isPending,
   LIGHT_NAMES,
-  type SourceHealth,
 } from '../../pipeline/health.ts';
 import { shellWord } from '../../pipeline/text.ts';
-import { formatCount } from './format.ts';
-import { paint, printable } from './output.ts';
+import { formatCount, formatReading } from './format.ts';
+import { paint } from './output.ts';
+import { printable } from './printable.ts';
 import { formatTable } from './table.ts';
 
 export function formatHealth(report: HealthReport, flags: string): string {
@@ -98,15 +99,6 @@ export function formatHealth(report: HealthReport, flags: string): string {
   ]
     .filter(Boolean)
     .join('\n\n');
-}
-
-export function describeSource({ online, flags }: SourceHealth): string {
-  const signs = flags.map(({ sign }) => sign).join(', ');
-  return `${online ? 'online' : 'offline'}${signs && `, flagged (${signs})`}`;
-}
-
-export function formatReading(value: number | undefined): string {
-  return value === undefined ? '' : String(Number(value.toPrecision(5)));
 }
 
 /** The items that need an operator's decision. */

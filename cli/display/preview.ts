@@ -2,7 +2,7 @@ import type { Row } from '../../pipeline/definition.ts';
 import type { Preview } from '../../pipeline/preview-report.ts';
 import { count } from '../../pipeline/text.ts';
 import { formatCount } from './format.ts';
-import { printable } from './output.ts';
+import { printable } from './printable.ts';
 import { formatRows, indented } from './rows.ts';
 
 export function formatPreview(preview: Preview): string {

@@ -2,7 +2,8 @@ import { createLogUpdate } from 'log-update';
 import { formatLogEntry, type Log, type LogEntry } from '../../pipeline/log.ts';
 import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
 import { formatCount, formatSeconds } from './format.ts';
-import { paint, printable } from './output.ts';
+import { paint } from './output.ts';
+import { printable } from './printable.ts';
 import { statusColumn } from './summary.ts';
 import { formatTable } from './table.ts';
 

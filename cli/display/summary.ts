@@ -7,7 +7,8 @@ import {
 } from '../../pipeline/summary.ts';
 import { count, listSome } from '../../pipeline/text.ts';
 import { formatBytes, formatCount, formatSeconds } from './format.ts';
-import { paint, printable } from './output.ts';
+import { paint } from './output.ts';
+import { printable } from './printable.ts';
 import { formatTable, type TableColumn } from './table.ts';
 
 const COLOURS = {

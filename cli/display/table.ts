@@ -1,5 +1,5 @@
 import stringWidth from 'string-width';
-import { printable } from './output.ts';
+import { printable } from './printable.ts';
 
 export interface TableColumn<Item> {
   readonly title: string;

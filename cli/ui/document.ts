@@ -7,9 +7,11 @@ const [SCRIPT, STYLES] = ['js', 'css'].map((extension) =>
 ) as [string, string];
 
 /** Only a file that begins like this is ever replaced by `--out`. */
-export const PAGE_START = '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta http-equiv="Content-Security-Policy"';
+export const PAGE_START =
+  '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta http-equiv="Content-Security-Policy"';
 
-const hashOf = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
+const hashOf = (text: string): string =>
+  `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
 
 /** The page may run its own script alone, and ask only its own server. A saved one may ask nobody. */
 export function contentPolicy({ served }: { served: boolean }): string {

@@ -2,9 +2,9 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
-import { reach } from '../../pipeline/graph.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import { type EntityPlan, entityOf, type Plan, viewsReachedFrom } from '../../pipeline/plan.ts';
+import { reach } from '../../pipeline/reach.ts';
 import { hasSensitive, isSensitive, markedAs } from '../../pipeline/sensitive.ts';
 import type { Table } from './table.ts';
 import type { Sensitivity, TableState } from './table-state.ts';

@@ -1,10 +1,10 @@
 // An id never equals its mask, so an erasure by a masked column would find nothing and not know it.
 
 import { PermanentError } from '../../pipeline/errors.ts';
-import { reach } from '../../pipeline/graph.ts';
 import { columnId } from '../../pipeline/lineage.ts';
 import { maskedColumnsOf } from '../../pipeline/masks.ts';
 import { type EntityPlan, entityOf, type Plan, type SubjectColumn } from '../../pipeline/plan.ts';
+import { reach } from '../../pipeline/reach.ts';
 import type { Workspace } from '../sql/workspace.ts';
 import type { ObjectStore } from '../store/object-store.ts';
 import { tracePipeline } from './trace-pipeline.ts';

@@ -1,9 +1,9 @@
 // Follows sensitivity through one query: from its inputs' columns, through its views, to its result.
 
-import { reach } from '../../pipeline/graph.ts';
 import { columnId, type TableLineage, UNKNOWN_COLUMNS } from '../../pipeline/lineage.ts';
 import { type EntityKey, LINEAGE_COLUMNS, tableName } from '../../pipeline/names.ts';
 import type { ViewPlan } from '../../pipeline/plan.ts';
+import { reach } from '../../pipeline/reach.ts';
 import {
   hasSensitive,
   isSensitive,

@@ -1,7 +1,13 @@
 import { deferredTo } from '../../pipeline/deferral.ts';
 import { groupBy } from '../../pipeline/group-by.ts';
 import { tableName } from '../../pipeline/names.ts';
-import { type EntitySummary, NO_ROWS, type RunSummary, sumCounts, WAITING_TO_RETRY } from '../../pipeline/summary.ts';
+import {
+  type EntitySummary,
+  NO_ROWS,
+  type RunSummary,
+  sumCounts,
+  WAITING_TO_RETRY,
+} from '../../pipeline/summary.ts';
 import { percent } from '../../pipeline/text.ts';
 import { Breaker } from '../ledger/breaker.ts';
 import { isSameOwner } from '../ledger/lease.ts';

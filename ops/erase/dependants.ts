@@ -10,9 +10,9 @@ import { incrementalOf, type Reached, reachOf, readsOf } from '../../pipeline/er
 import type { Laggard } from '../../pipeline/erasure-report.ts';
 import { UnsafeWriteError } from '../../pipeline/errors.ts';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
-import { reach } from '../../pipeline/graph.ts';
 import { type EntityKey, type NodeKey, tableName } from '../../pipeline/names.ts';
 import { type EntityPlan, entityOf, type Plan } from '../../pipeline/plan.ts';
+import { reach } from '../../pipeline/reach.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';
 import { sourceTraits } from '../../pipeline/traits.ts';
 import type { Clearances } from './progress.ts';

@@ -19,14 +19,14 @@ export function declarationOf(node: PlanNode | ViewPlan | undefined): Declaratio
   };
   return {
     facts: Object.entries(facts).flatMap(([label, text]) => (text ? [[label, text] as const] : [])),
-    sql: 'sql' in query ? (('sqlOverViews' in query && query.sqlOverViews) || query.sql) : undefined,
+    sql: 'sql' in query ? ('sqlOverViews' in query && query.sqlOverViews) || query.sql : undefined,
     rules: 'rules' in node ? rulesOf(node) : [],
   };
 }
 
 function factsOf(node: PlanNode): Facts {
   const shared = {
-    Attempts: `up to ${node.retry.attempts}`,
+    'Attempts allowed': String(node.retry.attempts),
     'Time limit': node.timeoutMinutes !== undefined && count(node.timeoutMinutes, 'minute'),
     Dependency: node.dependency?.name,
   };
@@ -51,7 +51,8 @@ function factsOfEntity({ source, write, threshold, freshness, placement }: Entit
   const { warnAfterMinutes: warn, errorAfterMinutes: fail } = freshness ?? {};
   return {
     Source: sourceOf(source),
-    Incremental: 'incremental' in source && source.incremental && `over ${tableName(source.incremental)}`,
+    Incremental:
+      'incremental' in source && source.incremental && `over ${tableName(source.incremental)}`,
     Write: isKeyed(write) ? `${write.mode} by ${write.key.join(', ')}` : write.mode,
     Partitions: write.partitionBy.join(', '),
     Threshold: `${threshold}% of rows must pass`,
@@ -80,7 +81,12 @@ function sourceOf(source: SourcePlan): string {
 
 function rulesOf({ rules, tableRules }: EntityPlan): RuleView[] {
   return [
-    ...rules.map(({ name, sql, severity }) => ({ name, sql, severity, checks: 'each row' as const })),
+    ...rules.map(({ name, sql, severity }) => ({
+      name,
+      sql,
+      severity,
+      checks: 'each row' as const,
+    })),
     ...tableRules.map((rule) => ({ ...rule, checks: 'the table' as const })),
   ];
 }

@@ -13,7 +13,8 @@ export class Expiring<Value> {
     this.kept = kept;
     kept.value.then(
       () => {
-        kept.until = Date.now() + Math.max(SHORTEST_LIFE_MS, LIFE_PER_READ_TIME * (Date.now() - began));
+        kept.until =
+          Date.now() + Math.max(SHORTEST_LIFE_MS, LIFE_PER_READ_TIME * (Date.now() - began));
       },
       () => {
         kept.until = 0;

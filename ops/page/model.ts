@@ -1,9 +1,9 @@
 // What the page is sent. It is plain JSON, and holds no sensitive value.
 
+import type { Severity } from '../../pipeline/definition.ts';
 import type { ErrorRecord } from '../../pipeline/error-record.ts';
 import type { HealthReport, TableFreshness } from '../../pipeline/health.ts';
 import type { EntityKey, NodeKey } from '../../pipeline/names.ts';
-import type { Severity } from '../../pipeline/definition.ts';
 import type { RowCounts, RunStatus } from '../../pipeline/summary.ts';
 import type { CircuitView } from '../circuits.ts';
 import type { EffectView } from '../effect-views.ts';
@@ -70,7 +70,8 @@ export interface RunLine {
 /** All that the overview, the graph and the list of runs show. */
 export interface PageState {
   readonly name: string;
-  readonly stage: string;
+  /** Absent for the default stage. */
+  readonly stage?: string;
   /** The flags that point a command at this pipeline. */
   readonly flags: string;
   readonly readAt: string;

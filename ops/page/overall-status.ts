@@ -8,9 +8,15 @@ export function overallStatus(attention: readonly Attention[], runs: readonly Ru
   const isRunning = runs.some(({ status }) => status.tone === 'busy');
   const during = isRunning ? ', and a run is under way' : '';
   if (at('error') > 0)
-    return { tone: 'bad', text: `${count(at('error'), 'problem needs', 'problems need')} fixing${during}` };
+    return {
+      tone: 'bad',
+      text: `${count(at('error'), 'problem needs', 'problems need')} fixing${during}`,
+    };
   if (at('warning') > 0)
-    return { tone: 'warning', text: `${count(at('warning'), 'thing needs', 'things need')} a look${during}` };
+    return {
+      tone: 'warning',
+      text: `${count(at('warning'), 'thing needs', 'things need')} a look${during}`,
+    };
   if (isRunning) return { tone: 'busy', text: 'A run is under way' };
   if (runs.length === 0) return { tone: 'neutral', text: 'The pipeline has not run yet' };
   return { tone: 'good', text: 'Nothing has failed or fallen behind' };

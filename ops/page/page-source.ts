@@ -132,7 +132,11 @@ export class PageSource {
         return outcome ?? listed;
       });
     });
-    const progress = runs.map(({ passes: [{ summary }] }) => [summary.runId, summary.pass, summary.totals]);
+    const progress = runs.map(({ passes: [{ summary }] }) => [
+      summary.runId,
+      summary.pass,
+      summary.totals,
+    ]);
     const basis = fingerprint([definition.hash, progress]);
     return { ...definition, runs, turns: new Turns(runs), basis };
   }
@@ -162,9 +166,12 @@ export class PageSource {
     const attention = [
       ...(problem ? [brokenPipeline(problem, flags)] : []),
       ...workAttention(nodes, runs, flags),
-      ...(plan && health && runs.length > 0 ? await this.outsideAttention(plan, health, basis) : []),
+      ...(plan && health && runs.length > 0
+        ? await this.outsideAttention(plan, health, basis)
+        : []),
     ].sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
     const lines = runs.slice(0, RUNS_LISTED).map(runLineOf);
+    const stage = plan?.stage ?? runs[0]?.run.stage;
     const views = {
       feeds: plan && feedsOf(plan),
       effects: plan && hasEffects(plan),
@@ -172,7 +179,7 @@ export class PageSource {
     };
     return {
       name: plan?.name ?? runs[0]?.run.pipeline ?? 'steplake',
-      stage: plan?.stage ?? runs[0]?.run.stage ?? DEFAULT_STAGE,
+      stage: stage === DEFAULT_STAGE ? undefined : stage,
       flags,
       readAt: new Date().toISOString(),
       problem,
@@ -184,7 +191,11 @@ export class PageSource {
     };
   }
 
-  private async outsideAttention(plan: Plan, health: HealthReport, basis: string): Promise<Attention[]> {
+  private async outsideAttention(
+    plan: Plan,
+    health: HealthReport,
+    basis: string,
+  ): Promise<Attention[]> {
     const { flags } = this.target;
     return [
       ...healthAttention(health, plan, this.target).map(({ about, entity, ...item }) => ({
@@ -218,7 +229,14 @@ export class PageSource {
     const { deployment } = this;
     const declared = plan && (nodeOf(plan, key) ?? plan.views?.find((view) => view.key === key));
     const history = historyOf(turns.of(declared ?? { key }));
-    const view = { key, ...declarationOf(declared), history, columns: [], quarantine: [], problems: [] };
+    const view = {
+      key,
+      ...declarationOf(declared),
+      history,
+      columns: [],
+      quarantine: [],
+      problems: [],
+    };
     if (!plan || !declared || !isEntityKey(key)) return view;
     try {
       const lineage = await this.lineage.get(basis, () => readLineage(deployment, plan));
@@ -230,12 +248,25 @@ export class PageSource {
       };
     } catch (error) {
       if (!isPermanent(error)) throw error;
-      return { ...view, problems: [`Its columns and quarantine cannot be read: ${messageOf(error)}`] };
+      return {
+        ...view,
+        problems: [`Its columns and quarantine cannot be read: ${messageOf(error)}`],
+      };
     }
   }
 }
 
-const MESSAGE_FIELDS = ['title', 'details', 'message', 'stack', 'note', 'warnings', 'how', 'problem', 'problems'];
+const MESSAGE_FIELDS = [
+  'title',
+  'details',
+  'message',
+  'stack',
+  'note',
+  'warnings',
+  'how',
+  'problem',
+  'problems',
+];
 
 function brokenPipeline(problem: string, flags: string): Attention {
   return {

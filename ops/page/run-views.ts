@@ -40,7 +40,9 @@ export async function runViewOf(
   read: ReadRun,
   plan: Plan | undefined,
 ): Promise<RunView> {
-  const passes = read.passes.map(async (pass) => passViewOf(pass, await reader.attempts(pass), plan));
+  const passes = read.passes.map(async (pass) =>
+    passViewOf(pass, await reader.attempts(pass), plan),
+  );
   return { ...runLineOf(read), asOf: read.run.asOf, passes: await Promise.all(passes) };
 }
 
@@ -50,7 +52,10 @@ function passViewOf(pass: ReadPass, attempts: Attempts, plan: Plan | undefined):
   const failures = groupBy(attempts.failures, ({ entity }) => entity);
   const lineOf = (work: EntitySummary): WorkLine => {
     const { entity: key, error } = work;
-    const own = attemptsOf(work, { starts: starts.get(key) ?? [], failures: failures.get(key) ?? [] });
+    const own = attemptsOf(work, {
+      starts: starts.get(key) ?? [],
+      failures: failures.get(key) ?? [],
+    });
     const isAtWork = work.status === 'running';
     return {
       key,

@@ -33,7 +33,9 @@ export async function readEffects(deployment: Deployment, plan: Plan): Promise<E
       const { effect, status } = group[0] as EffectView;
       return { effect, status, keys: group.length };
     }),
-    keys: unsettled.sort((a, b) => Number(needsDecision(b)) - Number(needsDecision(a))).slice(0, KEYS_SHOWN),
+    keys: unsettled
+      .sort((a, b) => Number(needsDecision(b)) - Number(needsDecision(a)))
+      .slice(0, KEYS_SHOWN),
     unsettled: unsettled.length,
     problems,
     circuits: await listCircuits(deployment.ledger, plan),

@@ -68,7 +68,9 @@ export function standingFrom(turns: readonly Turn[]): Standing {
     outcome: settled.find(({ work }) => work.status !== 'skipped'),
     undone: undone.find(({ work }) => work.status === 'failed') ?? undone[0],
     listed: settled[0]?.work.reason === 'listed' ? settled[0] : undefined,
-    change: settled.find(({ work }) => work.attempts > 0 && work.rowsWritten + work.rowsDeleted > 0),
+    change: settled.find(
+      ({ work }) => work.attempts > 0 && work.rowsWritten + work.rowsDeleted > 0,
+    ),
   };
 }
 

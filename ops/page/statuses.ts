@@ -1,5 +1,11 @@
 import type { RetryPolicy } from '../../pipeline/backoff.ts';
-import { type EntitySummary, isComplete, type RunStatus, type SkipReason, WAITING_TO_RETRY } from '../../pipeline/summary.ts';
+import {
+  type EntitySummary,
+  isComplete,
+  type RunStatus,
+  type SkipReason,
+  WAITING_TO_RETRY,
+} from '../../pipeline/summary.ts';
 import type { Status, Tone } from './model.ts';
 import type { ReadPass } from './run-reader.ts';
 
@@ -38,7 +44,10 @@ export function workStatus(work: EntitySummary, pass: ReadPass, retry?: RetryPol
       return { tone: 'busy', text: work.error ? `${attempt}, ${state}` : state };
     }
     case 'skipped':
-      return { tone: isComplete(work) ? 'neutral' : 'warning', text: SKIPS[work.reason ?? 'aborted'] };
+      return {
+        tone: isComplete(work) ? 'neutral' : 'warning',
+        text: SKIPS[work.reason ?? 'aborted'],
+      };
     case 'failed':
       return { tone: 'bad', text: 'failed' };
     case 'succeeded':

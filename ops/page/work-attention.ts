@@ -2,9 +2,9 @@
 
 import { groupBy } from '../../pipeline/group-by.ts';
 import { type NodeKey, tableName } from '../../pipeline/names.ts';
+import { nextCommand } from '../../pipeline/next-command.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
 import { count, listSome, shellWord } from '../../pipeline/text.ts';
-import { nextCommand } from '../next-command.ts';
 import type { Attention, NextStep } from './model.ts';
 import { conditionOf, type NodeFacts } from './node-facts.ts';
 import type { ReadRun } from './run-reader.ts';
@@ -81,7 +81,9 @@ function skips(group: readonly [Undone, ...Undone[]], flags: string): Attention 
 }
 
 function subject(nodes: readonly NodeFacts[]): string {
-  return nodes.length === 1 ? `${nodes[0]?.key} is` : `${count(nodes.length, 'entity', 'entities')} are`;
+  return nodes.length === 1
+    ? `${nodes[0]?.key} is`
+    : `${count(nodes.length, 'entity', 'entities')} are`;
 }
 
 function unreadable({ key, table }: NodeFacts): Attention[] {
@@ -92,7 +94,11 @@ function unreadable({ key, table }: NodeFacts): Attention[] {
 
 const WAITING = {
   notRun: { level: 'warning', state: 'not run yet', options: '' },
-  notBuilt: { level: 'note', state: 'without a table, after a drop or for lack of input', options: '' },
+  notBuilt: {
+    level: 'note',
+    state: 'without a table, after a drop or for lack of input',
+    options: '',
+  },
   behind: { level: 'warning', state: 'behind, because an input has changed', options: '' },
   edited: { level: 'warning', state: 'built from an earlier definition', options: '' },
   listed: { level: 'note', state: 'only listed, and not performed', options: ' --perform-effects' },
@@ -118,13 +124,16 @@ function retrying({ key, underWay }: NodeFacts): Attention[] {
   if (!error) return [];
   const details = [`An attempt failed with ${error.name}: ${error.message}`];
   const { runId } = underWay.pass.run;
-  return [{ level: 'note', title: `${key} is being retried`, details, steps: [], nodes: [key], runId }];
+  return [
+    { level: 'note', title: `${key} is being retried`, details, steps: [], nodes: [key], runId },
+  ];
 }
 
 function warnings({ key, outcome, undone, declared }: NodeFacts): Attention[] {
   // The health report says the same, as of now.
   const isHealth = declared?.kind === 'feeds' || declared?.kind === 'freshness';
-  if (undone || isHealth || declared?.enabled === false || !outcome?.work.warnings.length) return [];
+  if (undone || isHealth || declared?.enabled === false || !outcome?.work.warnings.length)
+    return [];
   return [
     {
       level: 'warning',

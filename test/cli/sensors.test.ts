@@ -81,7 +81,7 @@ it('serves the page read-only, under its own name alone', async () => {
       request(url + path, options, (response) => resolve(response.resume().statusCode)).end(),
     );
 
-  expect(await (await fetch(url)).text()).toContain('has not run yet');
+  expect(await (await fetch(`${url}data?path=state`)).text()).toContain('has not run yet');
   expect([
     await status('?run=nope'),
     await status('pipeline.ts'),

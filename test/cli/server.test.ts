@@ -2,7 +2,10 @@ import { expect, onTestFinished, test } from 'vitest';
 import { LOOPBACK, servePage } from '../../cli/ui/server.ts';
 
 test('the page is served as HTML, under a policy that lets it load nothing', async () => {
-  const server = await servePage(0, async () => '<p>page</p>');
+  const server = await servePage(0, {
+    document: async () => '<p>page</p>',
+    json: async () => '{}',
+  });
   onTestFinished(() => server.close().closeAllConnections());
   const { headers } = await fetch(`http://${LOOPBACK}:${server.address().port}/`);
   expect(Object.fromEntries(headers)).toMatchObject({

@@ -1,86 +1,206 @@
 import { execFileSync } from 'node:child_process';
 import { pathToFileURL } from 'node:url';
-import { type Browser, chromium } from 'playwright-core';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { expect, it } from 'vitest';
 import { packageFile } from '../../pipeline/package-file.ts';
-import { until } from '../support/faults.ts';
-import { Project } from '../support/project.ts';
+import { startEngine } from '../support/engines.ts';
+import { files, Project, range, sql } from '../support/project.ts';
+import { addressOf, faultsOf, useBrowser, visit } from './browser.ts';
 
-let browser: Browser;
-beforeAll(async () => {
-  const executablePath =
-    process.env.CHROMIUM ??
-    execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
-  browser = await chromium.launch({
-    executablePath,
-    args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
-  });
-});
-afterAll(() => browser?.close());
+const open = useBrowser();
+const served = async (project: Project) => {
+  const ui = project.start('ui', '--port', '0');
+  return { ...ui, ...(await open(await addressOf(ui.child))) };
+};
+const saved = async (project: Project, ...flags: string[]) => {
+  expect(await project.cli('ui', '--out', 'page.html', ...flags)).toMatchObject({ code: 0 });
+  return open(pathToFileURL(project.path('page.html')).href);
+};
 
-async function open(url: string) {
-  const page = await browser.newPage();
-  const problems = [];
-  page.on('console', (message) => problems.push(message.text()));
-  page.on('request', (request) => request.isNavigationRequest() || problems.push(request.url()));
-  await page.goto(url);
-  return { page, problems };
-}
+const MARKUP = '"></title></pre></script><!--<img src=x onerror=alert(1)><script>alert(2)</script>';
+const shop = (query = 'from bronze.api') => `
+  bronze: {
+    api: { *extract() { if (!fs.existsSync(here + 'up')) throw new Error(${JSON.stringify(MARKUP)}); yield [{ id: 1 }]; },
+      columns: { id: 'bigint' }, rules: 'unchecked', retry: { attempts: 2, baseWaitSeconds: 0.1 }, dependency: 'api' },
+    notes: { *extract() { yield [{ id: 1 }, { id: ${JSON.stringify(MARKUP)} }]; }, columns: { id: 'bigint' },
+      rules: { small: 'id < 5' }, threshold: 0, description: ${JSON.stringify(MARKUP)} },
+  },
+  silver: { after: { sql: '${query}', rules: 'unchecked' } },`;
 
-it('shows the sensors example from one file, which loads nothing', async () => {
-  const project = new Project('');
+it('shows the sensors example from one file, with the alert that its backfill found', async () => {
   execFileSync(process.execPath, [packageFile('examples/sensors/play.mjs')], { stdio: 'pipe' });
-  await project.cli('ui', '-C', packageFile('examples/sensors'), '--out', 'page.html');
-  const { page, problems } = await open(pathToFileURL(project.path('page.html')).href);
+  const { page, problems } = await saved(new Project(''), '-C', packageFile('examples/sensors'));
+  expect(await page.getByRole('region', { name: 'Needs attention' }).textContent()).toMatch(
+    /surge.*2026-03-01/s,
+  );
 
-  expect(await page.locator('.lights li.green').count()).toBe(4);
+  await visit(page, '#/feeds', 'Feeds');
+  expect(await page.locator('.lights .badge').allTextContents()).toEqual(Array(4).fill('green'));
   expect(
     await page
-      .locator('.lamp')
-      .first()
-      .evaluate((lamp) => getComputedStyle(lamp).backgroundColor),
-  ).toBe('rgb(26, 127, 69)');
-  expect(await page.locator('#readings svg').count()).toBe(5);
-  expect(await page.locator('#readings rect.gap').allTextContents()).toEqual(
-    Array(2).fill('No live readings for 55 min 0 s from 2026-03-01 08:30:00 UTC'),
-  );
-  expect(await page.locator('#trends rect').count()).toBe(6);
+      .getByRole('img', { name: /No live readings for 55 min 0 s from 2026-03-01 08:30:00/ })
+      .count(),
+  ).toBe(2);
+  expect(await page.locator('.chart svg').count()).toBe(5);
+  expect(await faultsOf(page)).toEqual([]);
   await page.setViewportSize({ width: 390, height: 800 });
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(390);
+  expect(await faultsOf(page)).toEqual([]);
   expect(problems).toEqual([]);
 });
 
-it("shows a failed run with its attempts, waits and remedy, and users' text as text", async () => {
-  const markup = '"></title></pre><img src=x onerror=alert(1)><script>alert(2)</script>';
-  const project = new Project(`
-    bronze: {
-      api: { *extract() { throw new Error(${JSON.stringify(markup)}); }, columns: { id: 'bigint' }, rules: 'unchecked', retry: { attempts: 3, baseWaitSeconds: 0.1 } },
-      notes: { *extract() { yield [{ id: 1 }, { id: ${JSON.stringify(markup)} }]; }, columns: { id: 'bigint' }, rules: 'unchecked', threshold: 0, description: ${JSON.stringify(markup)} },
-    },
-    silver: { after: { sql: 'from bronze.api', rules: 'unchecked' } }`);
+it("shows users' text as text in each view, which passes axe at both widths and in both schemes", async () => {
+  const project = new Project(`${shop()}
+    gold: { big: { sql: 'from bronze.notes', rules: 'unchecked', labels: ['large'] } },
+    effects: { send: { sql: 'select distinct id from bronze.notes', key: 'id', perform() {} } }`);
+  await startEngine(project, 'large');
+  const { runId } = await project.run();
+  const { page, problems } = await saved(project);
+  expect(await page.locator('.error pre').first().textContent()).toBe(`Error: ${MARKUP}`);
+
+  const views = {
+    '#/tables': 'Tables',
+    '#/tables/bronze:notes': 'bronze:notes',
+    '#/graph': 'Graph',
+    '#/runs': 'Runs',
+    [`#/runs/${runId}`]: runId,
+    '#/effects': 'Effects',
+    '#/engines': 'Engines',
+    '#/': '1 problem needs fixing',
+  };
+  for (const [width, colorScheme] of [
+    [1280, 'light'],
+    [360, 'dark'],
+  ]) {
+    await page.setViewportSize({ width, height: 800 });
+    await page.emulateMedia({ colorScheme });
+    for (const [route, heading] of Object.entries(views)) {
+      await visit(page, route, heading);
+      expect([route, width, await faultsOf(page)]).toEqual([route, width, []]);
+      expect(await page.locator('#app img, #app script').count()).toBe(0);
+    }
+  }
+  await visit(page, '#/tables/bronze:notes', 'bronze:notes');
+  expect(await page.locator('mark').first().textContent()).toBe(MARKUP);
+  expect((await page.locator('.sample dd').first().boundingBox()).width).toBeGreaterThan(150);
+  expect(problems).toEqual([]);
+});
+
+it('updates in place, through a typo, a resume and the end of its server', async () => {
+  const project = new Project(shop());
   const first = await project.run({ select: ['notes'] });
   const { runId } = await project.run();
-  const { child } = project.start('ui', '--port', '0');
-  let said = '';
-  child.stdout.on('data', (chunk) => (said += chunk));
-  await until(() => said);
-  const { page, problems } = await open(/http\S+/.exec(said)[0]);
+  const { page, problems, child, ended } = await served(project);
+  await page.setViewportSize({ width: 1280, height: 300 });
 
+  await visit(page, `#/runs/${runId}`, runId);
+  await page.getByText('Stack frames').first().click();
+  await page.evaluate(() => scrollTo(0, 150));
+  await page
+    .getByText('Stack frames')
+    .first()
+    .evaluate((summary) => Object.assign(window, { summary }));
+  await project.load({ select: ['notes'] });
+  await page.getByText('This is an old run').waitFor();
   expect(
-    await page.locator('.node').evaluateAll((nodes) => nodes.map((node) => node.classList[1])),
-  ).toEqual(['red', 'green', 'yellow']);
-  expect(
-    await page
-      .getByLabel('Attempts of bronze:api')
-      .locator('rect')
-      .evaluateAll((bars) => bars.map((bar) => bar.classList[1])),
-  ).toEqual(['red', 'wait', 'red', 'wait', 'red']);
-  expect(await page.locator('#errors pre').first().textContent()).toBe(markup);
-  expect(await page.locator('#errors').textContent()).toContain(`steplake run --resume ${runId}`);
-  expect(await page.locator('#quarantine').textContent()).toContain('<img src=x');
-  expect(await page.locator('img, script').count()).toBe(0);
+    await page.evaluate(() => window.summary.isConnected && window.summary.parentElement.open),
+  ).toBe(true);
+  expect(await page.evaluate(() => scrollY)).toBeGreaterThanOrEqual(150);
 
-  await page.locator('#trends a').first().click();
-  expect(await page.locator('#timeline h2').textContent()).toContain(first.runId);
+  project.define(shop('selec 1 from'));
+  await page.getByRole('alert').filter({ hasText: 'cannot be loaded' }).waitFor();
+  await visit(page, '#/runs', 'Runs');
+  expect(await page.locator('tbody tr').count()).toBe(3);
+  expect((await project.cli('ui', '--out', 'broken.html')).code).toBe(0);
+  expect(project.read('broken.html')).toContain(first.runId);
+
+  project.define(shop()).write('up', '');
+  await project.load({ resume: runId });
+  await page.getByText('2 passes: failed, then succeeded').waitFor();
+  await page.getByText('Nothing has failed or fallen behind').waitFor();
+  expect(await page.getByRole('alert').count()).toBe(0);
   expect(problems).toEqual([]);
+
+  child.kill('SIGINT');
+  await ended;
+  await page.getByText('The present state is unknown').waitFor();
+});
+
+it('returns to the same place with the Back button, and opens at the run that is asked for', async () => {
+  const project = new Project(shop());
+  const { runId } = await project.run();
+  const { page } = await saved(project, '--run', 'last');
+  expect(page.url()).toContain(`#/runs/${runId}`);
+  await page.setViewportSize({ width: 1280, height: 300 });
+  await page.evaluate(() => scrollTo(0, 200));
+  await page.waitForFunction(() => history.state?.scrollY === 200);
+  await visit(page, '#/tables/bronze:notes', 'bronze:notes');
+  expect(await page.evaluate(() => scrollY)).toBe(0);
+  await page.goBack();
+  await page.getByRole('heading', { name: runId }).waitFor();
+  expect(await page.evaluate(() => scrollY)).toBe(200);
+});
+
+it('draws 200 entities with whole names, and finds and follows one by keyboard', async () => {
+  const name = (index: number) => `salesforce_opportunity_history_${index}`;
+  const each = (make) => Object.fromEntries(range(100).map((index) => [name(index), make(index)]));
+  const definition = {
+    bronze: each(() => files({ id: 'bigint' })),
+    silver: each((index) =>
+      sql(`from bronze.${name(index)} union all from bronze.${name(((index * 7) % 100) + 1)}`),
+    ),
+  };
+  const { page, problems } = await saved(new Project(JSON.stringify(definition).slice(1, -1)));
+  await visit(page, '#/graph', 'Graph');
+  const boxes = await page.locator('.node').evaluateAll((nodes) =>
+    nodes.map((node) => {
+      const [box, title] = ['rect', '.title'].map((part) =>
+        node.querySelector(part).getBoundingClientRect(),
+      );
+      return {
+        x: box.x,
+        y: box.y,
+        height: box.height,
+        fits: title.right <= box.right,
+        text: title.height,
+      };
+    }),
+  );
+  expect(boxes).toHaveLength(200);
+  expect(boxes.filter(({ fits, text }) => !fits || text < 10)).toEqual([]);
+  expect(
+    boxes.filter((a) =>
+      boxes.some((b) => a !== b && a.x === b.x && Math.abs(a.y - b.y) < a.height),
+    ),
+  ).toEqual([]);
+
+  await page.keyboard.press('Tab');
+  await page.keyboard.type('silver history_42');
+  for (let stop = 0; stop < 4; stop++) await page.keyboard.press('Tab');
+  await page.keyboard.press('Enter');
+  await page.locator('.node.chosen').waitFor();
+  expect(await page.locator('.node.upstream .title').allTextContents()).toEqual([
+    `bronze:${name(42)}`,
+    `bronze:${name(95)}`,
+  ]);
+  expect(await page.locator('.node').count()).toBe(3);
+
+  await page.reload();
+  await page.getByRole('button', { name: 'Show everything' }).click();
+  await page.locator('.node.apart').first().waitFor();
+  expect(await page.locator('.edge.lit').count()).toBe(2);
+  const widthOfChosen = async () => (await page.locator('.node.chosen').boundingBox()).width;
+  const before = await widthOfChosen();
+  await page.getByRole('button', { name: 'Zoom in' }).click();
+  expect(await widthOfChosen()).toBeGreaterThan(before);
+  expect(problems).toEqual([]);
+});
+
+it('--out replaces only a page that it saved', async () => {
+  const project = new Project(shop());
+  const before = project.read('pipeline.ts');
+  expect(await project.cli('ui', '--out', 'pipeline.ts')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('is not a page that steplake saved'),
+  });
+  expect(project.read('pipeline.ts')).toBe(before);
+  for (const _time of [1, 2]) expect((await project.cli('ui', '--out', 'a.html')).code).toBe(0);
 });

@@ -1,7 +1,6 @@
 import type { VNode } from 'preact';
 import type { PageState } from '../../../ops/page/model.ts';
 import type { NodeKey } from '../../../pipeline/names.ts';
-import { DEFAULT_STAGE } from '../../../pipeline/params.ts';
 import { isSaved, useResource } from './data.ts';
 import { GraphView } from './graph/graph-view.tsx';
 import { Badge } from './parts/badge.tsx';
@@ -30,7 +29,8 @@ const TITLES = {
 export function App(): VNode {
   const route = useRoute();
   const { value, problem } = useResource('state');
-  if (!value) return <main>{problem ? <Banner tone="bad">{problem}</Banner> : <p>Loading…</p>}</main>;
+  if (!value)
+    return <main>{problem ? <Banner tone="bad">{problem}</Banner> : <p>Loading…</p>}</main>;
   // Old news must not pass for the present.
   const state: PageState = problem
     ? { ...value, status: { tone: 'warning', text: 'The present state is unknown' } }
@@ -41,11 +41,15 @@ export function App(): VNode {
       <header>
         <p class="name">
           {state.name}
-          {state.stage !== DEFAULT_STAGE && <span class="quiet"> stage {state.stage}</span>}
+          {state.stage && <span class="quiet"> stage {state.stage}</span>}
         </p>
         <nav aria-label="Views">
           {(['', 'tables', 'graph', 'runs', ...state.views] as const).map((view) => (
-            <a key={view} href={`#/${view}`} aria-current={view === route.view ? 'page' : undefined}>
+            <a
+              key={view}
+              href={`#/${view}`}
+              aria-current={view === route.view ? 'page' : undefined}
+            >
               {TITLES[view]}
             </a>
           ))}
@@ -59,14 +63,14 @@ export function App(): VNode {
       <main tabIndex={-1} class={problem ? 'outdated' : undefined}>
         {problem && (
           <Banner tone="warning">
-            This page is not up to date. {problem} It shows the state at <Moment at={state.readAt} />,
-            and keeps trying.
+            This page is not up to date. {problem} It shows the state at{' '}
+            <Moment at={state.readAt} />, and keeps trying.
           </Banner>
         )}
         {isSaved && (
           <Banner tone="neutral">
-            This page was saved at <Moment at={state.readAt} />. It does not update, and ages count up
-            to that time.
+            This page was saved at <Moment at={state.readAt} />. It does not update, and ages count
+            up to that time.
           </Banner>
         )}
         {state.problem && (
@@ -88,7 +92,11 @@ function Content({ route, state }: { route: Route; state: PageState }): VNode {
     case '':
       return <Overview state={state} />;
     case 'tables':
-      return name ? <Table state={state} nodeKey={name as NodeKey} /> : <Tables state={state} query={query} />;
+      return name ? (
+        <Table state={state} nodeKey={name as NodeKey} />
+      ) : (
+        <Tables state={state} query={query} />
+      );
     case 'graph':
       return <GraphView nodes={state.nodes} query={query} />;
     case 'runs':

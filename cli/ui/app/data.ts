@@ -62,5 +62,7 @@ async function ask(path: string): Promise<void> {
 async function nextTurn(): Promise<void> {
   await new Promise((resolve) => setTimeout(resolve, settings.refreshMs));
   if (!document.hidden) return;
-  await new Promise((resolve) => document.addEventListener('visibilitychange', resolve, { once: true }));
+  await new Promise((resolve) =>
+    document.addEventListener('visibilitychange', resolve, { once: true }),
+  );
 }

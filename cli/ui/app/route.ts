@@ -13,9 +13,14 @@ export const nodeHref = (key: string): string => `#/tables/${key}`;
 export const runHref = (runId: string): string => `#/runs/${encodeURIComponent(runId)}`;
 
 function currentRoute(): Route {
-  const [, view = '', name = '', query] = /^#\/([^/?]*)\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
+  const [, view = '', name = '', query] =
+    /^#\/([^/?]*)\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
   // This decodes the name, and unlike decodeURIComponent does not throw on a stray "%".
-  return { view, name: new URLSearchParams(`n=${name}`).get('n') ?? '', query: new URLSearchParams(query) };
+  return {
+    view,
+    name: new URLSearchParams(`n=${name}`).get('n') ?? '',
+    query: new URLSearchParams(query),
+  };
 }
 
 export function useRoute(): Route {

@@ -32,7 +32,10 @@ export function definitionOf(
   return fingerprint([stage, params, deployedParams, entity]);
 }
 
-export function hasLabels(engine: Pick<Heartbeat, 'labels'>, { labels }: Pick<Placement, 'labels'>): boolean {
+export function hasLabels(
+  engine: Pick<Heartbeat, 'labels'>,
+  { labels }: Pick<Placement, 'labels'>,
+): boolean {
   return labels.every((label) => engine.labels.includes(label));
 }
 

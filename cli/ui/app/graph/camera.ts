@@ -4,7 +4,7 @@ import type { Box, Layout } from './layout.ts';
 
 const MARGIN = 20;
 /** Below this scale the names are too small to read. */
-const READABLE = 0.8;
+const READABLE = 0.75;
 
 /** Pans and zooms a drawing, by mouse or touch, and for the buttons and the keyboard. */
 export class Camera {
@@ -26,9 +26,9 @@ export class Camera {
     this.centre({ x: 0, y: 0, width, height }, Math.min(1.1, this.scaleToFit(width, height)));
   }
 
-  /** Shows all of it if that can be read, and else the surroundings of one box. */
-  open(layout: Layout, box: Box | undefined): void {
-    if (!box || this.scaleToFit(layout.width, layout.height) >= READABLE) this.fit(layout);
+  /** Shows all of it if that can be read, and else the surroundings of one box, or its start. */
+  open(layout: Layout, box: Box = { x: 0, y: 0, width: 0, height: 0 }): void {
+    if (this.scaleToFit(layout.width, layout.height) >= READABLE) this.fit(layout);
     else this.centre(box, READABLE, layout);
   }
 
@@ -37,8 +37,10 @@ export class Camera {
     const transform = zoomTransform(this.svg);
     const [left, top] = transform.apply([box.x, box.y]);
     const [right, bottom] = transform.apply([box.x + box.width, box.y + box.height]);
-    const isInside = left >= 0 && top >= 0 && right <= this.svg.clientWidth && bottom <= this.svg.clientHeight;
-    if (!isInside || transform.k < READABLE) this.centre(box, Math.max(READABLE, transform.k), layout);
+    const isInside =
+      left >= 0 && top >= 0 && right <= this.svg.clientWidth && bottom <= this.svg.clientHeight;
+    if (!isInside || transform.k < READABLE)
+      this.centre(box, Math.max(READABLE, transform.k), layout);
   }
 
   private scaleToFit(width: number, height: number): number {

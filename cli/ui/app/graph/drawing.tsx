@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { PageNode } from '../../../../ops/page/model.ts';
+import { groupBy } from '../../../../pipeline/group-by.ts';
 import type { NodeKey } from '../../../../pipeline/names.ts';
 import { SHAPES } from '../parts/badge.tsx';
 import type { Box, Edge, Layout } from './layout.ts';
@@ -7,6 +8,8 @@ import type { Relatives } from './relatives.ts';
 
 /** An input that feeds more than this, or a node that reads more, has its edges drawn faintly. */
 const MANY_EDGES = 12;
+/** An edge that rises or falls by more than this cannot be followed by eye, and is faint too. */
+const LONG_RISE = 500;
 
 interface Props {
   readonly nodes: readonly PageNode[];
@@ -27,13 +30,14 @@ export function Drawing({ nodes, layout, chosen, found, onChoose, onFocus }: Pro
     if (downstream.has(key)) return 'downstream';
     return (chosen || found) && !found?.has(key) ? 'apart' : '';
   };
-  const degrees = new Map<NodeKey, number>();
-  for (const key of layout.edges.flatMap(({ from, to }) => [from, to]))
-    degrees.set(key, (degrees.get(key) ?? 0) + 1);
+  const fansOut = groupBy(layout.edges, ({ from }) => from);
+  const fansIn = groupBy(layout.edges, ({ to }) => to);
   const classOf = ({ from, to }: Edge): string => {
     if (upstream.has(to) || downstream.has(from)) return 'lit';
-    const isOfHub = [from, to].some((key) => (degrees.get(key) ?? 0) > MANY_EDGES);
-    return chosen || isOfHub ? 'faint' : '';
+    const isOfHub =
+      (fansOut.get(from)?.length ?? 0) > MANY_EDGES || (fansIn.get(to)?.length ?? 0) > MANY_EDGES;
+    const rise = Math.abs((layout.boxes.get(from)?.y ?? 0) - (layout.boxes.get(to)?.y ?? 0));
+    return chosen || isOfHub || rise > LONG_RISE ? 'faint' : '';
   };
 
   return (

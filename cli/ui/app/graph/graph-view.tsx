@@ -8,16 +8,23 @@ import { matching, Search } from '../parts/search.tsx';
 import { nodeHref, setQuery } from '../route.ts';
 import { Camera } from './camera.ts';
 import { Drawing } from './drawing.tsx';
-import { layOut, type Shape } from './layout.ts';
+import { layOut, MANY_NODES, type Shape } from './layout.ts';
 import { relativesOf } from './relatives.ts';
 
 const ZOOM_STEP = 1.4;
 const MATCHES_LISTED = 8;
 
-export function GraphView({ nodes, query }: { nodes: readonly PageNode[]; query: URLSearchParams }): VNode {
+export function GraphView({
+  nodes,
+  query,
+}: {
+  nodes: readonly PageNode[];
+  query: URLSearchParams;
+}): VNode {
   const key = nodes.find((node) => node.key === query.get('node'))?.key;
   const chosen = key && { key, ...relativesOf(nodes, key) };
-  const lineage = chosen && query.has('only') && new Set([key, ...chosen.upstream, ...chosen.downstream]);
+  const lineage =
+    chosen && query.has('only') && new Set([key, ...chosen.upstream, ...chosen.downstream]);
   const shown = lineage ? nodes.filter((node) => lineage.has(node.key)) : nodes;
   const matches = query.get('q')?.trim() ? matching(nodes, query) : undefined;
 
@@ -30,17 +37,19 @@ export function GraphView({ nodes, query }: { nodes: readonly PageNode[]; query:
     const box = one && layout.boxes.get(one);
     if (box) camera.current?.reveal(box, layout);
   };
-  // biome-ignore lint/correctness/useExhaustiveDependencies: only a new layout moves the camera.
+  // Only a new layout moves the camera.
   useLayoutEffect(() => {
     camera.current ??= new Camera(svg.current as SVGSVGElement);
-    const first = key ?? (shown.find(({ status }) => status.tone === 'bad') ?? shown[0])?.key;
-    if (first) camera.current.open(layout, layout.boxes.get(first));
+    const first = key ?? shown.find(({ status }) => status.tone === 'bad')?.key;
+    if (shown.length > 0) camera.current.open(layout, first && layout.boxes.get(first));
   }, [layout]);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: only a new search moves the camera.
+  // Only a new search moves the camera.
   useLayoutEffect(() => reveal(matches?.[0]?.key), [query.get('q')]);
 
   const choose = (one: NodeKey): void => {
-    setQuery(one === key ? { node: undefined, only: undefined } : { node: one });
+    // In a large graph, what is highlighted would mostly lie outside the frame.
+    const only = lineage || (!key && nodes.length > MANY_NODES) ? 'lineage' : undefined;
+    setQuery(one === key ? { node: undefined, only: undefined } : { node: one, only });
     reveal(one);
   };
 
@@ -72,17 +81,20 @@ export function GraphView({ nodes, query }: { nodes: readonly PageNode[]; query:
         {chosen ? (
           <>
             <span>
-              <a href={nodeHref(chosen.key)}>{chosen.key}</a> has {chosen.upstream.length} upstream and{' '}
-              {chosen.downstream.length} downstream.
+              <a href={nodeHref(chosen.key)}>{chosen.key}</a> has {chosen.upstream.length} upstream
+              and {chosen.downstream.length} downstream.
             </span>
-            <button type="button" onClick={() => setQuery({ only: lineage ? undefined : 'lineage' })}>
+            <button
+              type="button"
+              onClick={() => setQuery({ only: lineage ? undefined : 'lineage' })}
+            >
               {lineage ? 'Show everything' : 'Show only these'}
             </button>
           </>
         ) : (
           <span class="quiet">
-            Data flows from left to right. Choose a box to see what feeds it and what it feeds, and drag
-            to move.
+            Data flows from left to right. Choose a box to see what feeds it and what it feeds, and
+            drag to move.
           </span>
         )}
       </div>

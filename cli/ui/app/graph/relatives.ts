@@ -1,7 +1,7 @@
 import type { PageNode } from '../../../../ops/page/model.ts';
-import { reach } from '../../../../pipeline/graph.ts';
 import { groupBy } from '../../../../pipeline/group-by.ts';
 import type { NodeKey } from '../../../../pipeline/names.ts';
+import { reach } from '../../../../pipeline/reach.ts';
 
 export interface Relatives {
   /** Both have the nearest first. */

@@ -16,7 +16,13 @@ const LEVELS: Record<Attention['level'], Status> = {
 const COPIED_FOR_MS = 1500;
 
 /** `here` is the node or the view that shows the list, which needs no link to itself. */
-export function AttentionList({ items, here }: { items: readonly Attention[]; here?: string }): VNode {
+export function AttentionList({
+  items,
+  here,
+}: {
+  items: readonly Attention[];
+  here?: string;
+}): VNode {
   const groups = {
     'Needs attention': items.filter(({ level }) => level !== 'note'),
     Notes: items.filter(({ level }) => level === 'note'),

@@ -3,6 +3,7 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 
 const PIXELS_PER_TICK = 130;
+const LEAST_WIDTH = 200;
 const MINUTE_MS = 60_000;
 
 interface Props {
@@ -18,11 +19,10 @@ interface Props {
 /** A chart over a dated axis in UTC, as wide as its place. */
 export function TimeChart({ label, span: [from, to], data, options }: Props): VNode {
   const box = useRef<HTMLDivElement>(null);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: `data` stands for all that `options` reads.
   useLayoutEffect(() => {
     const place = box.current as HTMLDivElement;
     const draw = (): void => {
-      const width = place.clientWidth;
+      const width = Math.max(LEAST_WIDTH, place.clientWidth);
       const timeLength = to - from < 10 * MINUTE_MS ? 8 : 5;
       const tickFormat = (time: Date): string =>
         `${time.toISOString().slice(11, 11 + timeLength)}\n${time.toISOString().slice(0, 10)}`;
@@ -32,7 +32,13 @@ export function TimeChart({ label, span: [from, to], data, options }: Props): VN
         marginRight: 34,
         marginBottom: 38,
         marginTop: 12,
-        x: { type: 'utc', domain: [from, to], ticks: Math.max(2, width / PIXELS_PER_TICK), tickFormat, label: null },
+        x: {
+          type: 'utc',
+          domain: [from, to],
+          ticks: Math.max(2, width / PIXELS_PER_TICK),
+          tickFormat,
+          label: null,
+        },
         ...options(),
       });
       // The page's policy allows no other styles than its own, which cover these.

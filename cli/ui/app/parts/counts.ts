@@ -2,9 +2,15 @@ import type { RowCounts } from '../../../../pipeline/summary.ts';
 import { formatCount } from '../../../display/format.ts';
 import type { DataColumn } from './data-table.tsx';
 
-const COUNTS = { Read: 'rowsRead', Written: 'rowsWritten', Quarantined: 'rowsQuarantined' } as const;
+const COUNTS = {
+  Read: 'rowsRead',
+  Written: 'rowsWritten',
+  Quarantined: 'rowsQuarantined',
+} as const;
 
-export function countColumns<Row>(countsOf: (row: Row) => RowCounts | undefined): DataColumn<Row>[] {
+export function countColumns<Row>(
+  countsOf: (row: Row) => RowCounts | undefined,
+): DataColumn<Row>[] {
   return Object.entries(COUNTS).map(([title, field]) => ({
     title,
     kind: 'number',

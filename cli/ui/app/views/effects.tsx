@@ -27,7 +27,10 @@ export function Effects({ state }: { state: PageState }): VNode {
     <WhenLoaded loaded={useResource('effects')}>
       {(view) => (
         <View title="Effects">
-          <AttentionList items={state.attention.filter((item) => item.view === 'effects')} here="effects" />
+          <AttentionList
+            items={state.attention.filter((item) => item.view === 'effects')}
+            here="effects"
+          />
           {view.tallies.length > 0 && <Tallies {...view} />}
           {view.keys.length > 0 && <Keys {...view} />}
           {view.circuits.length > 0 && <Circuits {...view} />}
@@ -74,7 +77,7 @@ function Keys({ keys, unsettled }: EffectsView): VNode {
           { title: 'Effect', cell: ({ effect }) => effect },
           { title: 'Status', cell: ({ status }) => <Badge status={STATUSES[status]} /> },
           { title: 'Attempts', kind: 'number', cell: ({ attempts }) => attempts },
-          { title: 'Next run', cell: ({ due }) => (due ? 'attempts it' : 'leaves it') },
+          { title: 'Due', cell: ({ due }) => (due ? 'yes' : 'no') },
           { title: 'Id', kind: 'wide', cell: ({ effectId }) => <code>{effectId}</code> },
         ]}
       />
@@ -90,9 +93,19 @@ function Circuits({ circuits }: EffectsView): VNode {
         keyOf={({ dependency }) => dependency}
         columns={[
           { title: 'Dependency', kind: 'wide', cell: ({ dependency }) => dependency },
-          { title: 'State', cell: ({ state }) => <Badge status={{ tone: CIRCUIT_TONES[state], text: state }} /> },
-          { title: 'Failures in a row', kind: 'number', cell: ({ failures, opensAt }) => `${failures} of ${opensAt}` },
-          { title: 'Next call', cell: ({ nextCallAt }) => nextCallAt && <Moment at={nextCallAt} /> },
+          {
+            title: 'State',
+            cell: ({ state }) => <Badge status={{ tone: CIRCUIT_TONES[state], text: state }} />,
+          },
+          {
+            title: 'Failures in a row',
+            kind: 'number',
+            cell: ({ failures, opensAt }) => `${failures} of ${opensAt}`,
+          },
+          {
+            title: 'Next call',
+            cell: ({ nextCallAt }) => nextCallAt && <Moment at={nextCallAt} />,
+          },
           { title: 'Used by', kind: 'wide', cell: ({ usedBy }) => <LinkList names={usedBy} /> },
         ]}
       />

@@ -28,10 +28,15 @@ export function Feeds({ state }: { state: PageState }): VNode {
         <View title="Feeds">
           <p class="quiet">
             The readings are in <NodeLink to={from} />.{' '}
-            {health.asOf ? `A run last checked them as of ${momentText(health.asOf)}.` : 'No run has checked them yet.'}
+            {health.asOf
+              ? `A run last checked them as of ${momentText(health.asOf)}.`
+              : 'No run has checked them yet.'}
           </p>
           <Lights {...health} />
-          <AttentionList items={state.attention.filter(({ view }) => view === 'feeds')} here="feeds" />
+          <AttentionList
+            items={state.attention.filter(({ view }) => view === 'feeds')}
+            here="feeds"
+          />
           {readings && <Sources health={health} readings={readings} />}
           {Object.keys(health.types).length > 0 && <LiveView {...health} />}
           {health.backfills.length > 0 && <Backfills {...health} />}
@@ -71,8 +76,15 @@ function LiveView({ types, current, mode }: HealthReport): VNode {
           { title: 'Value', kind: 'number', cell: ({ value }) => formatReading(value) },
           { title: 'State', cell: (view) => <Badge status={stateOf(view.stale_since_utc)} /> },
           { title: 'Confidence', cell: ({ band }) => band ?? 'none' },
-          { title: 'Alerts', cell: ({ alertsSuspended }) => (alertsSuspended || mode === 'failing' ? 'suspended' : 'on') },
-          { title: 'Window', cell: ({ windowStart }) => windowStart && <Moment at={windowStart} /> },
+          {
+            title: 'Alerts',
+            cell: ({ alertsSuspended }) =>
+              alertsSuspended || mode === 'failing' ? 'suspended' : 'on',
+          },
+          {
+            title: 'Window',
+            cell: ({ windowStart }) => windowStart && <Moment at={windowStart} />,
+          },
           { title: 'Sources', kind: 'wide', cell: ({ sources }) => sources.join(', ') },
         ]}
       />
@@ -95,7 +107,10 @@ function Backfills({ backfills }: HealthReport): VNode {
           { title: 'Source', kind: 'wide', cell: ({ source }) => source },
           { title: 'From', cell: ({ from }) => <Moment at={from} /> },
           { title: 'To', cell: ({ to }) => <Moment at={to} /> },
-          { title: 'Status', cell: (one) => <Badge status={{ tone: toneOf(one), text: one.status }} /> },
+          {
+            title: 'Status',
+            cell: (one) => <Badge status={{ tone: toneOf(one), text: one.status }} />,
+          },
           { title: 'Rows', kind: 'number', cell: ({ result }) => formatOptional(result?.rows) },
           { title: 'Alerts found', kind: 'number', cell: ({ result }) => result?.alertsFound },
         ]}

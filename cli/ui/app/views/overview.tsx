@@ -15,7 +15,9 @@ export function Overview({ state }: { state: PageState }): VNode {
   const { name, status, attention, nodes, runs, flags, readAt } = state;
   const [latest] = runs;
   useArrival(`${status.text} · ${name}`);
-  const worstFirst = nodes.toSorted((a, b) => TONES.indexOf(a.status.tone) - TONES.indexOf(b.status.tone));
+  const worstFirst = nodes.toSorted(
+    (a, b) => TONES.indexOf(a.status.tone) - TONES.indexOf(b.status.tone),
+  );
   return (
     <>
       <div class={`headline ${status.tone}`}>

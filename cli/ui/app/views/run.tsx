@@ -28,8 +28,8 @@ export function Run({ state, runId }: { state: PageState; runId: string }): VNod
           )}
           {run.isTrial && (
             <Banner tone="neutral">
-              This run was a trial in validate mode. It stored nothing, and its counts say what a full
-              refresh would have stored.
+              This run was a trial in validate mode. It stored nothing, and its counts say what a
+              full refresh would have stored.
             </Banner>
           )}
           <Facts
@@ -61,7 +61,8 @@ function Pass({ pass, passes }: { pass: PassView; passes: number }): VNode {
     <Section title={`Pass ${number} of ${passes}`} status={status}>
       <p class="quiet">
         It began at <Moment at={startedAt} />, and {status.tone === 'busy' ? 'has taken' : 'took'}{' '}
-        {formatSeconds(seconds)}. {number > 1 && "Its row counts include the earlier passes' rows."} {note}
+        {formatSeconds(seconds)}. {number > 1 && "Its row counts include the earlier passes' rows."}{' '}
+        {note}
       </p>
       {error && <ErrorText error={error} />}
       <DataTable
@@ -71,10 +72,22 @@ function Pass({ pass, passes }: { pass: PassView; passes: number }): VNode {
         columns={[
           { title: 'Name', kind: 'wide', cell: ({ key }) => <NodeLink to={key} /> },
           { title: 'Status', cell: (line) => <Badge status={line.status} /> },
-          { title: 'Attempts', kind: 'number', cell: ({ attempts }) => attempts.length || undefined },
+          {
+            title: 'Attempts',
+            kind: 'number',
+            cell: ({ attempts }) => attempts.length || undefined,
+          },
           ...countColumns(({ counts }: WorkLine) => counts),
-          { title: 'Time', kind: 'number', cell: (line) => line.seconds !== undefined && formatSeconds(line.seconds) },
-          { title: 'Timeline', kind: 'wide', cell: (line) => line.attempts.length > 0 && <Timeline line={line} pass={pass} /> },
+          {
+            title: 'Time',
+            kind: 'number',
+            cell: (line) => line.seconds !== undefined && formatSeconds(line.seconds),
+          },
+          {
+            title: 'Timeline',
+            kind: 'wide',
+            cell: (line) => line.attempts.length > 0 && <Timeline line={line} pass={pass} />,
+          },
         ]}
       />
     </Section>
@@ -118,7 +131,9 @@ function endOf({ startedAt, finishedAt, error }: AttemptLine, hasSucceeded: bool
 /** The rows above and below say the same in words. */
 function Timeline({ line: { attempts, status }, pass }: { line: WorkLine; pass: PassView }): VNode {
   const percentAt = (time: string | undefined): number =>
-    time ? Math.min(100, (Date.parse(time) - Date.parse(pass.startedAt)) / 10 / (pass.seconds || 1)) : 100;
+    time
+      ? Math.min(100, (Date.parse(time) - Date.parse(pass.startedAt)) / 10 / (pass.seconds || 1))
+      : 100;
   const failedTone = status.tone === 'bad' ? 'bad' : 'warning';
   return (
     <div class="timeline" aria-hidden="true">
@@ -126,7 +141,10 @@ function Timeline({ line: { attempts, status }, pass }: { line: WorkLine; pass: 
         <span
           key={number}
           class={error ? `failed ${failedTone}` : status.tone}
-          style={{ left: `${percentAt(startedAt)}%`, width: `${percentAt(finishedAt) - percentAt(startedAt)}%` }}
+          style={{
+            left: `${percentAt(startedAt)}%`,
+            width: `${percentAt(finishedAt) - percentAt(startedAt)}%`,
+          }}
         />
       ))}
     </div>

@@ -19,7 +19,8 @@ interface Measure {
 }
 
 const compact = new Intl.NumberFormat('en-US', { notation: 'compact' });
-const wholeOnly = (amount: number): string => (Number.isInteger(amount) ? compact.format(amount) : '');
+const wholeOnly = (amount: number): string =>
+  Number.isInteger(amount) ? compact.format(amount) : '';
 
 const MEASURES: readonly Measure[] = [
   { title: 'Rows written', field: 'rowsWritten', format: formatCount, tick: wholeOnly },
@@ -35,7 +36,13 @@ const MEASURES: readonly Measure[] = [
 
 const LEAST_MARGIN_MS = 2000;
 
-export function History({ points, hasRows }: { points: readonly HistoryPoint[]; hasRows: boolean }): VNode {
+export function History({
+  points,
+  hasRows,
+}: {
+  points: readonly HistoryPoint[];
+  hasRows: boolean;
+}): VNode {
   const measures = MEASURES.filter(({ field }) => hasRows || !field.startsWith('rows'));
   return (
     <Section title="Across runs">
@@ -44,7 +51,9 @@ export function History({ points, hasRows }: { points: readonly HistoryPoint[]; 
           <Trend key={measure.field} measure={measure} points={points} />
         ))}
       </div>
-      <p class="quiet">A dot is a run that succeeded, and a cross one that failed. Times are in UTC.</p>
+      <p class="quiet">
+        A dot is a run that succeeded, and a cross one that failed. Times are in UTC.
+      </p>
       <details>
         <summary>The figures of {count(points.length, 'run')}, and what each did</summary>
         <DataTable
@@ -55,7 +64,11 @@ export function History({ points, hasRows }: { points: readonly HistoryPoint[]; 
             { title: 'Status', cell: ({ status }) => <Badge status={status} /> },
             ...(hasRows ? countColumns((point: HistoryPoint) => point) : []),
             { title: 'Time', kind: 'number', cell: ({ seconds }) => formatSeconds(seconds) },
-            { title: 'Fetched', kind: 'number', cell: ({ bytesFetched }) => formatBytes(bytesFetched) },
+            {
+              title: 'Fetched',
+              kind: 'number',
+              cell: ({ bytesFetched }) => formatBytes(bytesFetched),
+            },
             { title: 'How', kind: 'wide', cell: ({ how }) => how },
           ]}
         />
@@ -75,7 +88,8 @@ function Trend({ measure, points }: { measure: Measure; points: readonly History
   const marked = {
     x,
     y: field,
-    title: (point: HistoryPoint) => `${format(point[field])}\n${momentText(point.at)}\n${point.status.text}`,
+    title: (point: HistoryPoint) =>
+      `${format(point[field])}\n${momentText(point.at)}\n${point.status.text}`,
   };
   return (
     <figure>
@@ -88,7 +102,14 @@ function Trend({ measure, points }: { measure: Measure; points: readonly History
         data={points}
         options={() => ({
           height: 150,
-          y: { domain: [0, highest || 1], nice: true, ticks: 3, grid: true, tickFormat: tick, label: null },
+          y: {
+            domain: [0, highest || 1],
+            nice: true,
+            ticks: 3,
+            grid: true,
+            tickFormat: tick,
+            label: null,
+          },
           marks: [
             ruleY([0], { strokeOpacity: 0.4 }),
             ruleX(points, { x, y: field, stroke: 'var(--busy)', strokeOpacity: 0.45 }),
@@ -96,7 +117,13 @@ function Trend({ measure, points }: { measure: Measure; points: readonly History
               points.filter((point) => !failed.includes(point)),
               { ...marked, r: 3.5, fill: 'var(--busy)' },
             ),
-            dot(failed, { ...marked, r: 5, symbol: 'times', stroke: 'var(--bad)', strokeWidth: 2.5 }),
+            dot(failed, {
+              ...marked,
+              r: 5,
+              symbol: 'times',
+              stroke: 'var(--bad)',
+              strokeWidth: 2.5,
+            }),
           ],
         })}
       />

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { QuarantineGroup, SampleValue } from '../../../../ops/page/model.ts';
 import { count } from '../../../../pipeline/text.ts';
-import { printable } from '../../../display/format.ts';
+import { printable } from '../../../display/printable.ts';
 import { Section } from '../parts/layout.tsx';
 
 export function Quarantine({ groups }: { groups: readonly QuarantineGroup[] }): VNode {

@@ -44,7 +44,9 @@ export function Table({ state, nodeKey }: { state: PageState; nodeKey: NodeKey }
             </Banner>
           ))}
           <AttentionList items={attention} here={nodeKey} />
-          {view.history.length > 0 && <History points={view.history} hasRows={node.rows !== undefined} />}
+          {view.history.length > 0 && (
+            <History points={view.history} hasRows={node.rows !== undefined} />
+          )}
           {view.quarantine.length > 0 && <Quarantine groups={view.quarantine} />}
           {!state.problem && <Lineage nodes={state.nodes} nodeKey={nodeKey} />}
           {view.columns.length > 0 && <Columns view={view} />}
@@ -57,18 +59,27 @@ export function Table({ state, nodeKey }: { state: PageState; nodeKey: NodeKey }
 
 function Summary({ node, view }: { node: PageNode; view: NodeView }): VNode {
   const { outcome, rows, quarantined, freshness } = node;
+  const load = view.history.find(({ rowsWritten, rowsDeleted }) => rowsWritten + rowsDeleted > 0);
   return (
     <Facts
       facts={{
         'Last outcome': outcome && (
           <>
-            <Badge status={outcome.status} /> <Age at={outcome.at} />
+            <Badge status={outcome.status} />
+            <div>
+              <Age at={outcome.at} />
+            </div>
             <div>
               <RunLink to={outcome.runId} />
             </div>
           </>
         ),
         'What that run did': view.history[0]?.how,
+        'Last change': load && load !== view.history[0] && (
+          <>
+            <Age at={load.at} />. {load.how}
+          </>
+        ),
         'Latest data': freshness && (
           <>
             <Badge status={FRESHNESS[freshness.status]} />{' '}
@@ -90,7 +101,9 @@ function Lineage({ nodes, nodeKey }: { nodes: readonly PageNode[]; nodeKey: Node
     <Section title="Lineage">
       <Facts facts={{ Upstream: list(upstream), Downstream: list(downstream) }} />
       <p>
-        <a href={`#/graph?${new URLSearchParams({ node: nodeKey, only: 'lineage' })}`}>See it in the graph.</a>
+        <a href={`#/graph?${new URLSearchParams({ node: nodeKey, only: 'lineage' })}`}>
+          See it in the graph.
+        </a>
       </p>
     </Section>
   );
@@ -99,7 +112,9 @@ function Lineage({ nodes, nodeKey }: { nodes: readonly PageNode[]; nodeKey: Node
 function Columns({ view: { columns, assumed } }: { view: NodeView }): VNode {
   return (
     <Section title="Columns">
-      {assumed && <p class="quiet">Each column is taken to come from all of its inputs, because {assumed}.</p>}
+      {assumed && (
+        <p class="quiet">Each column is taken to come from all of its inputs, because {assumed}.</p>
+      )}
       <DataTable
         rows={columns}
         keyOf={({ name }) => name}
@@ -115,8 +130,16 @@ function Columns({ view: { columns, assumed } }: { view: NodeView }): VNode {
             ),
           },
           { title: 'Type', cell: ({ type }) => type },
-          { title: 'Comes from', kind: 'wide', cell: ({ upstream }) => <LinkList names={upstream} link={ColumnLink} /> },
-          { title: 'Feeds', kind: 'wide', cell: ({ downstream }) => <LinkList names={downstream} link={ColumnLink} /> },
+          {
+            title: 'Comes from',
+            kind: 'wide',
+            cell: ({ upstream }) => <LinkList names={upstream} link={ColumnLink} />,
+          },
+          {
+            title: 'Feeds',
+            kind: 'wide',
+            cell: ({ downstream }) => <LinkList names={downstream} link={ColumnLink} />,
+          },
         ]}
       />
     </Section>
@@ -140,7 +163,18 @@ function Definition({ view: { facts, sql, rules } }: { view: NodeView }): VNode 
               { title: 'Name', kind: 'wide', cell: ({ name }) => name },
               { title: 'Checks', cell: ({ checks }) => checks },
               { title: 'Severity', cell: ({ severity }) => severity },
-              { title: 'SQL', kind: 'wide', cell: (rule) => <code>{rule.sql}</code> },
+              {
+                title: 'SQL',
+                kind: 'wide',
+                cell: (rule) => (
+                  <>
+                    {rule.checks === 'the table' && (
+                      <div class="quiet">It fails if this finds a row:</div>
+                    )}
+                    <code>{rule.sql}</code>
+                  </>
+                ),
+              },
             ]}
           />
         </Section>

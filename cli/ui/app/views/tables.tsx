@@ -43,7 +43,11 @@ export function NodeTable({ nodes }: { nodes: readonly PageNode[] }): VNode {
         { title: 'Kind', cell: ({ kind }) => kind },
         { title: 'Last run', cell: ({ outcome }) => outcome && <Age at={outcome.at} /> },
         { title: 'Rows', kind: 'number', cell: ({ rows }) => formatOptional(rows) },
-        { title: 'Quarantined', kind: 'number', cell: ({ quarantined }) => formatOptional(quarantined) },
+        {
+          title: 'Quarantined',
+          kind: 'number',
+          cell: ({ quarantined }) => formatOptional(quarantined),
+        },
       ]}
     />
   );
