@@ -213,11 +213,11 @@ test('messages lose their colour codes, and their commands gain the flags', asyn
 describe('a table', () => {
   const people = (folder: string) =>
     files(
-      { _id: 'bigint', age: 'bigint', email: { type: 'string', sensitive: true } },
+      { id: 'bigint', age: 'bigint', email: { type: 'string', sensitive: true } },
       { files: `${folder}/*`, rules: { reachable: "email like '%@%'" }, threshold: 0 },
     );
   const rows =
-    '_id,age,email\n1,30,hidden@example.com\n2,old,hidden@example.org\n3,40,hidden\n4,hidden,,\n';
+    'id,age,email\n1,30,hidden@example.com\n2,old,hidden@example.org\n3,40,hidden\n4,hidden,,\n';
   const shop = () =>
     new Project({
       bronze: { a: people('a'), b: people('b') },
@@ -238,7 +238,7 @@ describe('a table', () => {
     expect(
       quarantine.find(({ reason }) => reason.startsWith('age')).samples[0].slice(0, 3),
     ).toEqual([
-      { name: '_id', text: '2', fails: false },
+      { name: 'id', text: '2', fails: false },
       { name: 'age', text: 'old', fails: true },
       { name: 'email', text: '[sensitive]', fails: false },
     ]);

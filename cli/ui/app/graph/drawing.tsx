@@ -56,7 +56,6 @@ export function Drawing({ nodes, layout, chosen, found, onChoose, onFocus }: Pro
             transform={`translate(${x} ${y})`}
             role="button"
             tabindex={0}
-            aria-label={`${key}, ${status.text}`}
             aria-pressed={role === 'chosen'}
             onClick={() => onChoose(key)}
             onKeyDown={(event) => {
