@@ -8,8 +8,8 @@ import { Project } from '../../support/project.ts';
 
 function recipe(name: string) {
   const page = readFileSync(packageFile('docs/aws-files.md'), 'utf8');
-  const [, code] = new RegExp(`\`\`\`ts\n(${name}: .*?)\`\`\``, 's').exec(page);
-  return new Project({ bronze: new Function(`return { ${code} }`)() });
+  const [, entity] = new RegExp(`const ${name} = defineBronze\\((.*?)\\);\n\`\`\``, 's').exec(page);
+  return new Project({ bronze: { [name]: new Function(`return ${entity}`)() } });
 }
 
 test('Firehose', async () => {
