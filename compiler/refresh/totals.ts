@@ -174,6 +174,7 @@ function resultOf(
 
   const scale = WHOLE_NUMBER.test(type) || type === 'BOOLEAN' ? '0' : DECIMAL.exec(type)?.[1];
   if (scale === undefined && !isFloat) return undefined;
+  // A double cannot be subtracted again: adding 1e20 and taking it away wipes out the other terms.
   const sum = kept('sum', isFloat ? 'DOUBLE' : `DECIMAL(38,${scale})`, !isFloat);
   const average = `${sum}::double / ${count}`;
   return `case when ${count} > 0 then ${operation === 'avg' || operation === 'mean' ? average : sum} end`;
