@@ -59,7 +59,7 @@ export interface Levels {
   readonly critical: number;
 }
 
-/** docs/feeds.md gives each one's meaning and default. */
+/** docs/reference/feeds.md gives each one's meaning and default. */
 export interface FeedThresholds {
   readonly ingestRate: { percent: number; windows: number; silentIntervals: number };
   readonly rejectPercent: Levels;
