@@ -1,4 +1,4 @@
-# AWS's Step Functions Local, for the conformance suite. See docs/step-functions-local.md.
+# AWS's Step Functions Local, for the conformance suite. See docs/contributing.md.
 services:
   stepfunctions:
     image: amazon/aws-stepfunctions-local:2.0.0
