@@ -13,6 +13,7 @@ const env = {
 // These need nothing but Node. They run with the conformance suite so that `npm test` stays quick.
 const LONG = [
   'test/cdk/{bundling,first-deploy,steplake}.test.ts',
+  'test/cli/advice.test.ts',
   'test/cli/changes.test.ts',
   'test/cli/preview.test.ts',
   'test/cli/{add,commands,effects,sensors,story}.test.ts',
@@ -33,6 +34,7 @@ const LONG = [
   'test/lambdas/tasks/health/{backfill,broken-source,feeds}.test.ts',
   'test/lambdas/write/write-modes.test.ts',
   'test/local/{defer,model-tests}.test.ts',
+  'test/ops/health-attention.test.ts',
   'test/ops/init.test.ts',
   'test/ops/marker.test.ts',
   'test/refresh/refreshing.test.ts',

@@ -91,9 +91,9 @@ export async function withDeployment(
 /** How to call steplake again on the same pipeline, for the commands that it suggests. */
 export function targetFlags(command: Command): string {
   const { dir, stack } = command.optsWithGlobals<CommonOptions>();
-  if (stack) return ` --stack ${shellWord(stack)}`;
-  const stage = stageOf(command);
-  return (dir ? ` -C ${shellWord(dir)}` : '') + (stage ? ` --stage ${stage}` : '');
+  return Object.entries({ '-C': dir, '--stack': stack, '--stage': stageOf(command) })
+    .map(([flag, value]) => (value ? ` ${flag} ${shellWord(value)}` : ''))
+    .join('');
 }
 
 export function toNumber(text: string): number {

@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { Deployment, Watcher } from '../ops/deployment.ts';
-import { showRun } from '../ops/run-history.ts';
+import { paramsOfRun, showRun } from '../ops/run-history.ts';
+import type { Log } from '../pipeline/log.ts';
+import { aimMessages, paramFlags } from '../pipeline/suggested-commands.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
 import { type CommonOptions, EXIT, targetFlags, withDeployment } from './command.ts';
 import { printError, printResult } from './display/output.ts';
 import { type ProgressDisplay, startProgress } from './display/progress.ts';
-import { formatSummary, needsResume, resumeHint } from './display/summary.ts';
+import { formatSummary, needsResume, nextStepHint } from './display/summary.ts';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM'];
 
@@ -27,7 +29,8 @@ export function followRun(
     printResult(options, summary, () =>
       summaries.map((one) => formatSummary(one, targetFlags(command))).join('\n\n'),
     );
-    if (options.json && needsResume(summary)) printError(resumeHint(summary, targetFlags(command)));
+    if (options.json && needsResume(summary))
+      printError(nextStepHint(summary, targetFlags(command)));
     if (summary.status !== 'succeeded') process.exitCode ??= EXIT.failed;
   });
 }
@@ -48,11 +51,17 @@ export async function watchPass<Result>(
   for (const name of STOP_SIGNALS) process.once(name, stop);
 
   let watching: Promise<void> | undefined;
+  let params = '';
   const onRun = (runId: string): void => {
-    watching = watch(deployment, runId, progress, ended.signal);
+    // A resume has the parameters of its run, which this command line does not name.
+    watching = paramsOfRun(deployment, runId).then((found) => {
+      params = paramFlags(found);
+      return watch(deployment, runId, progress, ended.signal);
+    });
   };
+  const log: Log = (entry) => progress.log(aimMessages(entry, params));
   try {
-    return await start({ log: progress.log, signal: interrupt.signal, onRun });
+    return await start({ log, signal: interrupt.signal, onRun });
   } catch (error) {
     if (!interrupt.signal.aborted) throw error;
     printError('Stopped before any work began.');

@@ -2,11 +2,10 @@
 
 import type { Command } from 'commander';
 import type { PreviewTarget } from '../local/preview-pipeline.ts';
-import { formatLogEntry } from '../pipeline/log.ts';
 import { instant } from '../pipeline/schema/instant.ts';
 import { validate } from '../pipeline/schema/validate.ts';
 import { givenParams, localDeployment, withDeployment } from './command.ts';
-import { printError } from './display/output.ts';
+import { logToStderr } from './display/output.ts';
 
 /** With --stack it is still the local file that runs, over the stack's data. */
 export function withPreviewTarget(
@@ -18,7 +17,7 @@ export function withPreviewTarget(
       deployment,
       foldersOf: (stage) => localDeployment(command, stage).folders,
       params: givenParams(command),
-      log: (entry) => printError(formatLogEntry(entry)),
+      log: logToStderr,
     }),
   );
 }

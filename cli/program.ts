@@ -3,7 +3,8 @@ import type { Start } from '../local/run-bundle.ts';
 import { formatTrace, toErrorRecord } from '../pipeline/error-record.ts';
 import { PipelineConfigurationError, PipelineExecutionError } from '../pipeline/errors.ts';
 import { packageVersion } from '../pipeline/package-file.ts';
-import { EXIT } from './command.ts';
+import { paramFlags } from '../pipeline/suggested-commands.ts';
+import { EXIT, givenParams, targetFlags } from './command.ts';
 import { addCommand } from './commands/add.ts';
 import { backfillCommand } from './commands/backfill.ts';
 import { checkCommand } from './commands/check.ts';
@@ -35,9 +36,9 @@ import { skipCommand } from './commands/skip.ts';
 import { sourcesCommand } from './commands/sources.ts';
 import { stopCommand } from './commands/stop.ts';
 import { uiCommand } from './commands/ui.ts';
-import { printError } from './display/output.ts';
+import { aimOutput, printError } from './display/output.ts';
 
-const program = new Command('steplake')
+export const program = new Command('steplake')
   .description('Bronze, silver and gold pipelines, on AWS Step Functions or on this machine')
   .version(packageVersion())
   .option('-C, --dir <folder>', 'work in this folder')
@@ -45,7 +46,10 @@ const program = new Command('steplake')
   .option('--stage <name>', 'work on this local stage')
   // So that `query --version 3` is the query's option.
   .enablePositionalOptions()
-  .exitOverride();
+  .exitOverride()
+  .hook('preAction', (_program, command) =>
+    aimOutput(targetFlags(command) + paramFlags(givenParams(command))),
+  );
 
 const commands = [
   initCommand,

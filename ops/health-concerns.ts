@@ -13,7 +13,10 @@ export function concernsIn(report: HealthReport, level: ConcernLevel): string[] 
   };
 
   if (!asOf) return ['no run has judged feeds or freshness'];
-  if (whyNotCurrent) return [`the view is not current: ${whyNotCurrent}`];
+  // A table goes on ageing while the view is behind.
+  for (const { entity, status } of freshness)
+    note(FRESHNESS_LIGHTS[status], `${entity} is past its ${status} age`);
+  if (whyNotCurrent) return [`the view is not current: ${whyNotCurrent}`, ...concerns];
   for (const [name, light] of Object.entries(indicators ?? {}))
     note(light, `${LIGHT_NAMES[name as keyof Indicators]} is ${light}`);
   for (const [id, { online, flags }] of Object.entries(sources))
@@ -21,7 +24,5 @@ export function concernsIn(report: HealthReport, level: ConcernLevel): string[] 
       note('yellow', `${id} is ${flags.length > 0 ? 'flagged' : 'offline'}`);
   for (const { level: crossed, metric, subject } of watchdog)
     if (crossed === 'critical') note('yellow', `${metric} of ${subject} is critical`);
-  for (const { entity, status } of freshness)
-    note(FRESHNESS_LIGHTS[status], `${entity} is past its ${status} age`);
   return concerns;
 }

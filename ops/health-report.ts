@@ -1,11 +1,23 @@
-import { listRuns } from '../lambdas/ledger/run-records.ts';
+import pMap from 'p-map';
+import { Table } from '../lambdas/lake/table.ts';
+import type { RunRecord } from '../lambdas/ledger/records.ts';
+import { listRuns, RunRecords } from '../lambdas/ledger/run-records.ts';
 import { Journal } from '../lambdas/tasks/health/journal.ts';
+import { surelyReached } from '../lambdas/tasks/health/latest-data.ts';
 import { lightsOf } from '../lambdas/tasks/health/lights.ts';
 import { isStale } from '../lambdas/tasks/health/standing.ts';
 import type { FeedsState, HealthState } from '../lambdas/tasks/health/state.ts';
-import type { HealthReport, Indicators, SourceHealth } from '../pipeline/health.ts';
+import { freshnessAt } from '../pipeline/freshness.ts';
+import type {
+  Backfill,
+  HealthReport,
+  Indicators,
+  MissedAlert,
+  SourceHealth,
+  TableFreshness,
+} from '../pipeline/health.ts';
 import { FEEDS, tableName } from '../pipeline/names.ts';
-import { type FeedsPlan, feedsOf, type Plan, tasksOf } from '../pipeline/plan.ts';
+import { entityOf, type FeedsPlan, feedsOf, type Plan, tasksOf } from '../pipeline/plan.ts';
 import type { Deployment } from './deployment.ts';
 import { showRun } from './run-history.ts';
 
@@ -13,14 +25,14 @@ import { showRun } from './run-history.ts';
 const CURRENT_FOR_WINDOWS = 3;
 const CURRENT_FOR_SECONDS = 900;
 const RUNS_SEARCHED = 10;
+const PARALLEL_READS = 8;
 
-/** The health of a pipeline, as of its last run and of what people have decided since. */
+/** The health of a pipeline, as of its last run, of what people have decided since, and of the clock. */
 export async function readHealth(deployment: Deployment, plan: Plan): Promise<HealthReport> {
   const stored = await new Journal(deployment).read();
   const feeds = feedsOf(plan);
   const state = feeds && (stored.replay ?? stored.feeds);
-  const watched = new Set(tasksOf(plan, 'freshness')[0]?.upstream);
-  const freshness = stored.freshness?.tables.filter(({ entity }) => watched.has(entity)) ?? [];
+  const ages = await agesOf(deployment, plan, stored);
   const { asOf, runId } = state ?? stored.freshness ?? {};
   const about = { pipeline: plan.name, asOf, runId };
 
@@ -37,8 +49,9 @@ export async function readHealth(deployment: Deployment, plan: Plan): Promise<He
       types: {},
       watchdog: [],
       alerts: [],
+      missedAlerts: [],
       backfills: [],
-      freshness,
+      ...ages,
     };
   }
 
@@ -63,16 +76,60 @@ export async function readHealth(deployment: Deployment, plan: Plan): Promise<He
     types: Object.fromEntries(state.types.map(({ type, ...view }) => [type, view])),
     watchdog: state.watchdog,
     alerts: state.rules.flatMap(({ open }) => open ?? []),
+    missedAlerts: stored.backfills.flatMap(missedAlertsOf),
     backfills: stored.backfills,
-    freshness,
+    ...ages,
   };
+}
+
+/** Tables age while nothing runs. Only a run that was given its time has its ages kept as measured. */
+async function agesOf(
+  { ledger, lake }: Deployment,
+  plan: Plan,
+  { freshness: measured }: HealthState,
+): Promise<Pick<HealthReport, 'freshness' | 'freshnessFixedAt'>> {
+  const watched = new Set(tasksOf(plan, 'freshness')[0]?.upstream);
+  const tables = measured?.tables.filter(({ entity }) => watched.has(entity)) ?? [];
+  if (!measured || tables.length === 0) return { freshness: [] };
+
+  const records = new RunRecords(ledger, measured.runId);
+  // The lake can outlive the ledger that knew the run.
+  const run = (await ledger.get<RunRecord>(records.key('run')))?.value;
+  if (run && run.asOf !== run.startedAt)
+    return { freshness: tables, freshnessFixedAt: measured.asOf };
+  return {
+    freshness: await pMap(tables, (table) => ageNow(lake, plan, table), {
+      concurrency: PARALLEL_READS,
+    }),
+  };
+}
+
+/** A run with a selection can load a table and not measure it, so the table is asked too. */
+async function ageNow(
+  lake: Deployment['lake'],
+  plan: Plan,
+  { entity: key, latestAt }: TableFreshness,
+): Promise<TableFreshness> {
+  const [entity, now] = [entityOf(plan, key), Date.now()];
+  // A table that cannot be opened fails its next run. Until then it ages from its last measure.
+  const content = (await Table.open(lake, key).catch(() => undefined))?.content;
+  const latest = Math.max(
+    latestAt ? Date.parse(latestAt) : -Infinity,
+    content?.files.length ? surelyReached(entity, content, now) : -Infinity,
+  );
+  return freshnessAt(entity, Number.isFinite(latest) ? latest : undefined, now);
+}
+
+function missedAlertsOf({ id, source, queuedAt, completedAt, result }: Backfill): MissedAlert[] {
+  const foundAt = completedAt ?? queuedAt;
+  return (result?.alerts ?? []).map((alert) => ({ ...alert, source, backfill: id, foundAt }));
 }
 
 function sourcesOf(feeds: FeedsPlan, { sources }: FeedsState): [string, SourceHealth][] {
   return feeds.sources.flatMap(({ id, type, grade, owner }): [string, SourceHealth][] => {
     const state = sources.find((source) => source.id === id);
     if (!state) return [];
-    const { online, band, flags, lastReadingAt, validated } = state;
+    const { online, band, bandBeforeOutage, flags, lastReadingAt, validated } = state;
     return [
       [
         id,
@@ -80,6 +137,7 @@ function sourcesOf(feeds: FeedsPlan, { sources }: FeedsState): [string, SourceHe
           online,
           stale: isStale(state),
           band,
+          bandBeforeOutage,
           type,
           grade,
           owner,

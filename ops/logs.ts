@@ -3,6 +3,7 @@ import { PipelineConfigurationError } from '../pipeline/errors.ts';
 import type { TimedLogEntry } from '../pipeline/log.ts';
 import type { EntityKey } from '../pipeline/names.ts';
 import { isCalled } from '../pipeline/selection.ts';
+import { aimMessages, paramFlags } from '../pipeline/suggested-commands.ts';
 import { didYouMean } from '../pipeline/text.ts';
 import type { Deployment } from './deployment.ts';
 
@@ -17,7 +18,8 @@ export async function readLogs(
   const entries = (await deployment.logs(records)).filter(
     ({ entity }) => name === undefined || isCalled(entity as EntityKey | undefined, name),
   );
-  return { runId: records.runId, entries };
+  const { runId, params } = await records.run();
+  return { runId, entries: aimMessages(entries, paramFlags(params)) };
 }
 
 /** Reads the run's own records, because the pipeline file may have changed or broken since. */

@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import { listRuns, RunRecords } from '../lambdas/ledger/run-records.ts';
 import { summarize } from '../lambdas/run/summarize.ts';
 import type { Workspace } from '../lambdas/sql/workspace.ts';
+import type { GivenParams } from '../pipeline/params.ts';
 import type { RunMode } from '../pipeline/run-options.ts';
 import {
   type EntitySummary,
@@ -137,4 +138,15 @@ function toRows(
 
 function isStopped({ reason, attempts }: EntitySummary): boolean {
   return reason === 'aborted' && attempts > 0;
+}
+
+/** The parameters that a run was given. A run that is not on record yet has none. */
+export function paramsOfRun(
+  { ledger }: Deployment,
+  runId: string,
+): Promise<GivenParams | undefined> {
+  return new RunRecords(ledger, runId).run().then(
+    ({ params }) => params,
+    () => undefined,
+  );
 }

@@ -39,6 +39,8 @@ export interface SourceHealth {
   /** Whether it shows one of the four signs, and has not been validated since. */
   readonly stale: boolean;
   readonly band: Band;
+  /** Set while it is offline. */
+  readonly bandBeforeOutage?: Band;
   readonly type: string;
   readonly grade: Grade;
   readonly owner?: string;
@@ -78,6 +80,24 @@ export interface OpenAlert {
   readonly confidence: Band;
 }
 
+/** An episode of an alert rule that lay in a gap, so that the live view did not have it. */
+export interface FoundAlert {
+  readonly rule: string;
+  readonly severity: AlertSeverity;
+  /** The start of its first window. */
+  readonly at: string;
+  /** The fused value in that window. */
+  readonly value: number;
+}
+
+export interface MissedAlert extends FoundAlert {
+  readonly source: string;
+  /** The id of the backfill that found it. */
+  readonly backfill: string;
+  /** In logical time. */
+  readonly foundAt: string;
+}
+
 export const PENDING_BACKFILL = ['awaiting-approval', 'queued', 'in-review', 'admitted'] as const;
 
 /** `filled` says that the missing readings came by themselves. */
@@ -98,6 +118,8 @@ export interface BackfillResult {
   readonly firstAt?: string;
   readonly lastAt?: string;
   readonly alertsFound?: number;
+  /** The first 20 of them, the critical ones first. Absent when there are none. */
+  readonly alerts?: readonly FoundAlert[];
 }
 
 export interface Backfill {
@@ -108,6 +130,8 @@ export interface Backfill {
   readonly trigger: string;
   /** In logical time. */
   readonly queuedAt: string;
+  /** In logical time. */
+  readonly completedAt?: string;
   readonly status: BackfillStatus;
   /** Why it waits. */
   readonly reason?: string;
@@ -145,9 +169,14 @@ export interface HealthReport {
   readonly types: Readonly<Record<string, TypeHealth>>;
   readonly watchdog: readonly Crossing[];
   readonly alerts: readonly OpenAlert[];
+  /** Those that `backfills` found. */
+  readonly missedAlerts: readonly MissedAlert[];
   /** Those that are pending, and the latest of the others. */
   readonly backfills: readonly Backfill[];
+  /** The ages are counted to now. */
   readonly freshness: readonly TableFreshness[];
+  /** Set when they are counted to this time instead, as the run that measured them had `--as-of`. */
+  readonly freshnessFixedAt?: string;
 }
 
 /** A message about health. Delivery is at least once, and each delivery has the same id. */
@@ -164,6 +193,11 @@ export interface Notice {
   readonly escalate?: boolean;
   readonly retroactive?: boolean;
   readonly confidence?: Band;
+}
+
+/** A band's name alone, as in "water-level, low", would read as a low value. */
+export function describeBand(band: Band): string {
+  return `${band} confidence`;
 }
 
 export function isPending({ status }: Backfill): boolean {

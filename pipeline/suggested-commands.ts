@@ -57,9 +57,11 @@ const NAME = Object.entries(COMMANDS)
   .join('|');
 // "steplake maintain is at work" and "left out with steplake skip: a.csv" suggest nothing.
 const NAME_ENDS = String.raw`(?=[.,;]?(?:[\s\x60)]|$))(?! (?:is|has) )`;
+/** A value of a sample row, which a message quotes as JSON and may cut short. */
+const SAMPLE_VALUE = String.raw`[{,]"[^"\n]*":"(?:[^"\\\n]|\\.)*`;
 // The arguments are matched too, so that a quoted file name is never taken for a command.
 const SUGGESTION = new RegExp(
-  String.raw`(?<![^\s\x60(])steplake (${NAME})${NAME_ENDS}((?: (?!steplake )${WORD})*)`,
+  String.raw`${SAMPLE_VALUE}|(?<![^\s\x60(])steplake (${NAME})${NAME_ENDS}((?: (?!steplake )${WORD})*)`,
   'g',
 );
 
@@ -72,7 +74,8 @@ const SUGGESTION = new RegExp(
 export function aimCommands(text: string, flags: string): string {
   if (!flags) return text;
   const given = leadingFlags(flags);
-  return text.replace(SUGGESTION, (_match, name: string, words: string) => {
+  return text.replace(SUGGESTION, (match, name: string | undefined, words: string) => {
+    if (name === undefined) return match;
     const own = leadingFlags(words);
     const rest = words.slice(own.join('').length);
     const added = given.filter((flag) => isWanted(flag, { name, own, rest }, given));
@@ -89,9 +92,11 @@ export function paramFlags(params: GivenParams = {}): string {
     .join('');
 }
 
-const MESSAGE_FIELDS = ['message', 'suggestion', 'warnings', 'cause', 'recover', 'text', 'next'];
+const MESSAGE_FIELDS = ['message', 'suggestion', 'warnings', 'cause', 'recover', 'refusal', 'text'];
+/** These hold users' values, under names that users choose. */
+const DATA_FIELDS = ['context', 'params', 'rows', 'samples'];
 
-/** A copy of a report with `aimCommands` applied to its messages. It is not for rows of a table. */
+/** A copy of a report with `aimCommands` applied to its messages. */
 export function aimMessages<Report>(report: Report, flags: string): Report {
   const aim = (value: unknown, isMessage: boolean): unknown => {
     if (typeof value === 'string') return isMessage ? aimCommands(value, flags) : value;
@@ -100,8 +105,7 @@ export function aimMessages<Report>(report: Report, flags: string): Report {
     return Object.fromEntries(
       Object.entries(value).map(([name, field]) => [
         name,
-        // An error's context holds the values that it is about.
-        name === 'context' ? field : aim(field, MESSAGE_FIELDS.includes(name)),
+        DATA_FIELDS.includes(name) ? field : aim(field, MESSAGE_FIELDS.includes(name)),
       ]),
     );
   };

@@ -164,6 +164,8 @@ export interface RunSummary {
   readonly params?: GivenParams;
   readonly status: RunStatus;
   readonly mode: RunMode;
+  /** Set when the run was limited by `select`, `exclude` or `layers`. */
+  readonly partial?: true;
   /** Where a deferred run read its unselected inputs: `stage NAME` or `stack NAME`. */
   readonly deferredTo?: string;
   readonly asOf: string;

@@ -68,6 +68,6 @@ function linesOf(added: Added, flags: string): string[] {
           ...(toAdd.secrets.length > 0 ? [`  secrets: [${toAdd.secrets.join(', ')}]`] : []),
         ]
       : [`Wrote ${file}, and named it in pipeline.ts.`]),
-    `Look over its types, then: steplake run --select ${entity}${flags}`,
+    `Look over its types, then: steplake run${flags} --select ${entity}`,
   ];
 }

@@ -9,7 +9,7 @@ import {
   withDeployment,
 } from '../command.ts';
 import { formatBackfills } from '../display/health.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printable, printData, printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
 
 export function backfillCommand(program: Command): void {
@@ -49,7 +49,7 @@ export function backfillCommand(program: Command): void {
           rows,
         );
         const headline = printable(`${id} is ${found.status}: ${description}`);
-        printResult(options, { ...found, fetched: total, rows }, () =>
+        printData(options, { ...found, fetched: total, rows }, () =>
           found.file
             ? `${headline}\n\n${table}\n\n${rows.length} of ${count(total, 'fetched row')}.`
             : headline,

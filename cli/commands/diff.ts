@@ -4,7 +4,7 @@ import { CHANGED } from '../../pipeline/selectors.ts';
 import { type CommonOptions, EXIT, subcommand, toList, toWholeNumber } from '../command.ts';
 import { formatDiff } from '../display/diff.ts';
 import { diffAsMarkdown } from '../display/diff-markdown.ts';
-import { printResult } from '../display/output.ts';
+import { printData, withAimedMessages } from '../display/output.ts';
 import { logicalTime, withPreviewTarget } from '../preview-target.ts';
 
 interface Options extends CommonOptions {
@@ -50,7 +50,7 @@ export function diffCommand(program: Command): void {
       withPreviewTarget(command, async (target) => {
         const { select = [`${CHANGED}+`], exclude, key, samples, digits, markdown } = options;
         const asOf = logicalTime(options.asOf);
-        const report = await diffSelection(target, {
+        const compared = await diffSelection(target, {
           select,
           exclude,
           key,
@@ -59,7 +59,8 @@ export function diffCommand(program: Command): void {
           asOf,
           showSensitive: options.showSensitive,
         });
-        printResult(options, report, () => (markdown ? diffAsMarkdown : formatDiff)(report));
+        const report = withAimedMessages(compared);
+        printData(options, report, () => (markdown ? diffAsMarkdown : formatDiff)(report));
         const differs = report.entities.some((entity) => entity.differs);
         if (report.failures.length > 0 || (options.exitCode && differs))
           process.exitCode = EXIT.failed;

@@ -5,12 +5,15 @@ import {
   resumeDeadLetters,
   sweepDeadLetters,
 } from '../../ops/dead-letters.ts';
+import type { Deployment } from '../../ops/deployment.ts';
+import { showRun } from '../../ops/run-history.ts';
 import { truncate } from '../../pipeline/error-record.ts';
+import { needsNewData } from '../../pipeline/next-command.ts';
 import type { RunOptions } from '../../pipeline/run-options.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, EXIT, subcommand, targetFlags, withDeployment } from '../command.ts';
 import { formatTime, printError, printResult } from '../display/output.ts';
-import { needsResume, resumeHint } from '../display/summary.ts';
+import { needsResume, nextStepHint } from '../display/summary.ts';
 import { formatTable } from '../display/table.ts';
 import { watchPass } from '../follow-run.ts';
 
@@ -28,7 +31,7 @@ export function dlqCommand(program: Command): void {
         printError(
           `Later runs have mended ${count(mended, 'dead letter')}. Clear the mended ones with: steplake dlq clear${targetFlags(command)}`,
         );
-      printLetters(command, { letters, cleared: 0 });
+      await printLetters(command, deployment, { letters, cleared: 0 });
     }),
   );
 
@@ -48,13 +51,13 @@ export function dlqCommand(program: Command): void {
           if (summary && needsResume(summary) && summary.totals.failed === 0) {
             unfinished = true;
             printError(
-              `Run ${resume} did not finish. ${resumeHint(summary, targetFlags(command))}`,
+              `Run ${resume} did not finish. ${nextStepHint(summary, targetFlags(command))}`,
             );
           }
           return process.exitCode === EXIT.interrupted ? 'stop' : 'continue';
         });
         if (unfinished || !letters.allMended) process.exitCode ??= EXIT.failed;
-        printLetters(command, letters);
+        await printLetters(command, deployment, letters);
       }),
     );
 
@@ -64,12 +67,16 @@ export function dlqCommand(program: Command): void {
     "clear those that were mended, and all of this run's if one is named",
   ).action((only: string | undefined, _options: CommonOptions, command: Command) =>
     withDeployment(command, async (deployment) =>
-      printLetters(command, await sweepDeadLetters(deployment, only)),
+      printLetters(command, deployment, await sweepDeadLetters(deployment, only)),
     ),
   );
 }
 
-function printLetters(command: Command, { letters, cleared }: OpenLetters): void {
+async function printLetters(
+  command: Command,
+  deployment: Deployment,
+  { letters, cleared }: OpenLetters,
+): Promise<void> {
   if (cleared > 0) printError(`Cleared ${count(cleared, 'dead letter')}.`);
   const table = (): string =>
     formatTable(
@@ -84,9 +91,14 @@ function printLetters(command: Command, { letters, cleared }: OpenLetters): void
       ],
       letters,
     );
+  const stale = letters.findLast(({ error }) => needsNewData(error));
+  const hints = [
+    ...(letters.every(({ error }) => needsNewData(error))
+      ? []
+      : ['Resume them with: steplake dlq resume']),
+    ...(stale ? [nextStepHint(await showRun(deployment, stale.runId), targetFlags(command))] : []),
+  ];
   printResult(command.opts(), letters, () =>
-    letters.length === 0
-      ? 'No dead letters.'
-      : `${table()}\n\nResume them with: steplake dlq resume${targetFlags(command)}`,
+    letters.length === 0 ? 'No dead letters.' : `${table()}\n\n${hints.join('\n')}`,
   );
 }

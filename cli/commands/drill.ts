@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import type { DrillReport } from '../../pipeline/drill-report.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
-import { logToConsole } from '../../pipeline/log.ts';
 import { count } from '../../pipeline/text.ts';
 import { runDrill } from '../../simulation/run-drill.ts';
 import {
@@ -13,7 +12,7 @@ import {
   targetFlags,
   toWholeNumber,
 } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { logToStderr, printable, printResult } from '../display/output.ts';
 
 const DEFAULT_SEEDS = 20;
 
@@ -49,7 +48,7 @@ export function drillCommand(program: Command): void {
         const report = await runDrill(
           localDeployment(command).folders,
           { seeds, firstSeed: seed ?? 0, params: givenParams(command) },
-          quiet ? () => {} : logToConsole,
+          quiet ? () => {} : logToStderr,
         );
         printResult(options, report, () => printable(formatReport(report, targetFlags(command))));
         if (report.mismatches > 0) process.exitCode = EXIT.failed;

@@ -10,7 +10,14 @@ import {
   targetFlags,
   withDeployment,
 } from '../command.ts';
-import { formatTime, printable, printError, printResult } from '../display/output.ts';
+import {
+  formatTime,
+  printable,
+  printData,
+  printError,
+  printResult,
+  withAimedMessages,
+} from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
 
 const SETTLED: readonly EffectView['status'][] = ['succeeded', 'business-result', 'failed'];
@@ -26,12 +33,14 @@ export function effectsCommand(program: Command): void {
     .action((options: CommonOptions & { all?: boolean }, command: Command) =>
       withOperations(command, async ({ views, problems }) => {
         for (const problem of problems) printError(problem);
-        const shown = views.filter(({ status }) => options.all || !SETTLED.includes(status));
+        const shown = withAimedMessages(
+          views.filter(({ status }) => options.all || !SETTLED.includes(status)),
+        );
         const none =
           problems.length > 0
             ? 'Keys may be waiting. They cannot be listed until that is mended.'
             : 'No effect is waiting.';
-        printResult(options, shown, () =>
+        printData(options, shown, () =>
           shown.length > 0 ? formatViews(shown, targetFlags(command)) : none,
         );
       }),

@@ -8,7 +8,7 @@ import { NOTHING_CHANGED } from '../../pipeline/selection.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, givenParams, subcommand, toList, withDeployment } from '../command.ts';
 import { lineageAsJson } from '../display/lineage.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printable, printData } from '../display/output.ts';
 
 interface Options extends CommonOptions {
   readonly mermaid?: boolean;
@@ -38,7 +38,7 @@ export function graphCommand(program: Command): void {
           return lineageAsJson(await readLineage(deployment, plan, scope.params), selected);
         };
         const lineage = options.json ? await traced() : undefined;
-        printResult(options, { ...drawing, lineage }, () => {
+        printData(options, { ...drawing, lineage }, () => {
           if (options.mermaid) return drawing.mermaid;
           return selected.size > 0 ? printable(formatDrawing(drawing)) : NOTHING_CHANGED;
         });

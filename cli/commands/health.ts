@@ -13,7 +13,7 @@ export function healthCommand(program: Command): void {
   subcommand(
     program,
     'health',
-    'show the four lights, each source and the age of tables, as of the last run',
+    'show the four lights, each source, the age of tables, and what needs attention',
   )
     .addOption(
       new Option(
@@ -25,9 +25,19 @@ export function healthCommand(program: Command): void {
     )
     .action((options: Options, command: Command) =>
       withDeployment(command, async (deployment) => {
-        const { readHealth } = await import('../../ops/health-report.ts');
-        const report = await readHealth(deployment, await deployment.plan());
-        printResult(options, report, () => formatHealth(report, targetFlags(command)));
+        const [{ readHealth }, { healthAttention }, plan] = await Promise.all([
+          import('../../ops/health-report.ts'),
+          import('../../ops/health-attention.ts'),
+          deployment.plan(),
+        ]);
+        const report = await readHealth(deployment, plan);
+        const reader = {
+          flags: targetFlags(command),
+          polls: deployment.executions.start !== undefined,
+        };
+        printResult(options, report, () =>
+          formatHealth(report, healthAttention(report, plan, reader)),
+        );
 
         const concerns = options.exitCode ? concernsIn(report, options.exitCode) : [];
         if (concerns.length === 0) return;

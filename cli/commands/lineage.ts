@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { Direction } from '../../pipeline/lineage-graph.ts';
 import { type CommonOptions, givenParams, subcommand, withDeployment } from '../command.ts';
 import { formatLineage, guessesAround } from '../display/lineage.ts';
-import { printable, printError, printResult } from '../display/output.ts';
+import { printable, printData, printError } from '../display/output.ts';
 
 export function lineageCommand(program: Command): void {
   subcommand(
@@ -19,7 +19,7 @@ export function lineageCommand(program: Command): void {
       const column = graph.find(name);
       const stored = (direction: Direction): string[] =>
         graph.reach(column, direction).flatMap(({ id, inView }) => (inView ? [] : id));
-      printResult(options, { upstream: stored('upstream'), downstream: stored('downstream') }, () =>
+      printData(options, { upstream: stored('upstream'), downstream: stored('downstream') }, () =>
         printable(formatLineage(graph, column)),
       );
       for (const guess of guessesAround(graph, column)) printError(guess);

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { previewEntity } from '../../local/preview-pipeline.ts';
 import { type CommonOptions, EXIT, subcommand, toWholeNumber } from '../command.ts';
-import { printError, printResult } from '../display/output.ts';
+import { printData, withAimedMessages } from '../display/output.ts';
 import { formatPreview, formatPreviewFindings } from '../display/preview.ts';
 import { logicalTime, withPreviewTarget } from '../preview-target.ts';
 
@@ -32,15 +32,18 @@ export function previewCommand(program: Command): void {
     .action((name: string, options: Options, command: Command) =>
       withPreviewTarget(command, async (target) => {
         const { json, exitCode, limit = json ? undefined : ROWS_SHOWN } = options;
-        const preview = await previewEntity(target, name, {
+        const built = await previewEntity(target, name, {
           limit,
           pullsAll: exitCode,
           showSensitive: options.showSensitive,
           asOf: logicalTime(options.asOf),
         });
-        printResult(options, preview.rows, () => formatPreview(preview));
+        const preview = withAimedMessages(built);
+        printData(options, preview.rows, () => formatPreview(preview));
         // The JSON holds only the rows, and what the rules did must not go unsaid.
-        if (json) for (const finding of formatPreviewFindings(preview)) printError(finding);
+        if (json)
+          for (const finding of formatPreviewFindings(preview))
+            process.stderr.write(`${finding}\n`);
         if (exitCode && preview.refusal !== undefined) process.exitCode = EXIT.failed;
       }),
     );

@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
 import type { HeldRows } from '../../ops/quarantine-report.ts';
 import { truncate } from '../../pipeline/error-record.ts';
-import { logToConsole } from '../../pipeline/log.ts';
 import { findEntities } from '../../pipeline/selection.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, givenParams, subcommand, withDeployment } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { logToStderr, printable, printData, printResult } from '../display/output.ts';
 
 export function quarantineCommand(program: Command): void {
   const quarantine = program
@@ -30,7 +29,7 @@ export function quarantineCommand(program: Command): void {
             name ? findEntities(plan, name) : plan.entities,
             { plan, showSensitive: options.showSensitive },
           );
-          printResult(
+          printData(
             options,
             report,
             () => printable(report.map(formatReason).join('\n')) || 'No rows are held.',
@@ -51,7 +50,7 @@ export function quarantineCommand(program: Command): void {
         const result = await replayEntity(deployment, name, {
           params: givenParams(command),
           force: options.force,
-          log: logToConsole,
+          log: logToStderr,
         });
         const next = result.released > 0 ? ' Dependants pick them up in the next run.' : '';
         printResult(

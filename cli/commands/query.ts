@@ -17,7 +17,7 @@ import {
   toWholeNumber,
   withDeployment,
 } from '../command.ts';
-import { printable, printResult } from '../display/output.ts';
+import { printable, printData, printError, printResult } from '../display/output.ts';
 import { formatRows } from '../display/rows.ts';
 
 interface Options extends CommonOptions {
@@ -58,7 +58,7 @@ export function queryCommand(program: Command): void {
         const context = { version, at, plan, params: givenParams(command) };
         if (!format) {
           const result = await queryLake(deployment, sql, context);
-          return printResult(options, result.rows, () => formatResult(result));
+          return printData(options, result.rows, () => formatResult(result));
         }
         const encoded = { ...context, format, escapeFormulas };
         if (out === undefined) return streamQuery(deployment, sql, encoded, process.stdout);
@@ -77,7 +77,7 @@ async function planIfSound(deployment: Deployment): Promise<Plan | undefined> {
   } catch (error) {
     const [reason] = messageOf(error).split('\n');
     const warning = `warning: the query sees no views and no macros, as the pipeline cannot be read: ${reason}`;
-    process.stderr.write(`${printable(warning)}\n`);
+    printError(warning);
     return undefined;
   }
 }

@@ -13,7 +13,7 @@ import {
   toList,
   toNumber,
 } from '../command.ts';
-import { needsResume, resumeHint } from '../display/summary.ts';
+import { needsResume, nextStepHint } from '../display/summary.ts';
 import { followRun } from '../follow-run.ts';
 
 export function runCommand(program: Command): void {
@@ -90,6 +90,6 @@ export function runCommand(program: Command): void {
 /** The polling may last for hours, so a failure is told at once, and not only in the closing summary. */
 function warnIfFailed(command: Command, { log }: Watcher, summary: RunSummary): void {
   if (!needsResume(summary)) return;
-  const hint = resumeHint(summary, targetFlags(command));
+  const hint = nextStepHint(summary, targetFlags(command));
   log({ level: 'error', message: `Run ${summary.runId} failed, and the polling goes on. ${hint}` });
 }

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { stopRun } from '../../ops/stop.ts';
 import { type CommonOptions, subcommand, targetFlags, withDeployment } from '../command.ts';
 import { printResult } from '../display/output.ts';
-import { needsResume, resumeHint } from '../display/summary.ts';
+import { needsResume, nextStepHint } from '../display/summary.ts';
 
 export function stopCommand(program: Command): void {
   subcommand(program, 'stop <run>', 'stop a run, and leave it ready to resume').action(
@@ -12,7 +12,7 @@ export function stopCommand(program: Command): void {
         const headline = wasRunning
           ? `Stopped run ${summary.runId}.`
           : `Run ${summary.runId} is not running: its status is ${summary.status}.`;
-        const hint = needsResume(summary) ? ` ${resumeHint(summary, targetFlags(command))}` : '';
+        const hint = needsResume(summary) ? ` ${nextStepHint(summary, targetFlags(command))}` : '';
         printResult(options, summary, () => headline + hint);
       }),
   );

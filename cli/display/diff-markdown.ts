@@ -3,7 +3,7 @@
 
 import type { DiffReport, EntityDiff } from '../../pipeline/preview-report.ts';
 import { conclusionOf, detailsOf } from './diff.ts';
-import { formatCount, printable } from './output.ts';
+import { aimed, formatCount, printable } from './output.ts';
 
 // GitHub refuses a comment of more than 65,536 characters.
 const LONGEST_COMMENT = 60_000;
@@ -34,7 +34,7 @@ export function diffAsMarkdown(report: DiffReport): string {
     room -= length;
     return true;
   });
-  return [...parts, ...fitting, ...(fitting.length < blocks.length ? [CUT_SHORT] : [])].join(
+  return [...parts, ...fitting, ...(fitting.length < blocks.length ? [aimed(CUT_SHORT)] : [])].join(
     '\n\n',
   );
 }

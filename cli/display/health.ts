@@ -1,26 +1,18 @@
+import type { HealthAttention } from '../../ops/health-attention.ts';
 import {
   type Backfill,
+  describeBand,
   type HealthReport,
   type Indicators,
   isPending,
   LIGHT_NAMES,
   type SourceHealth,
 } from '../../pipeline/health.ts';
-import { shellWord } from '../../pipeline/text.ts';
 import { formatCount, paint, printable } from './output.ts';
 import { formatTable } from './table.ts';
 
-export function formatHealth(report: HealthReport, flags: string): string {
-  const {
-    pipeline,
-    asOf,
-    current,
-    whyNotCurrent,
-    nextPollAt,
-    indicators,
-    explanations,
-    freshness,
-  } = report;
+export function formatHealth(report: HealthReport, attention: readonly HealthAttention[]): string {
+  const { pipeline, asOf, current, whyNotCurrent, indicators, explanations, freshness } = report;
   if (!asOf)
     return whyNotCurrent
       ? `No run has judged the feeds of ${pipeline} yet.`
@@ -28,10 +20,7 @@ export function formatHealth(report: HealthReport, flags: string): string {
 
   const headline = current
     ? `${pipeline}, as of ${asOf}`
-    : paint(
-        'red',
-        `${pipeline} is NOT CURRENT: ${whyNotCurrent}. The view is as of ${report.stale_since_utc}.`,
-      );
+    : paint('red', `${pipeline} is NOT CURRENT. The view is as of ${report.stale_since_utc}.`);
   const lights = (Object.keys(indicators ?? {}) as (keyof Indicators)[]).map((name) => {
     const light = (indicators as Indicators)[name];
     return `${paint(light, `● ${light.padEnd(6)}`)}  ${LIGHT_NAMES[name].padEnd(19)}  ${printable(explanations?.[name] ?? '')}`;
@@ -39,15 +28,6 @@ export function formatHealth(report: HealthReport, flags: string): string {
   const sources = Object.entries(report.sources);
   const types = Object.entries(report.types);
   const pending = report.backfills.filter(isPending);
-  const notes = [
-    ...report.alerts.map(
-      ({ rule, severity, since, confidence }) =>
-        `Alert, ${severity}: ${rule} has held since ${since} (confidence ${confidence}).`,
-    ),
-    ...report.watchdog.map(({ level, text }) => `Watchdog, ${level}: ${text}`),
-    ...(nextPollAt ? [`The next poll is due at ${nextPollAt}.`] : []),
-    ...nextSteps(report, flags).map(({ why, command }) => `${why}: ${command}`),
-  ];
   return [
     headline,
     lights.join('\n'),
@@ -57,7 +37,7 @@ export function formatHealth(report: HealthReport, flags: string): string {
           { title: 'source', cell: ([id]) => id },
           { title: 'type', cell: ([, { type }]) => type },
           { title: 'state', cell: ([, source]) => describeSource(source) },
-          { title: 'band', cell: ([, { band }]) => band },
+          { title: 'band', cell: ([, { band }]) => describeBand(band) },
           { title: 'last reading', cell: ([, { lastReadingAt }]) => lastReadingAt ?? 'none' },
         ],
         sources,
@@ -67,7 +47,7 @@ export function formatHealth(report: HealthReport, flags: string): string {
         [
           { title: 'type', cell: ([type]) => type },
           { title: 'value', right: true, cell: ([, { value }]) => formatReading(value) },
-          { title: 'band', cell: ([, { band }]) => band ?? 'none' },
+          { title: 'band', cell: ([, { band }]) => (band ? describeBand(band) : 'none') },
           { title: 'window', cell: ([, { windowStart }]) => windowStart ?? '' },
           {
             title: 'alerts',
@@ -93,7 +73,7 @@ export function formatHealth(report: HealthReport, flags: string): string {
         ],
         freshness,
       ),
-    printable(notes.join('\n')),
+    ...attention.map(formatAttention),
   ]
     .filter(Boolean)
     .join('\n\n');
@@ -108,27 +88,13 @@ export function formatReading(value: number | undefined): string {
   return value === undefined ? '' : String(Number(value.toPrecision(5)));
 }
 
-/** The items that need an operator's decision. */
-export function nextSteps(
-  { sources, backfills }: HealthReport,
-  flags: string,
-): { why: string; command: string }[] {
-  const flagged = Object.entries(sources).filter(
-    ([, source]) => source.online && source.flags.length > 0,
-  );
-  const waiting = backfills.filter(
-    ({ status }) => status === 'awaiting-approval' || status === 'in-review',
-  );
-  return [
-    ...flagged.map(([id]) => ({
-      why: `Once you trust ${id} again`,
-      command: `steplake sources validate${flags} ${id.startsWith('-') ? '-- ' : ''}${shellWord(id)}`,
-    })),
-    ...waiting.map(({ id, source }) => ({
-      why: `To backfill ${source}`,
-      command: `steplake backfill approve${flags} ${id}`,
-    })),
+function formatAttention({ level, title, details, steps }: HealthAttention): string {
+  const lines = [
+    ...details,
+    ...steps.map(({ why, command }) => (command ? `${why}: ${command}` : `${why}.`)),
   ];
+  const mark = paint(level === 'error' ? 'red' : 'yellow', `${level}:`);
+  return [`${mark} ${printable(title)}`, ...lines.map((line) => `  ${printable(line)}`)].join('\n');
 }
 
 export function formatBackfills(backfills: readonly Backfill[]): string {

@@ -1,7 +1,7 @@
 import { createLogUpdate } from 'log-update';
 import { formatLogEntry, type Log, type LogEntry } from '../../pipeline/log.ts';
 import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
-import { formatCount, formatSeconds, paint, printable } from './output.ts';
+import { aimed, formatCount, formatSeconds, paint, printable } from './output.ts';
 import { statusColumn } from './summary.ts';
 import { formatTable } from './table.ts';
 
@@ -18,7 +18,7 @@ const COLOURS = { info: 'dim', warn: 'yellow', error: 'red' } as const;
 
 function toLine(entry: LogEntry): string {
   const time = new Date().toISOString().slice(11, 19);
-  return `${time} ${paint(COLOURS[entry.level], entry.level.padEnd(5), stderr)} ${printable(formatLogEntry(entry))}\n`;
+  return `${time} ${paint(COLOURS[entry.level], entry.level.padEnd(5), stderr)} ${printable(aimed(formatLogEntry(entry)))}\n`;
 }
 
 export function startProgress(quiet: boolean): ProgressDisplay {

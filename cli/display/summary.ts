@@ -1,3 +1,4 @@
+import { lacksOnlyNewData, nextCommand } from '../../pipeline/next-command.ts';
 import { DEFAULT_STAGE } from '../../pipeline/params.ts';
 import {
   describeWork,
@@ -77,7 +78,7 @@ export function formatSummary(summary: RunSummary, flags: string): string {
     `${count(totals.rowsRead, 'row')} read, ${formatCount(totals.rowsWritten)} ${written}, ${formatCount(totals.rowsQuarantined)} quarantined${totals.rowsErased ? `, ${formatCount(totals.rowsErased)} dropped as erased` : ''}.`,
     ...(entities.some(({ reason }) => reason === 'deadline') ? ['It reached its deadline.'] : []),
     ...(summary.error ? [printable(`${summary.error.name}: ${summary.error.message}`)] : []),
-    ...(needsResume(summary) ? [resumeHint(summary, flags)] : []),
+    ...(needsResume(summary) ? [nextStepHint(summary, flags)] : []),
   ];
   const notes = printable(entities.flatMap(notesOn).join('\n'));
   return [summary.note ?? table, notes, closing.join('\n')].filter(Boolean).join('\n\n');
@@ -87,12 +88,11 @@ export function needsResume({ status }: RunSummary): boolean {
   return status === 'failed' || status === 'aborted';
 }
 
-export function resumeHint(summary: RunSummary, flags: string): string {
-  return `Resume it with: ${resumeCommand(summary, flags)}`;
-}
-
-export function resumeCommand({ runId, performsEffects }: RunSummary, flags: string): string {
-  return `steplake run${flags} --resume ${runId}${performsEffects ? ' --perform-effects' : ''}`;
+export function nextStepHint(summary: RunSummary, flags: string): string {
+  const lead = lacksOnlyNewData(summary.entities)
+    ? 'A resume would not load new data. Once it has arrived, start a new run'
+    : 'Resume it with';
+  return `${lead}: ${nextCommand(summary, flags)}`;
 }
 
 function notesOn(summary: EntitySummary): string[] {

@@ -1,5 +1,6 @@
+import type { HealthAttention } from '../../ops/health-attention.ts';
 import { type HealthReport, type Indicators, LIGHT_NAMES } from '../../pipeline/health.ts';
-import { formatReading, nextSteps } from '../display/health.ts';
+import { formatReading } from '../display/health.ts';
 import { formatCount } from '../display/output.ts';
 import {
   badge,
@@ -34,7 +35,7 @@ export function lightsView({
   return html`${banner}<ul class="lights ${current ? '' : 'faded'}" aria-label="Lights">${lights}</ul>`;
 }
 
-export function attentionView(health: HealthReport, flags: string): HtmlContent {
+export function attentionView(health: HealthReport, steps: HealthAttention['steps']): HtmlContent {
   const items = [
     ...health.alerts.map(
       ({ rule, severity, since, confidence }) =>
@@ -43,7 +44,7 @@ export function attentionView(health: HealthReport, flags: string): HtmlContent 
     ...health.watchdog.map(
       ({ level, text }) => html`${badge(level === 'critical' ? 'red' : 'yellow', level)} ${text}`,
     ),
-    ...nextSteps(health, flags).map((step) => html`${step.why}: ${command(step.command)}`),
+    ...steps.map(({ why, command: text }) => html`${why}${text && html`: ${command(text)}`}`),
   ];
   return listSection('attention', 'Needs attention', items);
 }

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { healthAttention } from '../../ops/health-attention.ts';
 import type { PageData } from '../../ops/page-data.ts';
 import { DEFAULT_STAGE } from '../../pipeline/params.ts';
 import { graphView } from './graph-view.ts';
@@ -39,7 +40,10 @@ ${served && html`<meta http-equiv="refresh" content="${REFRESH_SECONDS}">`}
 <main>
 ${lightsView(health)}
 ${run ? errorsView(run, flags) : html`<p>The pipeline has not run yet. Start with ${command(`steplake run${flags}`)}</p>`}
-${attentionView(health, flags)}
+${attentionView(
+  health,
+  healthAttention(health, plan, { flags, polls: false }).flatMap(({ steps }) => steps),
+)}
 ${readingsView(data)}
 ${graphView(data)}
 ${run && timelineView(run)}

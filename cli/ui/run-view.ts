@@ -1,8 +1,9 @@
 import type { RunDetail } from '../../ops/page-data.ts';
+import { nextCommand } from '../../pipeline/next-command.ts';
 import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
 import { count, shellWord } from '../../pipeline/text.ts';
 import { formatSeconds } from '../display/output.ts';
-import { needsResume, resumeCommand } from '../display/summary.ts';
+import { needsResume } from '../display/summary.ts';
 import {
   badge,
   command,
@@ -108,13 +109,13 @@ export function errorsView({ summary }: RunDetail, flags: string): HtmlContent {
   if (summary.error)
     items.unshift(html`${badge('red', summary.error.name)}<pre>${summary.error.message}</pre>`);
   if (needsResume(summary))
-    items.push(html`Once the cause is mended: ${command(resumeCommand(summary, flags))}`);
+    items.push(html`Once the cause is mended: ${command(nextCommand(summary, flags))}`);
   return listSection('errors', 'Errors and warnings', items);
 }
 
 function remedy(summary: RunSummary, entity: string, error: string, flags: string): Markup {
   if (error === 'QualityThresholdError')
-    return html`To publish the passing rows all the same: ${command(`${resumeCommand(summary, flags)} --accept-below-threshold ${entity}`)}`;
+    return html`To publish the passing rows all the same: ${command(`${nextCommand(summary, flags)} --accept-below-threshold ${entity}`)}`;
   if (error === 'EffectsWaitingError')
     return html`To see what waits: ${command(`steplake effects list${flags}`)}`;
   return html`Its log: ${command(`steplake logs${flags} ${shellWord(summary.runId)} ${entity}`)}`;

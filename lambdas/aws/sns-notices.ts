@@ -2,11 +2,12 @@ import { PublishCommand, SNSClient } from '@aws-sdk/client-sns';
 import type { AwsSettings } from '../../pipeline/aws-settings.ts';
 import type { Notice } from '../../pipeline/health.ts';
 import { redact } from '../../pipeline/redaction.ts';
+import { aimMessages } from '../../pipeline/suggested-commands.ts';
 import { CLIENT_CONFIG } from './clients.ts';
 
 /** A notice goes to its owner's topic if there is one. Otherwise, and when it escalates, to the pipeline's. */
 export function snsNotices(
-  { topicArn, ownerTopics = {} }: AwsSettings,
+  { topicArn, ownerTopics = {}, stack }: AwsSettings,
   pipeline: string,
 ): (notice: Notice) => Promise<void> {
   const sns = new SNSClient(CLIENT_CONFIG);
@@ -23,7 +24,13 @@ export function snsNotices(
           TopicArn,
           // Users' text stays out of the subject, which must be one short line.
           Subject: `steplake ${pipeline}: ${severity} ${kind}`.slice(0, 99),
-          Message: redact(JSON.stringify({ ...notice, pipeline }, null, 2)),
+          Message: redact(
+            JSON.stringify(
+              { ...aimMessages(notice, ` --stack ${stack}`), pipeline, stack },
+              null,
+              2,
+            ),
+          ),
           MessageAttributes: Object.fromEntries(
             attributes.map(([name, value]) => [
               name,

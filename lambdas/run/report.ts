@@ -1,4 +1,5 @@
 import { PipelineIncomplete } from '../../pipeline/errors.ts';
+import { lacksOnlyNewData, MEASURE_FRESHNESS } from '../../pipeline/next-command.ts';
 import type { GateState, PlannedState } from '../../pipeline/payloads.ts';
 import { isComplete } from '../../pipeline/summary.ts';
 import { count, listSome } from '../../pipeline/text.ts';
@@ -66,11 +67,12 @@ export async function gate(pass: Pass, reported: PlannedState): Promise<GateStat
   const late = undone.some(({ reason }) => reason === 'deadline')
     ? 'reached its deadline, and '
     : '';
+  const advice = lacksOnlyNewData(undone)
+    ? `Once new data has arrived, start a new run: ${MEASURE_FRESHNESS}`
+    : `Mend the cause, then redrive this execution or run: steplake run --resume ${runId}`;
   throw new PipelineIncomplete(
     `Run ${runId} ${late}left ${count(undone.length, 'entity', 'entities')} undone. Failed: ${listSome(failed, 20) || 'none'}${rest}.`,
-    {
-      suggestion: `Mend the cause, then redrive this execution or run: steplake run --resume ${runId}`,
-    },
+    { suggestion: advice },
   );
 }
 

@@ -1,6 +1,7 @@
 import { deferredTo } from '../../pipeline/deferral.ts';
 import { groupBy } from '../../pipeline/group-by.ts';
 import { tableName } from '../../pipeline/names.ts';
+import { aimMessages, paramFlags } from '../../pipeline/suggested-commands.ts';
 import { type EntitySummary, NO_ROWS, type RunSummary, sumCounts } from '../../pipeline/summary.ts';
 import { percent } from '../../pipeline/text.ts';
 import { Breaker } from '../ledger/breaker.ts';
@@ -93,6 +94,7 @@ export async function summarize(
     params: run.params,
     status: passStatus.status,
     mode: run.mode,
+    partial: run.select || run.exclude || run.layers ? true : undefined,
     deferredTo: deferredTo(run),
     asOf: run.asOf,
     pass: number,
@@ -109,7 +111,8 @@ export async function summarize(
       ...counts,
       rowsErased: counts.rowsErased ?? 0,
     },
-    entities,
+    // With other parameters, a suggested run would build other rows.
+    entities: aimMessages(entities, paramFlags(run.params)),
     note: entities.length === 0 ? run.note : undefined,
     error: passStatus.error,
   };

@@ -2,6 +2,8 @@ import pMap from 'p-map';
 import { toErrorRecord, truncate } from '../../../pipeline/error-record.ts';
 import { FailoverExhaustedError } from '../../../pipeline/errors.ts';
 import { FEEDS, isEntityKey } from '../../../pipeline/names.ts';
+import { nextCommand } from '../../../pipeline/next-command.ts';
+import { aimMessages } from '../../../pipeline/suggested-commands.ts';
 import type { EntitySummary, RunSummary } from '../../../pipeline/summary.ts';
 import { isComplete } from '../../../pipeline/summary.ts';
 import { listSome } from '../../../pipeline/text.ts';
@@ -29,7 +31,7 @@ export async function announce(
   const announced = records.key(`announced#${pass.number}`);
   if (await ledger.get(announced)) return;
 
-  const summary = await summarize(records, services, pass);
+  const summary = aimMessages(await summarize(records, services, pass), outbox.commandFlags);
   const { entities, ...run } = summary;
   const { runId, pipeline } = run;
   const about = (topic: string): { id: string; pipeline: string; runId: string } => ({
@@ -37,7 +39,7 @@ export async function announce(
     pipeline,
     runId,
   });
-  const recover = `steplake run${outbox.commandFlags} --resume ${runId}`;
+  const recover = nextCommand(summary, outbox.commandFlags);
   const failed = entities.filter(({ status }) => status === 'failed');
 
   const send = ({ entity, error, finishedAt = run.startedAt }: EntitySummary): Promise<void> =>

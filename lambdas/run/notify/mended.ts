@@ -1,4 +1,4 @@
-import type { NodeKey } from '../../../pipeline/names.ts';
+import { FRESHNESS, type NodeKey } from '../../../pipeline/names.ts';
 import { isBackfill } from '../../../pipeline/run-options.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { Outcome, RunRecord } from '../../ledger/records.ts';
@@ -42,7 +42,7 @@ export async function mendedTest(
         (await new RunRecords(ledger, runId).hasSucceededSince(pass))
       )
         return true;
-      if (succeeded && doesTheWorkOf(run, failedRun))
+      if (succeeded && doesTheWorkOf(run, { ...failedRun, entity }))
         return run.runId === runId || !(await isStillOwed(sources, runId, entity));
     }
     return false;
@@ -69,10 +69,11 @@ function wasOnlyListed(outcomes: readonly Outcome[], entity: Outcome['entity']):
  */
 export function doesTheWorkOf(
   run: RunRecord,
-  failed: Pick<RunRecord, 'mode' | 'from' | 'to'>,
+  failed: Pick<RunRecord, 'mode' | 'from' | 'to'> & { readonly entity?: NodeKey },
 ): boolean {
   if (run.mode === 'validate') return false;
-  if (run.mode === 'full-refresh') return true;
+  // Freshness is measured in the same way by a run of any mode or range.
+  if (run.mode === 'full-refresh' || failed.entity === FRESHNESS) return true;
   return (
     failed.mode !== 'full-refresh' &&
     (!isBackfill(failed) || (run.from === failed.from && run.to === failed.to))

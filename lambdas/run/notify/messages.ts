@@ -1,7 +1,10 @@
 // The words in which people are told how a run ended. These are pure functions.
 
 import { type ErrorRecord, truncate } from '../../../pipeline/error-record.ts';
+import { FRESHNESS } from '../../../pipeline/names.ts';
+import { MEASURE_FRESHNESS, nextCommand } from '../../../pipeline/next-command.ts';
 import { DEFAULT_STAGE } from '../../../pipeline/params.ts';
+import { aimCommands } from '../../../pipeline/suggested-commands.ts';
 import { type EntitySummary, isComplete, type RunSummary } from '../../../pipeline/summary.ts';
 import { count, listSome } from '../../../pipeline/text.ts';
 import type { OpenFailure } from './open-failures.ts';
@@ -23,7 +26,7 @@ export function failedMessage(run: RunSummary, flags: string): string {
     ...(first ? [`Not done: ${namesOf(skipped)}.`] : []),
     ...(first && failed.length === 0 ? someLines([`${first.entity}: ${first.cause}`]) : []),
     `To see more: steplake show${flags} ${run.runId}`,
-    `Once the cause is mended: steplake run${flags} --resume ${run.runId}`,
+    `Once the cause is mended: ${nextCommand(run, flags)}`,
   ].join('\n');
 }
 
@@ -35,7 +38,7 @@ export function notStartedMessage(
 ): string {
   return [
     headline(pipeline, `execution ${execution} failed before its run began`),
-    ...someLines([causeOf(error)]),
+    ...someLines([aimCommands(causeOf(error), flags)]),
     `Once the cause is mended: steplake run${flags}`,
   ].join('\n');
 }
@@ -54,7 +57,7 @@ export function recoveredMessage(
     ...(oldest
       ? [
           `Still not done: ${namesOf(open) || `run ${oldest.runId}`}.`,
-          `To go on: steplake run${flags} --resume ${oldest.runId}`,
+          `To go on: ${aimCommands(oldest.entity === FRESHNESS ? MEASURE_FRESHNESS : `steplake run --resume ${oldest.runId}`, flags)}`,
         ]
       : []),
   ].join('\n');

@@ -1,6 +1,6 @@
 // What is wrong with the feeds now. Each condition is announced once, when it begins.
 import type { StaleSign } from '../../../pipeline/feed-definition.ts';
-import type { Notice } from '../../../pipeline/health.ts';
+import { describeBand, type Notice } from '../../../pipeline/health.ts';
 import { tableName } from '../../../pipeline/names.ts';
 import type { FeedSourcePlan, FeedsPlan } from '../../../pipeline/plan.ts';
 import { listSome, shellWord } from '../../../pipeline/text.ts';
@@ -89,13 +89,13 @@ function outages(feeds: FeedsPlan, { types, sources }: FeedsState): Condition[] 
           kind: 'source-silent',
           subject: source.id,
           severity: 'medium',
-          text: `${source.id} ${source.lastReadingAt ? `fell silent at ${silenceFlag(source)?.since ?? source.lastReadingAt}` : 'has not been heard from'}, and its band is now ${source.band}. Monitor ${type} more closely.`,
+          text: `${source.id} ${source.lastReadingAt ? `fell silent at ${silenceFlag(source)?.since ?? source.lastReadingAt}` : 'has not been heard from'}, and now has ${describeBand(source.band)}. Monitor ${type} more closely.`,
         }),
       );
     if (out.length < SEVERAL) return silent;
     const effect = alertsSuspended
       ? 'Its alerts are suspended.'
-      : `Its composite band is now ${band}.`;
+      : `The type now has ${band ? describeBand(band) : 'no source'}.`;
     return [
       ...silent,
       {
@@ -141,7 +141,7 @@ function forOwner(
     subject: id,
     severity: escalate ? 'high' : 'medium',
     owner,
-    text: `${id} ${fault}. Its band is now ${band}. Once it is mended: steplake sources validate ${shellWord(id)}`,
+    text: `${id} ${fault}. It now has ${describeBand(band)}. Once it is mended: steplake sources validate ${shellWord(id)}`,
     ...(escalate && { escalate }),
   };
 }

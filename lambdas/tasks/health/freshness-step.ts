@@ -1,16 +1,16 @@
 import { StaleDataError } from '../../../pipeline/errors.ts';
+import { describeAge, freshnessAt } from '../../../pipeline/freshness.ts';
 import type { Notice, TableFreshness } from '../../../pipeline/health.ts';
-import { tableName } from '../../../pipeline/names.ts';
 import { type EntityPlan, entityOf, type FreshnessPlan } from '../../../pipeline/plan.ts';
 import { identifier } from '../../../pipeline/sql.ts';
 import { NO_ROWS } from '../../../pipeline/summary.ts';
 import { count, listSome } from '../../../pipeline/text.ts';
 import { withWarnings } from '../../lake/receipts.ts';
 import type { StepResult } from '../../protocol/step.ts';
-import { rangeOf } from '../../sql/bounds.ts';
 import { FileSet } from '../../sql/file-set.ts';
 import type { TaskContext } from '../../step/task-kind.ts';
 import { Journal } from './journal.ts';
+import { surelyReached } from './latest-data.ts';
 import { sendNotices } from './send-notices.ts';
 import { iso } from './state.ts';
 
@@ -62,19 +62,8 @@ export async function freshnessStep(
 }
 
 async function measure(context: TaskContext, entity: EntityPlan): Promise<TableFreshness> {
-  const { warnAfterMinutes = Infinity, errorAfterMinutes } = entity.freshness ?? {};
   const asOf = Date.parse(context.request.run.asOf);
-  const latest = await latestData(context, entity, asOf);
-  if (latest === undefined)
-    return { entity: entity.key, status: errorAfterMinutes ? 'error' : 'warning' };
-  const age = Math.max(0, asOf - latest) / 60_000;
-  const beforeError = age > warnAfterMinutes ? 'warning' : 'fresh';
-  return {
-    entity: entity.key,
-    status: age > (errorAfterMinutes ?? Infinity) ? 'error' : beforeError,
-    latestAt: iso(latest),
-    ageMinutes: Math.round(age * 10) / 10,
-  };
+  return freshnessAt(entity, await latestData(context, entity, asOf), asOf);
 }
 
 /** Rows from the future are left out, as one wrong clock would keep a table fresh for ever. */
@@ -86,13 +75,9 @@ async function latestData(
   const { store, content } = await inputs.table(entity.key);
   if (!content?.files.length) return undefined;
   const column = entity.freshness?.column;
-  if (!column) return Date.parse(content.changedAsOf ?? content.asOf);
+  const reachedSurely = surelyReached(entity, content, asOf);
+  if (!column) return reachedSurely;
 
-  const reachedSurely = content.files.reduce((latest, file) => {
-    const { min, max } = rangeOf(file, content.columns, column);
-    // A bound is rounded, by a millisecond at most.
-    return Math.max(latest, max <= asOf ? max - 2 : min <= asOf ? min : -Infinity);
-  }, -Infinity);
   const times = await FileSet.ofRows(workspace, store, content).scan({
     where: [{ column, min: reachedSurely, max: asOf }],
     columns: [column],
@@ -100,10 +85,6 @@ async function latestData(
   const { latest } = await workspace.db.row<{ latest: number | null }>(`
     select max(at_ms) as latest from (select epoch_ms(${identifier(column)}::timestamptz) as at_ms from ${times}) where at_ms <= ${asOf}`);
   return latest ?? undefined;
-}
-
-function describeAge({ entity, latestAt, ageMinutes = 0 }: TableFreshness): string {
-  return `${tableName(entity)} has ${latestAt ? `no data after ${latestAt}, ${count(ageMinutes, 'minute')} earlier` : 'no data'}`;
 }
 
 function toNotice(table: TableFreshness, at: string): Notice {

@@ -73,7 +73,7 @@ function completeness(feeds: FeedsPlan, { sources }: FeedsState): Lit {
   if (none) return { light: 'red', why: `no source is left for ${none}` };
   const low = having((all) => all.every((band) => band === 'low'));
   return low
-    ? { light: 'yellow', why: `only low sources are left for ${low}` }
+    ? { light: 'yellow', why: `only sources of low confidence are left for ${low}` }
     : { light: 'green', why: 'every type has a medium or better source' };
 }
 

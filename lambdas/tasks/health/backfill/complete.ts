@@ -1,4 +1,4 @@
-import type { Backfill, BackfillResult, Notice } from '../../../../pipeline/health.ts';
+import type { Backfill, BackfillResult, FoundAlert, Notice } from '../../../../pipeline/health.ts';
 import { count } from '../../../../pipeline/text.ts';
 import type { Table } from '../../../lake/table.ts';
 import { ruleNotice } from '../alert-episodes.ts';
@@ -10,6 +10,12 @@ import { staleFlags } from '../standing.ts';
 import type { FeedsState, SourceState } from '../state.ts';
 
 const RETROACTIVE_REMEMBERED = 500;
+const ALERTS_KEPT = 20;
+
+interface Finding {
+  readonly alert: FoundAlert;
+  readonly notice: Notice;
+}
 
 type Entered = Backfill & { readonly result: BackfillResult };
 
@@ -28,13 +34,14 @@ export async function completeEntered(context: FeedsContext, table: Table): Prom
     for (const backfill of entered) {
       const known = [...state.retroactive, ...notices.map(({ id }) => id)];
       const found = (await missedAlerts(context, table, state.feeds, backfill)).filter(
-        ({ id }) => !known.includes(id),
+        ({ notice }) => !known.includes(notice.id),
       );
-      notices.push(...found);
+      notices.push(...found.map(({ notice }) => notice));
       completed.push({
         ...backfill,
         status: 'completed',
-        result: { ...backfill.result, alertsFound: found.length },
+        completedAt: context.author.at,
+        result: { ...backfill.result, alertsFound: found.length, alerts: toKeep(found) },
       });
     }
     const backfills = state.backfills.map(
@@ -77,7 +84,7 @@ async function missedAlerts(
   table: Table,
   state: FeedsState,
   backfill: Backfill,
-): Promise<Notice[]> {
+): Promise<Finding[]> {
   const type = feeds.sources.find(({ id }) => id === backfill.source)?.type;
   const rules = feeds.alerts.filter(
     (rule) => rule.type === type && (rule.severity === 'high' || rule.severity === 'critical'),
@@ -106,7 +113,7 @@ async function missedAlerts(
   );
   const live = await fuse(workspace, feeds, pointsOf(rows, 'live'), state.sources, end + length);
 
-  const notices: Notice[] = [];
+  const findings: Finding[] = [];
   for (const rule of rules) {
     const episodes = await workspace.db.rows<{ start: number; value: number }>(`
       select min(start) as start, arg_min(value, start) as value from (
@@ -117,16 +124,28 @@ async function missedAlerts(
       having bool_or(was_seen) is not true and max(start) + ${length} > ${from} and min(start) < ${to} order by 1`);
     for (const { start, value } of episodes) {
       const { id, text, ...notice } = ruleNotice(rule, start, value);
-      notices.push({
-        ...notice,
-        id: `${id}/retroactive`,
-        severity: 'informational',
-        retroactive: true,
-        text: `Found by backfill, and would have been ${rule.severity}: ${text}`,
+      findings.push({
+        alert: { rule: rule.name, severity: rule.severity, at: notice.at, value },
+        notice: {
+          ...notice,
+          id: `${id}/retroactive`,
+          severity: 'informational',
+          retroactive: true,
+          text: `Found by backfill, and would have been ${rule.severity}: ${text}`,
+        },
       });
     }
   }
-  return notices;
+  return findings;
+}
+
+function toKeep(findings: readonly Finding[]): FoundAlert[] | undefined {
+  if (findings.length === 0) return undefined;
+  const urgency = ({ severity }: FoundAlert): number => Number(severity === 'critical');
+  return findings
+    .map(({ alert }) => alert)
+    .sort((a, b) => urgency(b) - urgency(a))
+    .slice(0, ALERTS_KEPT);
 }
 
 function withoutSilence(source: SourceState): SourceState {

@@ -1,10 +1,11 @@
+import type { Band } from '../../../../pipeline/feed-definition.ts';
 import { fingerprint } from '../../../../pipeline/fingerprint.ts';
-import { type Backfill, isPending } from '../../../../pipeline/health.ts';
+import { type Backfill, describeBand, isPending } from '../../../../pipeline/health.ts';
 import type { FeedSourcePlan, FeedsPlan } from '../../../../pipeline/plan.ts';
 import { bandBeforeOutage, wasShared } from '../judge-sources.ts';
 import type { Gap } from '../presence.ts';
 import { rankOf } from '../standing.ts';
-import { type HealthState, HOUR_MS, iso, type SourceState } from '../state.ts';
+import { type HealthState, HOUR_MS, iso } from '../state.ts';
 import type { Survey } from '../survey.ts';
 
 // A source that flaps would otherwise queue without end.
@@ -34,7 +35,8 @@ export function queueBackfills(
       );
       const widened = waiting.length >= UNFETCHED_PER_SOURCE ? waiting.at(-1) : undefined;
       const from = widened ? Date.parse(widened.from) : gap.from;
-      const reason = whyNotAutomatic(feeds, source, before.get(source.id), gap.to - from);
+      const band = bandBeforeOutage(source, before.get(source.id));
+      const reason = whyNotAutomatic(feeds, source, band, gap.to - from);
       const backfill: Backfill = {
         id: widened?.id ?? `bf-${fingerprint([source.id, from]).slice(0, 10)}`,
         source: source.id,
@@ -54,17 +56,19 @@ export function queueBackfills(
   return backfills;
 }
 
-function whyNotAutomatic(
+/** `band` is the one that the source had before the gap, and `length` is in milliseconds. */
+export function whyNotAutomatic(
   { thresholds }: FeedsPlan,
   source: FeedSourcePlan,
-  before: SourceState | undefined,
+  band: Band,
   length: number,
 ): string | undefined {
   const { maxHours, minBand } = thresholds.backfill;
-  const band = bandBeforeOutage(source, before);
   if (!source.canFetch) return 'the source has no fetchRange';
   if (length > maxHours * HOUR_MS) return `the gap is longer than ${maxHours} h`;
-  return rankOf(band) < rankOf(minBand) ? `its band was ${band} before the outage` : undefined;
+  return rankOf(band) < rankOf(minBand)
+    ? `it had ${describeBand(band)} before the outage`
+    : undefined;
 }
 
 export function withBackfill(

@@ -96,7 +96,7 @@ describe('a backfill', () => {
   });
 
   it.each([
-    ['its band was low before the outage', { band: 'low' }, {}],
+    ['it had low confidence before the outage', { band: 'low' }, {}],
     ['the gap is longer than 0.25 h', {}, { thresholds: { backfill: { maxHours: 0.25 } } }],
   ])('waits for approval when %s', async (reason, source, feeds) => {
     const station = outage(source, feeds);

@@ -93,3 +93,13 @@ test("a notice goes to its owner's topic, and to the pipeline's when it has none
     .map(({ args: [{ input }] }) => `${input.MessageAttributes.id.StringValue} ${input.TopicArn}`);
   expect(sent).toEqual(['1 theirs', '2 main', '3 theirs', '3 main']);
 });
+
+test('a notice names its stack, and so do the commands in it', async () => {
+  const sns = mockService(SNSClient).resolves({});
+  const send = snsNotices({ topicArn: 'main', stack: 'Prod/Pond' }, 'pond');
+  await send({ id: '1', kind: 'source-stale', text: 'Once mended: steplake sources validate a' });
+  expect(JSON.parse(sns.commandCalls(PublishCommand)[0].args[0].input.Message)).toMatchObject({
+    stack: 'Prod/Pond',
+    text: 'Once mended: steplake sources validate --stack Prod/Pond a',
+  });
+});
