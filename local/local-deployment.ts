@@ -208,7 +208,7 @@ export class LocalDeployment implements Deployment {
 
     const { ledger, lake, scratch, options } = this;
     const chain = new ExecutionChain(this.executions, () => {
-      log({ level: 'warn', runId, message: `run ${runId} was stopped with steplake stop` });
+      log({ level: 'warn', runId, message: `run ${runId} was stopped with the stop command` });
       stopped.abort();
       void workers.close();
     });

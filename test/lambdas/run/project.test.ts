@@ -173,7 +173,9 @@ test('stop ends a run from another process, and logs tells its story over all pa
       project.cli(...args),
     ),
   );
-  expect(all.stdout).toMatch(/started.*stopped with steplake stop.*redriven.*bronze:a: succeeded/s);
+  expect(all.stdout).toMatch(
+    /started.*stopped with the stop command.*redriven.*bronze:a: succeeded/s,
+  );
   expect(one.stdout).toMatch(/^\S+ info +bronze:b: succeeded[^\n]*\n$/);
   expect(unknown).toMatchObject({ code: 2, stderr: expect.stringContaining('has no entity c') });
   expect(again).toMatchObject({ code: 0, stdout: expect.stringContaining('is not running') });
