@@ -11,7 +11,7 @@ import {
   withDeployment,
 } from '../command.ts';
 import { formatTime } from '../display/format.ts';
-import { printError, printResult } from '../display/output.ts';
+import { printData, printError, printResult, withAimedMessages } from '../display/output.ts';
 import { printable } from '../display/printable.ts';
 import { formatTable } from '../display/table.ts';
 
@@ -27,12 +27,12 @@ export function effectsCommand(program: Command): void {
     .action((options: CommonOptions & { all?: boolean }, command: Command) =>
       withOperations(command, async ({ views, problems }) => {
         for (const problem of problems) printError(problem);
-        const shown = views.filter((view) => options.all || !isSettled(view));
+        const shown = withAimedMessages(views.filter((view) => options.all || !isSettled(view)));
         const none =
           problems.length > 0
             ? 'Keys may be waiting. They cannot be listed until that is mended.'
             : 'No effect is waiting.';
-        printResult(options, shown, () =>
+        printData(options, shown, () =>
           shown.length > 0 ? formatViews(shown, targetFlags(command)) : none,
         );
       }),

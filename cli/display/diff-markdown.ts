@@ -4,6 +4,7 @@
 import type { DiffReport, EntityDiff } from '../../pipeline/preview-report.ts';
 import { conclusionOf, detailsOf } from './diff.ts';
 import { formatCount } from './format.ts';
+import { aimed } from './output.ts';
 import { printable } from './printable.ts';
 
 // GitHub refuses a comment of more than 65,536 characters.
@@ -35,7 +36,7 @@ export function diffAsMarkdown(report: DiffReport): string {
     room -= length;
     return true;
   });
-  return [...parts, ...fitting, ...(fitting.length < blocks.length ? [CUT_SHORT] : [])].join(
+  return [...parts, ...fitting, ...(fitting.length < blocks.length ? [aimed(CUT_SHORT)] : [])].join(
     '\n\n',
   );
 }

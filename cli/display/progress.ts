@@ -2,7 +2,7 @@ import { createLogUpdate } from 'log-update';
 import { formatLogEntry, type Log, type LogEntry } from '../../pipeline/log.ts';
 import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
 import { formatCount, formatSeconds } from './format.ts';
-import { paint } from './output.ts';
+import { aimed, paint } from './output.ts';
 import { printable } from './printable.ts';
 import { statusColumn } from './summary.ts';
 import { formatTable } from './table.ts';
@@ -20,7 +20,7 @@ const COLOURS = { info: 'dim', warn: 'yellow', error: 'red' } as const;
 
 function toLine(entry: LogEntry): string {
   const time = new Date().toISOString().slice(11, 19);
-  return `${time} ${paint(COLOURS[entry.level], entry.level.padEnd(5), stderr)} ${printable(formatLogEntry(entry))}\n`;
+  return `${time} ${paint(COLOURS[entry.level], entry.level.padEnd(5), stderr)} ${printable(aimed(formatLogEntry(entry)))}\n`;
 }
 
 export function startProgress(quiet: boolean): ProgressDisplay {

@@ -2,7 +2,7 @@
 
 import { groupBy } from '../../pipeline/group-by.ts';
 import { type NodeKey, tableName } from '../../pipeline/names.ts';
-import { nextCommand } from '../../pipeline/next-command.ts';
+import { needsNewData, nextCommand } from '../../pipeline/next-command.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
 import { count, listSome, shellWord } from '../../pipeline/text.ts';
 import type { Attention, NextStep } from './model.ts';
@@ -21,8 +21,11 @@ export function workAttention(
   const failed = undone.filter((node) => node.undone.work.status === 'failed');
   const skipped = undone.filter((node) => !failed.includes(node) && !node.underWay);
   const byCause = groupBy(skipped, ({ undone }) => `${undone.pass.run.runId} ${undone.work.cause}`);
+  // Each stale table has an item of its own, which is as of now.
+  const isToldAsStale = ({ undone }: Undone): boolean =>
+    needsNewData(undone.work.error) && nodes.some(({ freshness }) => freshness?.status === 'error');
   return [
-    ...failed.map((node) => failure(node, flags)),
+    ...failed.filter((node) => !isToldAsStale(node)).map((node) => failure(node, flags)),
     ...[...byCause.values()].map((group) => skips(group as [Undone, ...Undone[]], flags)),
     ...nodes.flatMap(unreadable),
     ...(runs.length > 0 ? waiting(nodes, flags) : []),

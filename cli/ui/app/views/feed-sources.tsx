@@ -3,6 +3,7 @@ import type { VNode } from 'preact';
 import type { FeedsView, Status } from '../../../../ops/page/model.ts';
 import type { SourceSeries, Span } from '../../../../ops/source-series.ts';
 import {
+  describeBand,
   describeSource,
   type HealthReport,
   type SourceHealth,
@@ -62,7 +63,7 @@ function Source({
         {source} {state && <Badge status={statusOf(state, health.current)} />}
         {state && (
           <div class="quiet">
-            Measures {state.type}, with {state.band} confidence
+            Measures {state.type}, with {describeBand(state.band)}
             {state.owner && `. Owner: ${state.owner}`}
           </div>
         )}
