@@ -30,7 +30,7 @@ it('shows the sensors example from one file, with the alert that its backfill fo
   execFileSync(process.execPath, [packageFile('examples/sensors/play.mjs')], { stdio: 'pipe' });
   const { page, problems } = await saved(new Project(''), '-C', packageFile('examples/sensors'));
   expect(await page.getByRole('region', { name: 'Needs attention' }).textContent()).toMatch(
-    /surge.*2026-03-01/s,
+    /pond_high \(critical severity\) was missed at 2026-03-01T08:52/,
   );
 
   await visit(page, '#/feeds', 'Feeds');

@@ -217,7 +217,7 @@ describe('a table', () => {
       { files: `${folder}/*`, rules: { reachable: "email like '%@%'" }, threshold: 0 },
     );
   const rows =
-    'id,age,email\n1,30,hidden@example.com\n2,old,hidden@example.org\n3,40,hidden\n4,hidden,,\n';
+    'id,age,email\n1,30,hidden@example.com\n2,old,hidden@example.org\n3,40,hidden\n4,50,hidden,extra\n';
   const shop = () =>
     new Project({
       bronze: { a: people('a'), b: people('b') },
@@ -264,7 +264,7 @@ describe('a table', () => {
     ]);
     expect(history.map(({ how }) => how)).toEqual([
       'Left as it was, because it had no new rows to load.',
-      'Recomputed whole, because this is its first build.',
+      'Recomputed whole, because its inputs are under 16 MiB.',
     ]);
   });
 
