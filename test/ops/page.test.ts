@@ -234,7 +234,7 @@ describe('a table', () => {
     const marked = quarantine.map(({ samples }) =>
       samples[0].filter(({ fails }) => fails).map(({ name }) => name),
     );
-    expect(marked.flat().sort()).toEqual(['_raw', 'age', 'email']);
+    expect(marked.flat().sort()).toEqual(['age', 'email']);
     expect(
       quarantine.find(({ reason }) => reason.startsWith('age')).samples[0].slice(0, 3),
     ).toEqual([
@@ -288,4 +288,11 @@ test('a pipeline that does not compile shows its error beside the last runs', as
   expect(state.problem).toContain('syntax error');
   expect(state.titles.slice(0, 2)).toEqual(['The pipeline cannot be loaded', 'bronze:a failed']);
   expect(state.runs).toHaveLength(1);
+});
+
+test('a line that could not be split is shown whole, as the failing value', async () => {
+  const project = new Project({ bronze: { a: files({ id: 'bigint' }, { threshold: 0 }) } });
+  await project.land({ '1.csv': 'id\n1\n2,extra\n' }).load();
+  const { quarantine } = await read(project, 'nodes/bronze:a');
+  expect(quarantine[0].samples[0]).toContainEqual({ name: '_raw', text: '2,extra', fails: true });
 });
