@@ -31,7 +31,7 @@ import {
   readEffects,
   readEngines,
 } from './services.ts';
-import { standingFrom, Turns } from './standing.ts';
+import { owedWork, standingFrom, Turns } from './standing.ts';
 import { readStoredTables, type StoredTables } from './stored-tables.ts';
 import { workAttention } from './work-attention.ts';
 
@@ -64,6 +64,7 @@ export class PageSource {
   private readonly runs: RunReader;
   private lastDefinition: Definition = { hash: '' };
   private readonly definition = new Expiring<Definition>();
+  private readonly owed = new Expiring<Set<string>>();
   private readonly tables = new Expiring<StoredTables>();
   private readonly lineage = new Expiring<LineageGraph>();
   private readonly effects = new Expiring<EffectsView>();
@@ -138,7 +139,8 @@ export class PageSource {
       summary.totals,
     ]);
     const basis = fingerprint([definition.hash, progress]);
-    return { ...definition, runs, turns: new Turns(runs), basis };
+    const owed = await this.owed.get(basis, () => owedWork(this.deployment, runs));
+    return { ...definition, runs, turns: new Turns(runs, owed), basis };
   }
 
   private async compile(): Promise<Definition> {

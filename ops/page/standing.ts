@@ -1,6 +1,10 @@
 // Where a node stands after all runs, and not only after the latest.
 
-import { doesTheWorkOf } from '../../lambdas/run/notify/mended.ts';
+import {
+  doesTheWorkOf,
+  isStillOwed,
+  type MendingSources,
+} from '../../lambdas/run/notify/mended.ts';
 import { REMEMBERED_MS } from '../../lambdas/run/notify/open-failures.ts';
 import type { NodeKey } from '../../pipeline/names.ts';
 import { type EntitySummary, isComplete } from '../../pipeline/summary.ts';
@@ -10,6 +14,8 @@ import type { ReadPass, ReadRun } from './run-reader.ts';
 export interface Turn {
   readonly pass: ReadPass;
   readonly work: EntitySummary;
+  /** Whether it found work, such as an effect's keys, that no later run has begun. */
+  readonly isOwed: boolean;
 }
 
 export interface Standing {
@@ -34,11 +40,11 @@ export interface Named {
 export class Turns {
   private readonly byNode = new Map<NodeKey, Turn[]>();
 
-  constructor(runs: readonly ReadRun[]) {
+  constructor(runs: readonly ReadRun[], owed: ReadonlySet<string> = new Set()) {
     for (const pass of runs.flatMap(({ run, passes }) => (run.mode === 'validate' ? [] : passes))) {
       for (const work of pass.summary.entities) {
         const turns = this.byNode.get(work.entity) ?? [];
-        turns.push({ pass, work });
+        turns.push({ pass, work, isOwed: owed.has(workId(pass.run.runId, work.entity)) });
         this.byNode.set(work.entity, turns);
       }
     }
@@ -50,6 +56,26 @@ export class Turns {
       .flatMap((name) => (name && this.byNode.get(name)) ?? [])
       .sort((a, b) => b.pass.summary.startedAt.localeCompare(a.pass.summary.startedAt));
   }
+}
+
+/** What failed or stopped runs are still owed, by the test that keeps their dead letters. */
+export async function owedWork(
+  sources: MendingSources,
+  runs: readonly ReadRun[],
+): Promise<Set<string>> {
+  const owed = new Set<string>();
+  for (const { run, passes } of runs) {
+    const begun = passes
+      .flatMap(({ summary }) => summary.entities)
+      .filter((work) => !isComplete(work) && work.attempts > 0);
+    for (const key of new Set(begun.map(({ entity }) => entity)))
+      if (await isStillOwed(sources, run.runId, key)) owed.add(workId(run.runId, key));
+  }
+  return owed;
+}
+
+function workId(runId: string, key: NodeKey): string {
+  return `${runId} ${key}`;
 }
 
 export function finishOf({ work, pass }: Turn): string {
@@ -81,9 +107,11 @@ function isUnderWay({ work }: Turn): boolean {
 function isStillUndone(turn: Turn, later: readonly Turn[]): boolean {
   const { run } = turn.pass;
   const done = later.filter(({ work }) => isComplete(work) && !LEAVES_IT.includes(work.reason));
-  if (done.some(({ pass }) => pass.run.runId === run.runId || doesTheWorkOf(pass.run, run)))
-    return false;
-  // Ordinary runs have succeeded since a rebuild failed. In time, that rebuild counts as given up.
+  const mends = ({ pass }: Turn): boolean =>
+    pass.run.runId === run.runId ||
+    (!turn.isOwed && doesTheWorkOf(pass.run, { ...run, entity: turn.work.entity }));
+  if (done.some(mends)) return false;
+  // Other runs have succeeded since, without doing this work. In time, it counts as given up.
   return done.length === 0 || Date.now() - Date.parse(finishOf(turn)) < REMEMBERED_MS;
 }
 

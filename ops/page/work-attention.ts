@@ -1,7 +1,7 @@
 // What runs have left to do, each with the step that gets it done.
 
 import { groupBy } from '../../pipeline/group-by.ts';
-import { type NodeKey, tableName } from '../../pipeline/names.ts';
+import { FRESHNESS, type NodeKey, tableName } from '../../pipeline/names.ts';
 import { needsNewData, nextCommand } from '../../pipeline/next-command.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
 import { count, listSome, shellWord } from '../../pipeline/text.ts';
@@ -40,7 +40,7 @@ function failure({ key, undone, underWay }: Undone, flags: string): Attention {
   const { run, summary } = undone.pass;
   const { error } = undone.work;
   const next = nextCommand(summary, flags);
-  const isRebuild = run.mode === 'full-refresh' || isBackfill(run);
+  const isRebuild = key !== FRESHNESS && (run.mode === 'full-refresh' || isBackfill(run));
   const special: Record<string, NextStep> = {
     QualityThresholdError: {
       why: 'Or publish the passing rows all the same',
@@ -59,6 +59,7 @@ function failure({ key, undone, underWay }: Undone, flags: string): Attention {
     title: `${key} failed${isRebuild ? ` in a ${isBackfill(run) ? 'range backfill' : 'full refresh'}` : ''}`,
     details: [
       ...(isRebuild ? ['Ordinary runs do not make up for it.'] : []),
+      ...(undone.isOwed ? ['It found keys that no later run has attempted.'] : []),
       ...(underWay ? [`Run ${underWay.pass.run.runId} is trying it again.`] : []),
     ],
     error,

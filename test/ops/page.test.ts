@@ -2,10 +2,11 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { PageSource } from '../../ops/page/page-source.ts';
 import { RUNS_LISTED } from '../../ops/page/run-reader.ts';
+import { PermanentError } from '../../pipeline/errors.ts';
 import { PERFORM, sending } from '../support/effects.ts';
 import { until } from '../support/faults.ts';
 import { at, gauge, readings, Station } from '../support/feeds.ts';
-import { fail, files, Project, pull, sql, view } from '../support/project.ts';
+import { fail, files, Project, pull, range, sql, view } from '../support/project.ts';
 
 const FLAGS = ' -C shop --stage dev2';
 
@@ -133,6 +134,34 @@ describe('the status', () => {
     expect(await stateOf(project)).toMatchObject({
       status: { tone: 'bad' },
       statuses: { 'bronze:a': 'stale' },
+    });
+  });
+
+  test('lets any run make up for a full refresh that found stale data', async () => {
+    const project = new Project({
+      bronze: { a: files({ id: 'bigint' }, { freshness: { errorAfterMinutes: 2 } }) },
+    });
+    expect((await project.run({ mode: 'full-refresh' })).status).toBe('failed');
+    await project.land({ '1.csv': 'id\n1\n' }).load();
+    expect((await stateOf(project)).titles).toEqual([]);
+  });
+
+  test('keeps a failed effect whose keys no later run has attempted', async () => {
+    const project = new Project({
+      params: { above: 0 },
+      ...sending(
+        () => {
+          throw new PermanentError('refused');
+        },
+        { sql: 'select distinct id from bronze.a where id > $above' },
+        range(30),
+      ),
+    });
+    const { runId } = await project.run(PERFORM);
+    await project.load({ ...PERFORM, params: { above: 30 } });
+    expect((await stateOf(project)).attention[0]).toMatchObject({
+      title: 'effect:send failed',
+      runId,
     });
   });
 
