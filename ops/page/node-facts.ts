@@ -79,7 +79,9 @@ function inputsAhead(
       const change = standings.get(input)?.change;
       return change ? { key: input, at: finishOf(change) } : [];
     });
-  return changes.filter(({ at }) => at > finishOf(outcome)).map((change) => change.key);
+  const changed = changes.filter(({ at }) => at > finishOf(outcome)).map((change) => change.key);
+  const outdated = upstream.filter((input) => tables.get(input)?.outdatedTasks.includes(key));
+  return [...new Set([...changed, ...outdated])];
 }
 
 /** The one thing that is most in the way of a node, if anything is. */
@@ -93,6 +95,7 @@ export function conditionOf(facts: NodeFacts): keyof typeof CONDITIONS | 'undone
   if (isEntityKey(key) && table ? !table.isBuilt && !outcome : !outcome) return 'notRun';
   if (freshness?.status === 'error') return 'stale';
   if (table?.isBuilt === false) return 'notBuilt';
+  if (table?.isRestored) return 'restored';
   if (behind.length > 0) return 'behind';
   if (table?.isEdited) return 'edited';
   if (freshness?.status === 'warning') return 'ageing';
@@ -107,6 +110,7 @@ const CONDITIONS = {
   notRun: { tone: 'neutral', text: 'not run yet' },
   notBuilt: { tone: 'neutral', text: 'has no table' },
   stale: { tone: 'bad', text: 'stale' },
+  restored: { tone: 'warning', text: 'restored since its run' },
   behind: { tone: 'warning', text: 'behind its inputs' },
   edited: { tone: 'warning', text: 'edited since its run' },
   ageing: { tone: 'warning', text: 'getting stale' },

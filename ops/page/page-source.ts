@@ -161,7 +161,7 @@ export class PageSource {
       ? factsOfPlan(
           plan,
           turns,
-          await this.tables.get(basis, () => readStoredTables(deployment.lake, plan)),
+          await this.tables.get(basis, () => readStoredTables(deployment, plan, turns)),
           health?.freshness ?? [],
         )
       : factsOfRuns(runs, turns);

@@ -103,6 +103,7 @@ const WAITING = {
     state: 'without a table, after a drop or for lack of input',
     options: '',
   },
+  restored: { level: 'warning', state: 'restored, and not loaded since', options: '' },
   behind: { level: 'warning', state: 'behind, because an input has changed', options: '' },
   edited: { level: 'warning', state: 'built from an earlier definition', options: '' },
   listed: { level: 'note', state: 'only listed, and not performed', options: ' --perform-effects' },

@@ -1,7 +1,10 @@
 // What the page is told. The conformance suite has what a browser makes of it.
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { maintainTables } from '../../ops/maintain.ts';
 import { PageSource } from '../../ops/page/page-source.ts';
 import { RUNS_LISTED } from '../../ops/page/run-reader.ts';
+import { replayEntity } from '../../ops/replay.ts';
+import { restoreTables } from '../../ops/restore.ts';
 import { PermanentError } from '../../pipeline/errors.ts';
 import { PERFORM, sending } from '../support/effects.ts';
 import { until } from '../support/faults.ts';
@@ -163,6 +166,51 @@ describe('the status', () => {
       title: 'effect:send failed',
       runId,
     });
+  });
+
+  const checked = (options = {}) => ({
+    bronze: { a: files({ id: 'bigint' }) },
+    silver: { b: sql('from bronze.a', options) },
+    checks: { sane: { sql: 'from silver.b where id < 0' } },
+  });
+
+  test('is not green after a restore, until a run has loaded the table again', async () => {
+    const project = new Project(checked());
+    await project.land({ '1.csv': 'id\n1\n' }).load();
+    await project.land({ '2.csv': 'id\n2\n' }).load();
+    await restoreTables(project.deployment, { before: 'last', select: ['b'] }, async () => {});
+    expect(await stateOf(project)).toMatchObject({
+      status: { tone: 'warning' },
+      statuses: {
+        'bronze:a': 'succeeded',
+        'silver:b': 'restored since its run',
+        'check:sane': 'behind its inputs',
+      },
+    });
+    await project.load();
+    await maintainTables(project.deployment, {});
+    expect((await stateOf(project)).titles).toEqual([]);
+  });
+
+  test('shows a check as behind the rows that a replay has released', async () => {
+    const project = new Project(checked({ rules: { small: 'id < 2' }, threshold: 0 }));
+    await project.land({ '1.csv': 'id\n1\n2\n' }).load();
+    project.define(checked({ rules: { small: 'id < 3' }, threshold: 0 }));
+    await replayEntity(project.deployment, 'b', { log: () => {} });
+    expect((await stateOf(project)).statuses['check:sane']).toBe('behind its inputs');
+  });
+
+  test('tells an edit of a query from another value of its parameter', async () => {
+    const pipeline = (query: string) => ({
+      params: { least: 1 },
+      bronze: { a: pull(() => [1, 2, 3]) },
+      silver: { b: sql(query) },
+    });
+    const project = new Project(pipeline('from bronze.a where id >= $least'));
+    await project.load({ params: { least: 2 } });
+    expect((await stateOf(project)).titles).toEqual([]);
+    project.define(pipeline('from bronze.a where id > $least'));
+    expect((await stateOf(project)).statuses['silver:b']).toBe('edited since its run');
   });
 
   test('shows a wait for a retry as such, and a stopped run as unfinished', async () => {
