@@ -3,6 +3,7 @@
 import { Graph } from '../../pipeline/graph.ts';
 import type { TableFreshness } from '../../pipeline/health.ts';
 import { isEntityKey, type NodeKey } from '../../pipeline/names.ts';
+import type { GivenParams } from '../../pipeline/params.ts';
 import { nodeOf, type Plan, type PlanNode } from '../../pipeline/plan.ts';
 import type { PageNode, Status } from './model.ts';
 import type { ReadRun } from './run-reader.ts';
@@ -22,6 +23,8 @@ export interface NodeFacts extends Standing {
   readonly freshness?: TableFreshness;
   /** The inputs whose rows have changed since its last success. */
   readonly behind: readonly NodeKey[];
+  /** What the last run to reach it was given, of the parameters that are still declared. */
+  readonly params?: GivenParams;
 }
 
 export function factsOfPlan(
@@ -46,6 +49,7 @@ export function factsOfPlan(
       table: tables.get(key),
       freshness: freshness.find(({ entity }) => entity === key),
       behind: declared ? inputsAhead(declared, standings, tables) : [],
+      params: paramsOf(plan, standings.get(key)),
     };
   });
 }
@@ -63,6 +67,11 @@ export function factsOfRuns(runs: readonly ReadRun[], turns: Turns): NodeFacts[]
       behind: [],
     }),
   );
+}
+
+function paramsOf(plan: Plan, { listed, outcome }: Standing = {}): GivenParams {
+  const given = Object.entries((listed ?? outcome)?.pass.run.params ?? {});
+  return Object.fromEntries(given.filter(([name]) => Object.hasOwn(plan.params, name)));
 }
 
 function inputsAhead(

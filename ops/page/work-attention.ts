@@ -4,6 +4,7 @@ import { groupBy } from '../../pipeline/group-by.ts';
 import { FRESHNESS, type NodeKey, tableName } from '../../pipeline/names.ts';
 import { needsNewData, nextCommand } from '../../pipeline/next-command.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
+import { paramFlags } from '../../pipeline/suggested-commands.ts';
 import { count, listSome, shellWord } from '../../pipeline/text.ts';
 import type { Attention, NextStep } from './model.ts';
 import { conditionOf, type NodeFacts } from './node-facts.ts';
@@ -38,7 +39,8 @@ export function workAttention(
 
 function failure({ key, undone, underWay }: Undone, flags: string): Attention {
   const { run, summary } = undone.pass;
-  const { error } = undone.work;
+  // It may have been renamed since.
+  const { error, entity: nameInRun } = undone.work;
   const next = nextCommand(summary, flags);
   const isRebuild = key !== FRESHNESS && (run.mode === 'full-refresh' || isBackfill(run));
   const special: Record<string, NextStep> = {
@@ -49,7 +51,7 @@ function failure({ key, undone, underWay }: Undone, flags: string): Attention {
     EffectsWaitingError: { why: 'See what waits', command: `steplake effects list${flags}` },
   };
   const steps = [
-    { why: 'Read its log', command: `steplake logs${flags} ${shellWord(run.runId)} ${key}` },
+    { why: 'Read its log', command: `steplake logs${flags} ${shellWord(run.runId)} ${nameInRun}` },
     { why: 'Once the cause is fixed', command: next },
     ...(error && Object.hasOwn(special, error.name) ? [special[error.name] as NextStep] : []),
   ];
@@ -111,16 +113,18 @@ const WAITING = {
 
 function waiting(nodes: readonly NodeFacts[], flags: string): Attention[] {
   return Object.entries(WAITING).flatMap(([condition, { level, state, options }]) => {
-    const group = nodes.filter((node) => !node.underWay && conditionOf(node) === condition);
-    if (group.length === 0) return [];
-    const inputs = [...new Set<NodeKey>(group.flatMap(({ behind }) => behind))];
-    return {
-      level,
-      title: `${subject(group)} ${state}`,
-      details: condition === 'behind' ? [`What has changed: ${listSome(inputs)}.`] : [],
-      steps: [{ why: 'Run the pipeline', command: `steplake run${flags}${options}` }],
-      nodes: group.map(({ key }) => key),
-    };
+    const alike = nodes.filter((node) => !node.underWay && conditionOf(node) === condition);
+    // Other parameters would give other rows, and perform other effects.
+    return [...groupBy(alike, ({ params }) => paramFlags(params))].map(([params, group]) => {
+      const inputs = [...new Set<NodeKey>(group.flatMap(({ behind }) => behind))];
+      return {
+        level,
+        title: `${subject(group)} ${state}`,
+        details: condition === 'behind' ? [`What has changed: ${listSome(inputs)}.`] : [],
+        steps: [{ why: 'Run the pipeline', command: `steplake run${flags}${params}${options}` }],
+        nodes: group.map(({ key }) => key),
+      };
+    });
   });
 }
 
@@ -151,9 +155,9 @@ function warnings({ key, outcome, undone, declared }: NodeFacts): Attention[] {
   ];
 }
 
-function quarantined({ key, table }: NodeFacts, flags: string): Attention[] {
+function quarantined({ key, table, params }: NodeFacts, flags: string): Attention[] {
   if (!table?.quarantined) return [];
-  const replay = `steplake quarantine replay${flags} ${key}`;
+  const replay = `steplake quarantine replay${flags}${paramFlags(params)} ${key}`;
   return [
     {
       level: 'note',

@@ -213,6 +213,30 @@ describe('the status', () => {
     expect((await stateOf(project)).statuses['silver:b']).toBe('edited since its run');
   });
 
+  test("gives its commands the last run's parameters", async () => {
+    const project = new Project({
+      params: { least: 1 },
+      ...sending(() => {}),
+      silver: {
+        b: sql('from bronze.a where id <= $least', { rules: { big: 'id > 1' }, threshold: 0 }),
+      },
+    });
+    await project.load({ params: { least: 2 }, performEffects: false });
+    expect((await stateOf(project)).commands).toEqual([
+      `steplake run${FLAGS} --param least=2 --perform-effects`,
+      `steplake quarantine replay${FLAGS} --param least=2 silver:b`,
+    ]);
+  });
+
+  test('asks for the log of a renamed entity by the name that its run knows', async () => {
+    const { project } = flaky();
+    const { runId } = await project.run();
+    project.define({ bronze: { z: pull(() => [1], { renamedFrom: 'a' }) } });
+    const { titles, commands } = await stateOf(project);
+    expect(titles).toEqual(['bronze:z failed']);
+    expect(commands[0]).toBe(`steplake logs${FLAGS} ${runId} bronze:a`);
+  });
+
   test('shows a wait for a retry as such, and a stopped run as unfinished', async () => {
     const { project } = flaky({ retry: { attempts: 3, baseWaitSeconds: 600 } });
     const stop = new AbortController();
