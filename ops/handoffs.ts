@@ -28,7 +28,7 @@ export async function listHandoffs(
   );
 }
 
-function isPending({ direction, status }: HandoffView): boolean {
+export function isPending({ direction, status }: HandoffView): boolean {
   return status === (direction === 'to' ? 'waiting' : 'admitted');
 }
 

@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { isPlaced } from '../../lambdas/run/engines/placement.ts';
+import type { ErasureReport } from '../../pipeline/erasure-report.ts';
 import { messageOf } from '../../pipeline/error-record.ts';
 import { isPermanent, PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
@@ -10,12 +11,14 @@ import { DEFAULT_STAGE } from '../../pipeline/params.ts';
 import { feedsOf, nodeOf, type Plan, planNodes } from '../../pipeline/plan.ts';
 import { aimCommands } from '../../pipeline/suggested-commands.ts';
 import type { Deployment } from '../deployment.ts';
+import { listErasures } from '../erase/erase.ts';
 import { healthAttention } from '../health-attention.ts';
 import { readHealth } from '../health-report.ts';
 import { readLineage } from '../lineage.ts';
 import { sourceSeries } from '../source-series.ts';
 import { columnsOf } from './columns.ts';
 import { declarationOf } from './declared.ts';
+import { erasuresAttention } from './erasures.ts';
 import { Expiring } from './expiring.ts';
 import type { Attention, EffectsView, FeedsView, NodeView, PageState } from './model.ts';
 import { factsOfPlan, factsOfRuns, pageNodeOf } from './node-facts.ts';
@@ -68,6 +71,7 @@ export class PageSource {
   private readonly tables = new Expiring<StoredTables>();
   private readonly lineage = new Expiring<LineageGraph>();
   private readonly effects = new Expiring<EffectsView>();
+  private readonly erasures = new Expiring<ErasureReport[]>();
   private readonly feeds = new Expiring<FeedsView['readings']>();
   private readonly node = new Expiring<NodeView>();
 
@@ -205,7 +209,13 @@ export class PageSource {
         nodes: entity && [entity],
         view: about === 'feeds' ? about : undefined,
       })),
-      ...(hasEffects(plan) ? effectsAttention(await this.effectsView(plan, basis), flags) : []),
+      ...(hasEffects(plan)
+        ? effectsAttention(await this.effectsView(plan, basis), plan, flags)
+        : []),
+      ...erasuresAttention(
+        await this.erasures.get(basis, () => listErasures(this.deployment)),
+        flags,
+      ),
       ...enginesAttention(await readEngines(this.deployment, plan), flags),
     ];
   }

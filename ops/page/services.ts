@@ -2,14 +2,14 @@
 
 import { hasLabels, isPlaced } from '../../lambdas/run/engines/placement.ts';
 import { groupBy } from '../../pipeline/group-by.ts';
-import { type Plan, planNodes } from '../../pipeline/plan.ts';
+import { nodeOf, type Plan, planNodes } from '../../pipeline/plan.ts';
 import { count, shellWord } from '../../pipeline/text.ts';
 import { listCircuits } from '../circuits.ts';
 import type { Deployment } from '../deployment.ts';
 import { EffectOperations } from '../effect-operations.ts';
 import { type EffectView, isSettled } from '../effect-views.ts';
 import { listEngines } from '../engine-list.ts';
-import { listHandoffs } from '../handoffs.ts';
+import { type HandoffView, isPending, listHandoffs } from '../handoffs.ts';
 import type { Attention, EffectsView, EnginesView } from './model.ts';
 
 const KEYS_SHOWN = 200;
@@ -47,12 +47,15 @@ function needsDecision({ status, due }: EffectView): boolean {
   return !due && (status === 'ambiguous' || status === 'failed-retryable');
 }
 
-export function effectsAttention(view: EffectsView, flags: string): Attention[] {
+const PENDING_HANDOFF = { to: 'its subscriber has not been sent', from: 'it has not taken' };
+
+export function effectsAttention(view: EffectsView, plan: Plan, flags: string): Attention[] {
   const { keys, problems, circuits, handoffs } = view;
   const warning = { level: 'warning', details: [], steps: [], view: 'effects' } as const;
   const undecided = groupBy(keys.filter(needsDecision), ({ effect }) => effect);
-  const undelivered = groupBy(
-    handoffs.filter(({ status }) => status === 'waiting'),
+  // No run would deliver or take the versions of a disabled node.
+  const pending = groupBy(
+    handoffs.filter((handoff) => isPending(handoff) && nodeOf(plan, handoff.node)?.enabled),
     ({ node }) => node,
   );
   return [
@@ -80,11 +83,11 @@ export function effectsAttention(view: EffectsView, flags: string): Attention[] 
         ],
         nodes: usedBy,
       })),
-    ...[...undelivered].map(([node, versions]) => ({
+    ...[...pending].map(([node, versions]) => ({
       ...warning,
-      title: `${node} has ${count(versions.length, 'version')} that its subscriber has not been sent`,
+      title: `${node} has ${count(versions.length, 'version')} that ${PENDING_HANDOFF[(versions[0] as HandoffView).direction]}`,
       details: versions.flatMap(({ error }) => error ?? []).slice(-1),
-      steps: [{ why: 'The next run tries again', command: `steplake run${flags}` }],
+      steps: [{ why: 'The next run goes on with it', command: `steplake run${flags}` }],
       nodes: [node],
     })),
   ];

@@ -1,5 +1,6 @@
 // What the page is told. The conformance suite has what a browser makes of it.
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Inbox } from '../../lambdas/ledger/inbox.ts';
 import { maintainTables } from '../../ops/maintain.ts';
 import { PageSource } from '../../ops/page/page-source.ts';
 import { RUNS_LISTED } from '../../ops/page/run-reader.ts';
@@ -7,6 +8,7 @@ import { replayEntity } from '../../ops/replay.ts';
 import { restoreTables } from '../../ops/restore.ts';
 import { PermanentError } from '../../pipeline/errors.ts';
 import { PERFORM, sending } from '../support/effects.ts';
+import { record, resume } from '../support/erasure.ts';
 import { until } from '../support/faults.ts';
 import { at, gauge, readings, Station } from '../support/feeds.ts';
 import { fail, files, Project, pull, range, sql, view } from '../support/project.ts';
@@ -235,6 +237,48 @@ describe('the status', () => {
     const { titles, commands } = await stateOf(project);
     expect(titles).toEqual(['bronze:z failed']);
     expect(commands[0]).toBe(`steplake logs${FLAGS} ${runId} bronze:a`);
+  });
+
+  test('is not green while an erasure is pending', async () => {
+    const project = new Project({
+      subjects: { customer: { 'bronze.a': 'id' } },
+      bronze: { a: files({ id: 'bigint' }) },
+    });
+    await project.land({ '1.csv': 'id\n1\n2\n' }).load();
+    await record(project.deployment, ['2']);
+    expect(await stateOf(project)).toMatchObject({
+      status: { tone: 'warning' },
+      commands: [`steplake erase${FLAGS} --resume`],
+    });
+    await resume(project);
+    expect((await stateOf(project)).titles).toEqual([]);
+  });
+
+  test('is not green while a handoff waits to be taken', async () => {
+    const pipeline = (options = {}) => ({
+      bronze: {
+        daily: { handoff: 'shop.daily', columns: { id: 'bigint' }, rules: 'unchecked', ...options },
+        a: pull(() => [1]),
+      },
+    });
+    const project = new Project(pipeline());
+    await project.load();
+    await new Inbox(project.deployment.ledger, 'shop.daily').admit({
+      id: 'one',
+      number: 1,
+      lake: project.path('shop'),
+      table: 'gold:daily',
+      tableId: 'daily',
+      version: 0,
+      runId: 'upstream',
+      correlationId: 'upstream',
+      publishedAt: new Date().toISOString(),
+    });
+    expect((await stateOf(project)).titles).toContain(
+      'bronze:daily has 1 version that it has not taken',
+    );
+    project.define(pipeline({ enabled: false }));
+    expect((await stateOf(project)).titles).toEqual([]);
   });
 
   test('shows a wait for a retry as such, and a stopped run as unfinished', async () => {
