@@ -106,7 +106,12 @@ function isUnderWay({ work }: Turn): boolean {
 
 function isStillUndone(turn: Turn, later: readonly Turn[]): boolean {
   const { run } = turn.pass;
-  const done = later.filter(({ work }) => isComplete(work) && !LEAVES_IT.includes(work.reason));
+  // A resume that skips what its run had finished does nothing about another run's failure.
+  const done = later.filter(({ work, pass }) =>
+    pass.run.runId === run.runId
+      ? isComplete(work) && !LEAVES_IT.includes(work.reason)
+      : work.status === 'succeeded',
+  );
   const mends = ({ pass }: Turn): boolean =>
     pass.run.runId === run.runId ||
     (!turn.isOwed && doesTheWorkOf(pass.run, { ...run, entity: turn.work.entity }));

@@ -281,6 +281,17 @@ describe('the status', () => {
     expect((await stateOf(project)).titles).toEqual([]);
   });
 
+  test('keeps a failure through the resume of an earlier run that had finished the entity', async () => {
+    let down = 'a';
+    const source = (name: string) => pull(() => (down === name ? fail() : [1]));
+    const project = new Project({ bronze: { a: source('a'), b: source('b') } });
+    const { runId } = await project.run();
+    down = 'b';
+    await project.run();
+    expect((await project.load({ resume: runId })).states['bronze:b']).toBe('skipped (checkpoint)');
+    expect((await stateOf(project)).titles).toEqual(['bronze:b failed']);
+  });
+
   test('shows a wait for a retry as such, and a stopped run as unfinished', async () => {
     const { project } = flaky({ retry: { attempts: 3, baseWaitSeconds: 600 } });
     const stop = new AbortController();
