@@ -74,6 +74,12 @@ async function mendedBy(
       .filter((entity) => isComplete(entity) && entity.reason !== 'listed')
       .map(({ entity }) => entity),
   );
+  // These skips settle the run's own work, and do nothing about another run's failure.
+  const passedOver = new Set(
+    entities
+      .filter(({ reason }) => reason === 'checkpoint' || reason === 'superseded')
+      .map(({ entity }) => entity),
+  );
   const owed = new Set<string>();
   for (const { runId, entity } of (await sources.ledger.get<OpenFailures>(KEY))?.value.open ?? []) {
     if (!entity || !done.has(entity) || runId === run.runId) continue;
@@ -82,6 +88,7 @@ async function mendedBy(
   return (failure) => {
     const { runId, entity } = failure;
     if (!entity || !nodeOf(sources.plan, entity)) return status === 'succeeded';
+    if (runId !== run.runId && passedOver.has(entity)) return false;
     return done.has(entity) && coversScope(run, failure) && !owed.has(`${runId} ${entity}`);
   };
 }

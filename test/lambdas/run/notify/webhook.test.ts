@@ -256,3 +256,20 @@ test('a failed check is told with its samples, and so is the run that finds it m
   await project.define({ ...definition, ...checks(1) }).load();
   expect(take()).toEqual([expect.stringContaining('Done now: check:big')]);
 });
+
+test("a resume that skips a finished entity does not recover another run's failure of it", async () => {
+  const { take } = await webhook();
+  const { project, broken } = breakable();
+  broken.set('a', 'down');
+  const { runId } = await project.run();
+  broken.clear();
+  broken.set('b', 'down');
+  await project.run();
+  take();
+
+  await project.load({ resume: runId });
+  expect(take()).toEqual([]);
+  broken.clear();
+  await project.load();
+  expect(take()).toEqual([expect.stringContaining('recovered')]);
+});
