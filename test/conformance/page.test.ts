@@ -2,8 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { pathToFileURL } from 'node:url';
 import { expect, it } from 'vitest';
 import { packageFile } from '../../pipeline/package-file.ts';
+import { unpack } from '../fixtures/format-1/archive.mjs';
 import { startEngine } from '../support/engines.ts';
-import { files, Project, range, sql } from '../support/project.ts';
+import { files, Project, range, sql, temporaryFolder } from '../support/project.ts';
 import { addressOf, faultsOf, useBrowser, visit } from './browser.ts';
 
 const open = useBrowser();
@@ -203,4 +204,30 @@ it('--out replaces only a page that it saved', async () => {
   });
   expect(project.read('pipeline.ts')).toBe(before);
   for (const _time of [1, 2]) expect((await project.cli('ui', '--out', 'a.html')).code).toBe(0);
+});
+
+it('suggests no first run of a pipeline that does not compile', async () => {
+  const { page } = await saved(new Project('bronze: {{'));
+  const shown = await page.locator('main').textContent();
+  expect(shown).toContain('steplake check');
+  expect(shown).not.toContain('steplake run');
+});
+
+it('shows a project in stored format 1, with dates that do not overlap on a phone', async () => {
+  const project = new Project('');
+  await unpack({ shop: project.folder, finance: temporaryFolder() });
+  const { page } = await saved(project);
+  await visit(page, '#/feeds', 'Feeds');
+  for (let width = 320; width <= 640; width += 20) {
+    await page.setViewportSize({ width, height: 800 });
+    const gaps = await page.evaluate(async () => {
+      await new Promise(requestAnimationFrame);
+      const axis = document.querySelector('.chart [aria-label="x-axis tick label"]');
+      const dates = [...axis.querySelectorAll('text')]
+        .filter((label) => label.textContent)
+        .map((label) => label.getBoundingClientRect());
+      return dates.slice(1).map(({ left }, index) => left - dates[index].right);
+    });
+    expect(Math.min(...gaps), `the gap between dates at ${width} pixels`).toBeGreaterThan(0);
+  }
 });

@@ -3,6 +3,8 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 
 const PIXELS_PER_TICK = 130;
+const LABEL_WIDTH = 80;
+const MARGINS = { marginLeft: 58, marginRight: 34, marginBottom: 38, marginTop: 12 };
 const LEAST_WIDTH = 200;
 const MINUTE_MS = 60_000;
 
@@ -24,14 +26,20 @@ export function TimeChart({ label, span: [from, to], data, options }: Props): VN
     const draw = (): void => {
       const width = Math.max(LEAST_WIDTH, place.clientWidth);
       const timeLength = to - from < 10 * MINUTE_MS ? 8 : 5;
-      const tickFormat = (time: Date): string =>
-        `${time.toISOString().slice(11, 11 + timeLength)}\n${time.toISOString().slice(0, 10)}`;
+      const pixelsPerMs = (width - MARGINS.marginLeft - MARGINS.marginRight) / (to - from);
+      // The number of ticks is only a hint, so there can be more than have room for a date.
+      const tickFormat = (
+        time: Date,
+        index: number,
+        [first, second]: readonly Date[] = [],
+      ): string => {
+        const apart = first && second ? (second.getTime() - first.getTime()) * pixelsPerMs : width;
+        if (index % Math.ceil(LABEL_WIDTH / apart) !== 0) return '';
+        return `${time.toISOString().slice(11, 11 + timeLength)}\n${time.toISOString().slice(0, 10)}`;
+      };
       const chart = plot({
         width,
-        marginLeft: 58,
-        marginRight: 34,
-        marginBottom: 38,
-        marginTop: 12,
+        ...MARGINS,
         x: {
           type: 'utc',
           domain: [from, to],

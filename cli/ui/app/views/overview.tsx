@@ -12,7 +12,7 @@ const TONES = ['bad', 'warning', 'busy', 'good', 'neutral'];
 const NODES_SHOWN = 20;
 
 export function Overview({ state }: { state: PageState }): VNode {
-  const { name, status, attention, nodes, runs, flags, readAt } = state;
+  const { name, status, attention, nodes, runs, flags, problem, readAt } = state;
   const [latest] = runs;
   useArrival(`${status.text} · ${name}`);
   const worstFirst = nodes.toSorted(
@@ -30,9 +30,11 @@ export function Overview({ state }: { state: PageState }): VNode {
             <Age at={latest.startedAt} />: <Badge status={latest.status} />
           </p>
         ) : (
-          <p class="step">
-            <span>Start with:</span> <Command text={`steplake run${flags}`} />
-          </p>
+          !problem && (
+            <p class="step">
+              <span>Start with:</span> <Command text={`steplake run${flags}`} />
+            </p>
+          )
         )}
         <p class="quiet">
           As of <Moment at={readAt} />
