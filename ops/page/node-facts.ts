@@ -102,6 +102,7 @@ export function conditionOf(facts: NodeFacts): keyof typeof CONDITIONS | 'undone
   if (undone) return 'undone';
   if (listed) return 'listed';
   if (isEntityKey(key) && table ? !table.isBuilt && !outcome : !outcome) return 'notRun';
+  if (table?.isDropped) return 'notRun';
   if (freshness?.status === 'error') return 'stale';
   if (table?.isBuilt === false) return 'notBuilt';
   if (table?.isRestored) return 'restored';

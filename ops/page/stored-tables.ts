@@ -26,6 +26,8 @@ export interface StoredTable {
   readonly isEdited?: boolean;
   /** Whether `steplake restore` has put it back since its last run. */
   readonly isRestored?: boolean;
+  /** Whether it has no table, and tables have been dropped or restored since its last run. */
+  readonly isDropped?: boolean;
   /** The tasks that last read it before its rows changed, as a replay or a restore changes them. */
   readonly outdatedTasks: readonly NodeKey[];
   /** The inputs that have moved since it last stored how far it had read, with their latest commits. */
@@ -74,6 +76,7 @@ export async function readStoredTables(
         ...describe(entity, tables),
         isEdited: isEdited(plan, entity, table, outcome),
         isRestored: lastWritten && lastWritten.content?.corrections !== table?.content?.corrections,
+        isDropped: mayBeRestored && !table?.content,
         outdatedTasks,
         problem: problems.get(key),
       },

@@ -102,7 +102,7 @@ const WAITING = {
   notRun: { level: 'warning', state: 'not run yet', options: '' },
   notBuilt: {
     level: 'note',
-    state: 'without a table, after a drop or for lack of input',
+    state: 'without a table, for lack of input',
     options: '',
   },
   restored: { level: 'warning', state: 'restored, and not loaded since', options: '' },

@@ -1,6 +1,7 @@
 // What the page is told. The conformance suite has what a browser makes of it.
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Inbox } from '../../lambdas/ledger/inbox.ts';
+import { dropTables } from '../../ops/drop.ts';
 import { maintainTables } from '../../ops/maintain.ts';
 import { PageSource } from '../../ops/page/page-source.ts';
 import { RUNS_LISTED } from '../../ops/page/run-reader.ts';
@@ -290,6 +291,20 @@ describe('the status', () => {
     await project.run();
     expect((await project.load({ resume: runId })).states['bronze:b']).toBe('skipped (checkpoint)');
     expect((await stateOf(project)).titles).toEqual(['bronze:b failed']);
+  });
+
+  test('is not green when a dropped table is declared again', async () => {
+    const bronze = { a: pull(() => [1]) };
+    const whole = { bronze, silver: { b: sql('from bronze.a') } };
+    const project = new Project(whole);
+    await project.load();
+    await dropTables(project.define({ bronze }).deployment, ['silver:b'], async () => {});
+    expect(await stateOf(project.define(whole))).toMatchObject({
+      status: { tone: 'warning' },
+      titles: ['silver:b is not run yet'],
+    });
+    await project.load();
+    expect((await stateOf(project)).titles).toEqual([]);
   });
 
   test('shows a wait for a retry as such, and a stopped run as unfinished', async () => {
