@@ -108,6 +108,7 @@ export function conditionOf(facts: NodeFacts): keyof typeof CONDITIONS | 'undone
   if (table?.isRestored) return 'restored';
   if (behind.length > 0) return 'behind';
   if (table?.isEdited) return 'edited';
+  if (table?.isBorrowed) return 'borrowed';
   if (freshness?.status === 'warning') return 'ageing';
   return outcome ? undefined : 'forgotten';
 }
@@ -123,6 +124,7 @@ const CONDITIONS = {
   restored: { tone: 'warning', text: 'restored since its run' },
   behind: { tone: 'warning', text: 'behind its inputs' },
   edited: { tone: 'warning', text: 'edited since its run' },
+  borrowed: { tone: 'neutral', text: 'built by a deferred run' },
   ageing: { tone: 'warning', text: 'getting stale' },
   forgotten: { tone: 'neutral', text: 'in no recent run' },
 } as const satisfies Record<string, Status>;

@@ -28,6 +28,8 @@ export interface StoredTable {
   readonly isRestored?: boolean;
   /** Whether it has no table, and tables have been dropped or restored since its last run. */
   readonly isDropped?: boolean;
+  /** Whether a deferred run built it from another stage's or stack's tables. */
+  readonly isBorrowed?: boolean;
   /** The tasks that last read it before its rows changed, as a replay or a restore changes them. */
   readonly outdatedTasks: readonly NodeKey[];
   /** The inputs that have moved since it last stored how far it had read, with their latest commits. */
@@ -77,6 +79,7 @@ export async function readStoredTables(
         isEdited: isEdited(plan, entity, table, outcome),
         isRestored: lastWritten && lastWritten.content?.corrections !== table?.content?.corrections,
         isDropped: mayBeRestored && !table?.content,
+        isBorrowed: table?.content?.progress.borrowed !== undefined,
         outdatedTasks,
         problem: problems.get(key),
       },

@@ -108,6 +108,7 @@ const WAITING = {
   restored: { level: 'warning', state: 'restored, and not loaded since', options: '' },
   behind: { level: 'warning', state: 'behind, because an input has changed', options: '' },
   edited: { level: 'warning', state: 'built from an earlier definition', options: '' },
+  borrowed: { level: 'note', state: "built from another stage's or stack's tables", options: '' },
   listed: { level: 'note', state: 'only listed, and not performed', options: ' --perform-effects' },
 } as const;
 

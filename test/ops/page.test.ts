@@ -1,4 +1,6 @@
 // What the page is told. The conformance suite has what a browser makes of it.
+import { cpSync } from 'node:fs';
+import { relative } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Inbox } from '../../lambdas/ledger/inbox.ts';
 import { dropTables } from '../../ops/drop.ts';
@@ -305,6 +307,21 @@ describe('the status', () => {
     });
     await project.load();
     expect((await stateOf(project)).titles).toEqual([]);
+  });
+
+  test("says that a deferred run built a table from another stage's rows", async () => {
+    const pipeline = { bronze: { a: pull(() => [1]) }, silver: { b: sql('from bronze.a') } };
+    const [own, other] = [new Project(pipeline), new Project(pipeline, { stage: 'qa' })];
+    await Promise.all([own.load(), other.load()]);
+    cpSync(
+      other.deployment.folders.state,
+      own.path(relative(other.folder, other.deployment.folders.state)),
+      { recursive: true },
+    );
+    await own.load({ defer: 'qa', select: ['b'] });
+    expect((await stateOf(own)).statuses['silver:b']).toBe('built by a deferred run');
+    await own.load();
+    expect((await stateOf(own)).titles).toEqual([]);
   });
 
   test('shows a wait for a retry as such, and a stopped run as unfinished', async () => {
