@@ -37,6 +37,7 @@ const LONG = [
   'test/ops/health-attention.test.ts',
   'test/ops/init.test.ts',
   'test/ops/marker.test.ts',
+  'test/ops/page.test.ts',
   'test/refresh/refreshing.test.ts',
   'test/simulation/simulation.test.ts',
   'test/{cli,ops}/erase.test.ts',
