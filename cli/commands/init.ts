@@ -14,16 +14,18 @@ export function initCommand(program: Command): void {
       'init [files...]',
       'write a starter project, with columns inferred from your files',
     ),
-  ).action(async (files: string[], options: CommonOptions & InitOptions, command: Command) => {
-    if (options.stack)
-      throw new PipelineConfigurationError('init writes files here, so it takes no --stack.');
-    const { initProject } = await import('../../ops/init/init-project.ts');
-    const { encoding, header, separator, quote, escape: mark, records } = options;
-    const given = { encoding, header, separator, quote, escape: mark, records };
-    const result = await initProject(folderOf(command), files, given);
-    const next = `Wrote pipeline.ts. Look over its types, then: steplake run${targetFlags(command)}`;
-    printResult(options, result, () => printable([...linesOf(result), next].join('\n')));
-  });
+  )
+    .option('--tutorial', 'also write the sample data of the tutorial')
+    .action(async (files: string[], options: CommonOptions & InitOptions, command: Command) => {
+      if (options.stack)
+        throw new PipelineConfigurationError('init writes files here, so it takes no --stack.');
+      const { initProject } = await import('../../ops/init/init-project.ts');
+      const { encoding, header, separator, quote, escape: mark, records, tutorial } = options;
+      const given = { encoding, header, separator, quote, escape: mark, records, tutorial };
+      const result = await initProject(folderOf(command), files, given);
+      const next = `Wrote pipeline.ts. Look over its types, then: steplake run${targetFlags(command)}`;
+      printResult(options, result, () => printable([...linesOf(result), next].join('\n')));
+    });
 }
 
 function linesOf({ entities, skipped }: Initialised): string[] {

@@ -27,9 +27,12 @@ import {
   type StarterEntity,
   supportingFiles,
 } from './starter-files.ts';
+import { tutorialFiles } from './tutorial-data.ts';
 
 export interface InitOptions extends Omit<ParsingOptions, 'sheet' | 'members'> {
   readonly encoding?: string;
+  /** Starts from the tutorial's data. */
+  readonly tutorial?: boolean;
 }
 
 export interface Initialised {
@@ -44,7 +47,7 @@ export const optionsSchema = z.object({ ...parsingShape, encoding: encodingName.
 export async function initProject(
   folder: string,
   given: readonly string[],
-  { encoding, ...parsing }: InitOptions = {},
+  { encoding, tutorial, ...parsing }: InitOptions = {},
 ): Promise<Initialised> {
   const [entry, landing] = [join(folder, 'pipeline.ts'), resolve(folder, 'landing')];
   if (existsSync(entry)) {
@@ -53,6 +56,7 @@ export async function initProject(
     });
   }
   validate(optionsSchema, { encoding, ...parsing }, 'init');
+  if (tutorial) writeTutorialData(folder, given);
   const paths = await dataFiles(given.length > 0 || !existsSync(landing) ? given : [landing]);
   if (paths.length === 0 && given.length > 0)
     throw new PipelineConfigurationError(`${given.join(', ')} holds no data file.`);
@@ -78,6 +82,22 @@ export async function initProject(
 
   writeProject(folder, (name) => pipelineSource(name, entities));
   return { entities, skipped };
+}
+
+function writeTutorialData(folder: string, given: readonly string[]): void {
+  const inTheWay = given[0] ?? ['landing', 'later'].find((name) => existsSync(join(folder, name)));
+  if (inTheWay) {
+    throw new PipelineConfigurationError(
+      `The tutorial has its own data, and cannot use ${inTheWay}.`,
+      {
+        suggestion: 'Run init with --tutorial in an empty folder, and name no files.',
+      },
+    );
+  }
+  for (const [path, content] of Object.entries(tutorialFiles())) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
+  }
 }
 
 /** Writes those of a project's files that the folder lacks. The pipeline is named after it. */

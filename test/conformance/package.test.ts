@@ -1,8 +1,6 @@
 // What a user gets: the package, installed outside this checkout.
-import { execFile } from 'node:child_process';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { DescribeStateMachineCommand, SFNClient } from '@aws-sdk/client-sfn';
 import { GetParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { expect, onTestFinished, test } from 'vitest';
@@ -10,6 +8,7 @@ import { packageFile } from '../../pipeline/package-file.ts';
 import { DUMMY_AWS } from '../support/dynalite.ts';
 import { temporaryFolder } from '../support/project.ts';
 import { awsEnvironment, startMoto } from './moto.ts';
+import { packed, run } from './packed.ts';
 
 const { devDependencies } = JSON.parse(readFileSync(packageFile('package.json'), 'utf8'));
 const TOOLS = ['aws-cdk', 'typescript', '@types/node'].map(
@@ -41,31 +40,6 @@ definePipeline({
 definePipeline({ name: 'wrong', retry: { attempts: 'three' } });
 `;
 
-async function run(cwd: string, env: object, command: string, ...args: string[]) {
-  const options = { cwd, env: { ...process.env, ...env }, maxBuffer: 2 ** 26 };
-  const failed = (error) => Promise.reject(new Error(`${error.message}\n${error.stdout}`));
-  return (await promisify(execFile)(command, args, options).catch(failed)).stdout;
-}
-
-async function packed() {
-  // From a copy, because packing rebuilds dist/ and other tests are running from it.
-  const copy = temporaryFolder();
-  await run(
-    copy,
-    {},
-    'cp',
-    '-r',
-    ...['package.json', 'README.md', 'dist', 'docs'].map(packageFile),
-    '.',
-  );
-  await run(copy, {}, 'npm', 'pkg', 'delete', 'scripts');
-  await run(copy, {}, 'npm', 'pack');
-  return join(
-    copy,
-    readdirSync(copy).find((name) => name.endsWith('.tgz')),
-  );
-}
-
 test.each([
   ['the tarball', packed],
   ['a git URL, at the last commit', () => `git+file://${packageFile('.')}`],
@@ -91,6 +65,12 @@ test.each([
 
     await npx('steplake', 'init');
     expect(JSON.parse(await npx('steplake', 'run', '--json')).status).toBe('succeeded');
+    await npx('steplake', 'ui', '--out', 'page.html');
+    const shop = join(project, 'node_modules/steplake/examples/shop');
+    expect(['README.md', '.steplake'].map((name) => existsSync(join(shop, name)))).toEqual([
+      true,
+      false,
+    ]);
     writeFileSync(join(project, 'typed.mts'), TYPED_USE);
     await npx('tsc');
     const cdk = (...args: string[]) =>

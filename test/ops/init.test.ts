@@ -1,9 +1,10 @@
-import { cpSync } from 'node:fs';
+import { cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { initProject } from '../../ops/init/init-project.ts';
 import { parquet, STYLE, styled, xlsx, zip } from '../support/file-makers.ts';
-import { Project, range } from '../support/project.ts';
+import { Project, range, temporaryFolder } from '../support/project.ts';
 
 function emptyProject() {
   const p = new Project('');
@@ -263,4 +264,15 @@ test('a bad file is left out with its cause, and does not stop the others', asyn
     3,
   );
   await expect(started({ 'latin.csv': given['latin.csv'] })).rejects.toThrow('--encoding');
+});
+
+test("the tutorial's data goes only into a folder that has no data of its own", async () => {
+  const folder = temporaryFolder();
+  const { entities } = await initProject(folder, [], { tutorial: true });
+  expect(entities.map(({ name, rowsRead }) => [name, rowsRead])).toEqual([
+    ['customers', 5],
+    ['orders', 40],
+  ]);
+  rmSync(join(folder, 'pipeline.ts'));
+  await expect(initProject(folder, [], { tutorial: true })).rejects.toThrow('cannot use landing');
 });
