@@ -14,12 +14,12 @@ import { withholdInWrite } from '../lineage/withhold.ts';
 import { Inputs } from '../sources/inputs.ts';
 import { Workspace } from '../sql/workspace.ts';
 import type { ObjectStore } from '../store/object-store.ts';
-import { Erasures } from '../write/erasures.ts';
 import { retypeHeldRows } from '../write/held-rows.ts';
 import { requireSameMasks } from '../write/masks.ts';
 import { publishRows } from '../write/publish-rows.ts';
 import { quarantineOf } from '../write/quarantine.ts';
 import { inDuckDb } from '../write/write-batch.ts';
+import { writeContextOf } from '../write/write-context.ts';
 import { layoutError, refreshCommand } from './decide-load.ts';
 
 export interface ReplayRequest {
@@ -63,18 +63,8 @@ async function replay(
   const open = (key: EntityKey): Promise<Table> => openCurrent(lake, entityOf(plan, key));
   const inputs = new Inputs(workspace, plan, entity, open, warn);
   const table = await withholdInWrite({ workspace, inputs }, entity, stored);
-  const erasures = new Erasures({ lake, entity, table, workspace, warn });
-  const context = {
-    entity,
-    table,
-    workspace,
-    inputs,
-    erasures,
-    run: { runId },
-    asOf,
-    info: warn,
-    warn,
-  };
+  const run = { runId };
+  const context = writeContextOf({ lake, entity, table, workspace, inputs, run, asOf, warn });
 
   const quarantine = quarantineOf(workspace, table.store, published);
   const rowsHeld = await quarantine.count();

@@ -17,10 +17,9 @@ import { Inputs } from '../sources/inputs.ts';
 import { isRecord } from '../sources/text/field-text.ts';
 import { alreadyTyped } from '../sql/batch.ts';
 import { Workspace } from '../sql/workspace.ts';
-import { Erasures } from '../write/erasures.ts';
 import { publishRows } from '../write/publish-rows.ts';
 import { inDuckDb } from '../write/write-batch.ts';
-import type { WriteContext } from '../write/write-context.ts';
+import { type WriteContext, writeContextOf } from '../write/write-context.ts';
 
 export interface StandIn {
   readonly key: EntityKey;
@@ -58,13 +57,12 @@ export function storeStandIns(
 
       const entity = asPlainTable(declared);
       const inputs = new Inputs(workspace, plan, entity, (input) => Table.open(lake, input), warn);
-      const context = { entity, workspace, inputs, run: STAND_IN_RUN, asOf, info: () => {}, warn };
+      const scope = { lake, entity, workspace, inputs, run: STAND_IN_RUN, asOf, warn };
       const given = new TableRows(`sources[${JSON.stringify(name)}]`, columns, rows.map(unstamped));
       await opened.untilCommitted(async (latest) => {
         const table = await migrate(latest, plan);
         if (table === 'conflict') return table;
-        const erasures = new Erasures({ lake, entity, table, workspace, warn });
-        return publish({ ...context, table, erasures }, columns, given);
+        return publish(writeContextOf({ ...scope, table, info: () => {} }), columns, given);
       });
     }
   });

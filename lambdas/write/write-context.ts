@@ -3,7 +3,8 @@ import type { Table } from '../lake/table.ts';
 import type { Content, Masks } from '../lake/table-state.ts';
 import type { Inputs } from '../sources/inputs.ts';
 import type { Workspace } from '../sql/workspace.ts';
-import type { Erasures } from './erasures.ts';
+import type { ObjectStore } from '../store/object-store.ts';
+import { Erasures } from './erasures.ts';
 import type { Target } from './modes/write-mode.ts';
 
 /** The table that rows go to, and who writes them. */
@@ -22,6 +23,18 @@ export interface WriteContext {
   readonly masks?: Masks;
   readonly info: (message: string) => void;
   readonly warn: (message: string) => void;
+}
+
+export interface WriteScope extends Omit<WriteContext, 'erasures' | 'info'> {
+  /** The lake that holds the requests to erase subjects. */
+  readonly lake: ObjectStore;
+  /** @default warn */
+  readonly info?: WriteContext['info'];
+}
+
+/** For a write that is no step of a load. Make one for each version of the table that it tries. */
+export function writeContextOf({ lake, info, ...scope }: WriteScope): WriteContext {
+  return { ...scope, info: info ?? scope.warn, erasures: new Erasures({ ...scope, lake }) };
 }
 
 export function targetOf(

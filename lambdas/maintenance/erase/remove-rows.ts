@@ -15,7 +15,7 @@ import { findColumn } from '../../sql/types.ts';
 import { Workspace } from '../../sql/workspace.ts';
 import type { ObjectStore } from '../../store/object-store.ts';
 import { ErasedIds } from '../../write/erased-ids.ts';
-import { Erasures, separatorOf, subjectColumnsOf } from '../../write/erasures.ts';
+import { separatorOf, subjectColumnsOf } from '../../write/erasures.ts';
 import { requireSameMasks } from '../../write/masks.ts';
 import { type BatchWriter, publishRows } from '../../write/publish-rows.ts';
 import {
@@ -24,7 +24,7 @@ import {
   holdsAny,
   removeFound,
 } from '../../write/stored-subjects.ts';
-import { targetOf, type WriteContext } from '../../write/write-context.ts';
+import { targetOf, type WriteContext, writeContextOf } from '../../write/write-context.ts';
 import type { Stored } from './source-files.ts';
 
 export interface RemovalRequest {
@@ -86,7 +86,7 @@ async function tryRemoval(
   const result = { entity: entity.key, ...removed };
   if (dryRun) return result;
 
-  const context = writeContext(removal, table, workspace);
+  const context = erasingContext(removal, table, workspace);
   const record = { operation: 'ERASE', details: { request: request.id, ...removed } };
   if (!found || !holdsAny(found)) {
     const state = { draft: undefined, erasedBy: await context.erasures.erasedBy() };
@@ -128,7 +128,7 @@ async function find(
   return findSubjects({ workspace, store: table.store, content }, entity, erased, ids);
 }
 
-function writeContext(
+function erasingContext(
   { lake, plan, entity, request }: RemovalRequest,
   table: Table,
   workspace: Workspace,
@@ -136,16 +136,15 @@ function writeContext(
   // Nothing is loaded, and the next run repeats any warning about the definition.
   const warn = (): void => {};
   const open = (key: EntityKey): Promise<Table> => openCurrent(lake, entityOf(plan, key));
-  return {
+  return writeContextOf({
+    lake,
     entity,
     table,
     workspace,
     inputs: new Inputs(workspace, plan, entity, open, warn),
-    erasures: new Erasures({ lake, entity, table, workspace, warn }),
     run: { runId: `erase-${request.id}` },
     // An erasure is no sign that the table is fresh.
     asOf: table.content?.changedAsOf ?? table.content?.asOf ?? request.requestedAt,
-    info: warn,
     warn,
-  };
+  });
 }

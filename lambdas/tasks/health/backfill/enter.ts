@@ -15,12 +15,12 @@ import { createOnce, type LedgerKey, sortable } from '../../../ledger/ledger.ts'
 import { withholdInWrite } from '../../../lineage/withhold.ts';
 import { TextRows } from '../../../sources/text/text-rows.ts';
 import type { Batch } from '../../../sql/batch.ts';
-import { Erasures } from '../../../write/erasures.ts';
 import { readMaskKeys, requireSameMasks } from '../../../write/masks.ts';
 import type { CommitRecord } from '../../../write/publish-rows.ts';
 import { publishRows } from '../../../write/publish-rows.ts';
 import { quarantineOf } from '../../../write/quarantine.ts';
 import { inDuckDb } from '../../../write/write-batch.ts';
+import { writeContextOf } from '../../../write/write-context.ts';
 import type { FeedsContext } from '../feeds-context.ts';
 import { HEALTH_PARTITION } from '../journal.ts';
 import { readingOfEntity } from './fetch-rows.ts';
@@ -123,18 +123,8 @@ async function publishReadings(
   const { run, options } = request;
   const entity = withParams(entityOf(plan, feeds.from), bindParams(plan, run.params));
   const table = await withholdInWrite(context, entity, stored);
-  const erasures = new Erasures({ lake, entity, table, workspace, warn });
-  const target = {
-    entity,
-    table,
-    workspace,
-    inputs,
-    erasures,
-    run,
-    asOf: run.asOf,
-    info: warn,
-    warn,
-  };
+  const { asOf } = run;
+  const target = writeContextOf({ lake, entity, table, workspace, inputs, run, asOf, warn });
   const origin = BACKFILL_ORIGIN + backfill.id;
   const batch = await fetchedBatch(context, entity, backfill);
 
