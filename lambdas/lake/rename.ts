@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import { UnsafeWriteError } from '../../pipeline/errors.ts';
 import { type EntityKey, tableName } from '../../pipeline/names.ts';
-import type { EntityPlan } from '../../pipeline/plan.ts';
+import { type EntityPlan, entityOf, type Plan } from '../../pipeline/plan.ts';
 import { type ObjectStore, PARALLEL_TRANSFERS } from '../store/object-store.ts';
 import { type DataFile, keyOfFile, pathOfKey } from './delta-actions.ts';
 import { Table } from './table.ts';
@@ -16,6 +16,11 @@ type Named = Pick<EntityPlan, 'key' | 'renamedFrom'>;
 export async function openCurrent(lake: ObjectStore, entity: Named): Promise<Table> {
   const own = await Table.open(lake, entity.key);
   return (await predecessorOf(lake, entity, own)) ?? own;
+}
+
+/** Gives a function that opens any of a plan's entities with `openCurrent`. */
+export function currentTables(lake: ObjectStore, plan: Plan): (key: EntityKey) => Promise<Table> {
+  return (key) => openCurrent(lake, entityOf(plan, key));
 }
 
 async function predecessorOf(

@@ -1,7 +1,6 @@
-import type { EntityKey } from '../../pipeline/names.ts';
 import { bindParams } from '../../pipeline/params.ts';
-import { entityOf, nodeOf, type Plan } from '../../pipeline/plan.ts';
-import { openCurrent } from '../lake/rename.ts';
+import { nodeOf, type Plan } from '../../pipeline/plan.ts';
+import { currentTables } from '../lake/rename.ts';
 import { followsMarks } from '../lake/sensitivity.ts';
 import type { Table } from '../lake/table.ts';
 import { Sensitivities } from '../lineage/sensitivity.ts';
@@ -18,7 +17,7 @@ export async function storeSensitivity(
   const { key, content, state } = table;
   if (!content || nodeOf(plan, key)?.kind !== 'entity' || followsMarks(plan, key, state))
     return table;
-  const open = (input: EntityKey): Promise<Table> => openCurrent(lake, entityOf(plan, input));
+  const open = currentTables(lake, plan);
   const sensitive = await Workspace.use({ ...database, bindings: bindParams(plan) }, (workspace) =>
     new Sensitivities(workspace, { plan, table: open }).traced(table, key),
   );

@@ -1,13 +1,12 @@
 import { PermanentError, UnsafeWriteError } from '../../pipeline/errors.ts';
 import type { Log } from '../../pipeline/log.ts';
-import type { EntityKey } from '../../pipeline/names.ts';
 import { tableName } from '../../pipeline/names.ts';
 import type { Bindings } from '../../pipeline/params.ts';
-import { type EntityPlan, entityOf, type Plan, sparkOf } from '../../pipeline/plan.ts';
+import { type EntityPlan, type Plan, sparkOf } from '../../pipeline/plan.ts';
 import type { RowCounts } from '../../pipeline/summary.ts';
 import { NO_ROWS } from '../../pipeline/summary.ts';
 import { ordersByArrival } from '../../pipeline/traits.ts';
-import { openCurrent } from '../lake/rename.ts';
+import { currentTables, openCurrent } from '../lake/rename.ts';
 import type { Table } from '../lake/table.ts';
 import type { Content } from '../lake/table-state.ts';
 import { withholdInWrite } from '../lineage/withhold.ts';
@@ -60,8 +59,7 @@ async function replay(
 ): Promise<Replayed | 'conflict'> {
   const published = replayable(entity, stored);
   const warn = (message: string): void => log({ level: 'warn', entity: entity.key, message });
-  const open = (key: EntityKey): Promise<Table> => openCurrent(lake, entityOf(plan, key));
-  const inputs = new Inputs(workspace, plan, entity, open, warn);
+  const inputs = new Inputs(workspace, plan, entity, currentTables(lake, plan), warn);
   const table = await withholdInWrite({ workspace, inputs }, entity, stored);
   const run = { runId };
   const context = writeContextOf({ lake, entity, table, workspace, inputs, run, asOf, warn });

@@ -3,7 +3,7 @@ import { isPermanent, QualityThresholdError } from '../../pipeline/errors.ts';
 import { bindParams, withParams } from '../../pipeline/params.ts';
 import { entityOf } from '../../pipeline/plan.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
-import { lakeToWrite, openInput } from '../lake/lakes.ts';
+import { lakeToWrite } from '../lake/lakes.ts';
 import { migrate } from '../lake/migrate.ts';
 import { loadReport, receiptOf, writerId } from '../lake/receipts.ts';
 import { followRenames, openCurrent } from '../lake/rename.ts';
@@ -21,8 +21,6 @@ import type {
   StepWorld,
 } from '../protocol/step.ts';
 import { codeContext } from '../sources/code-context.ts';
-import { DeferredInputs } from '../sources/deferred-inputs.ts';
-import { Inputs } from '../sources/inputs.ts';
 import { outOfRoom } from '../sql/database.ts';
 import { Workspace } from '../sql/workspace.ts';
 import { isMissingObject } from '../store/object-store.ts';
@@ -31,6 +29,7 @@ import { readMaskKeys } from '../write/masks.ts';
 import { borrowedBy } from './borrowing.ts';
 import { loadStep } from './load-step.ts';
 import { runTask } from './run-task.ts';
+import { inputsOfStep } from './step-inputs.ts';
 import type { StepParts } from './step-parts.ts';
 import type { StepTrace } from './step-trace.ts';
 
@@ -117,14 +116,7 @@ async function tryStep(
 
   return Workspace.use({ ...world.database, asOf, bindings }, async (workspace) => {
     trace.workspace = workspace;
-    const inputs = new Inputs(
-      workspace,
-      plan,
-      entity,
-      (input) => openInput(world, run, pass, entityOf(plan, input)),
-      warn,
-      DeferredInputs.of(world, run, entity),
-    );
+    const inputs = inputsOfStep(workspace, world, request, entity, warn);
     const table = await withholdInWrite({ workspace, inputs }, entity, current);
     requireValuesStayInTable(plan, entity, afterRebuild(table.state.sensitive));
     const realTable = run.mode === 'validate' ? await openCurrent(world.lake, entity) : table;

@@ -1,14 +1,12 @@
 import { bindParams } from '../../pipeline/params.ts';
-import { entityOf, type TaskPlan } from '../../pipeline/plan.ts';
-import { openInput } from '../lake/lakes.ts';
+import type { TaskPlan } from '../../pipeline/plan.ts';
 import { hasMarks } from '../lake/sensitivity.ts';
 import { withholdInTask } from '../lineage/withhold.ts';
 import type { StepControls, StepRequest, StepResult, StepWorld } from '../protocol/step.ts';
 import { codeContext } from '../sources/code-context.ts';
-import { DeferredInputs } from '../sources/deferred-inputs.ts';
-import { Inputs } from '../sources/inputs.ts';
 import { Workspace } from '../sql/workspace.ts';
 import { bindViewsOf } from './bind-views.ts';
+import { inputsOfStep } from './step-inputs.ts';
 import type { StepTrace } from './step-trace.ts';
 import type { TaskKind } from './task-kind.ts';
 
@@ -21,7 +19,7 @@ export function runTask(
   trace: StepTrace,
 ): Promise<StepResult> {
   const { plan } = world;
-  const { run, pass } = request;
+  const { run } = request;
   const { log } = controls;
   const bindings = bindParams(plan, run.params);
   return Workspace.use({ ...world.database, asOf: run.asOf, bindings }, async (workspace) => {
@@ -33,13 +31,8 @@ export function runTask(
       log,
       ledger: await world.ledger(),
       code: codeContext(request, world, controls, run.asOf),
-      inputs: new Inputs(
-        workspace,
-        plan,
-        task,
-        (input) => openInput(world, run, pass, entityOf(plan, input)),
-        (message) => log({ level: 'warn', message }),
-        DeferredInputs.of(world, run, task),
+      inputs: inputsOfStep(workspace, world, request, task, (message) =>
+        log({ level: 'warn', message }),
       ),
     };
     // The tasks of health and handoffs run no SQL of the user's over a table.

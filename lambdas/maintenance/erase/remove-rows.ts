@@ -2,10 +2,10 @@
 
 import { PermanentError } from '../../../pipeline/errors.ts';
 import { type EntityKey, tableName } from '../../../pipeline/names.ts';
-import { type EntityPlan, entityOf, type Plan } from '../../../pipeline/plan.ts';
+import type { EntityPlan, Plan } from '../../../pipeline/plan.ts';
 import { NO_ROWS } from '../../../pipeline/summary.ts';
 import type { ErasureRequest } from '../../lake/erasure-requests.ts';
-import { openCurrent } from '../../lake/rename.ts';
+import { currentTables, openCurrent } from '../../lake/rename.ts';
 import { Table } from '../../lake/table.ts';
 import type { Content } from '../../lake/table-state.ts';
 import { requireUnmaskedSubjects } from '../../lineage/masked-subjects.ts';
@@ -135,13 +135,12 @@ function erasingContext(
 ): WriteContext {
   // Nothing is loaded, and the next run repeats any warning about the definition.
   const warn = (): void => {};
-  const open = (key: EntityKey): Promise<Table> => openCurrent(lake, entityOf(plan, key));
   return writeContextOf({
     lake,
     entity,
     table,
     workspace,
-    inputs: new Inputs(workspace, plan, entity, open, warn),
+    inputs: new Inputs(workspace, plan, entity, currentTables(lake, plan), warn),
     run: { runId: `erase-${request.id}` },
     // An erasure is no sign that the table is fresh.
     asOf: table.content?.changedAsOf ?? table.content?.asOf ?? request.requestedAt,

@@ -1,13 +1,12 @@
 import { type EntityKey, RUN_ID, SEQ, tableName } from '../../../pipeline/names.ts';
 import { bindParams } from '../../../pipeline/params.ts';
-import { type EntityPlan, entityOf } from '../../../pipeline/plan.ts';
+import type { EntityPlan } from '../../../pipeline/plan.ts';
 import type { BeforeAndAfter, EntityDiff } from '../../../pipeline/preview-report.ts';
 import { isSensitive } from '../../../pipeline/sensitive.ts';
 import { count, listSome } from '../../../pipeline/text.ts';
 import { writeTraits } from '../../../pipeline/traits.ts';
 import { standingOf } from '../../lake/changed-entities.ts';
-import { openCurrent } from '../../lake/rename.ts';
-import type { Table } from '../../lake/table.ts';
+import { currentTables, openCurrent } from '../../lake/rename.ts';
 import { Sensitivities } from '../../lineage/sensitivity.ts';
 import type { StepWorld } from '../../protocol/step.ts';
 import { Workspace } from '../../sql/workspace.ts';
@@ -122,7 +121,7 @@ async function withholdEitherSide(
   { key }: EntityPlan,
   sides: readonly StoredTable[],
 ): Promise<void> {
-  const table = (input: EntityKey): Promise<Table> => openCurrent(lake, entityOf(plan, input));
+  const table = currentTables(lake, plan);
   const stored =
     sides.length > 1 ? await new Sensitivities(workspace, { plan, table }).of(key) : undefined;
   const built = sides[0]?.table.state.sensitive;
