@@ -6,19 +6,9 @@ import { literal, literalList } from '../../../pipeline/sql.ts';
 import { compareKeys, PARALLEL_TRANSFERS } from '../../store/object-store.ts';
 import type { BatchStream } from '../source.ts';
 import type { TextRows } from '../text/text-rows.ts';
-import { formatOf } from './file-kinds.ts';
-import type {
-  AddRows,
-  CreateReader,
-  FileReader,
-  PendingScan,
-  ReaderContext,
-  ReadingPlan,
-} from './file-reader.ts';
-import { READERS } from './formats.ts';
+import type { CreateReader, PendingScan, ReadingPlan } from './file-reader.ts';
 import { type LandedFile, withoutQuote } from './landed-file.ts';
-import { peek } from './peek-file.ts';
-import { zipReader } from './read-zip.ts';
+import { StepReaders } from './step-readers.ts';
 
 export interface FilesToRead {
   readonly files: readonly LandedFile[];
@@ -48,43 +38,15 @@ export async function readFiles(request: FilesToRead): Promise<FilesRead> {
     errors.push(rows.workspace.withheld ? withoutQuote(error) : error);
   };
 
-  const readers = new Map<CreateReader, FileReader>();
-  const context: ReaderContext = { plan, rows, fetch, info, setAside };
-  async function fetch(landed: LandedFile): Promise<AddRows> {
-    const file = await peek(landed);
-    try {
-      const create = isArchive(file.key)
-        ? zipReader
-        : (ownReader ?? READERS[formatOf(file, plan.format)]);
-      const reader = readers.get(create) ?? create(context);
-      readers.set(create, reader);
-      const addRows = await reader.fetch(file);
-      return create === zipReader || !rows.reading.newColumns ? addRows : inTurn(reader, addRows);
-    } finally {
-      await file.close();
-    }
-  }
-  // The first file with a new column gives it its type, so no reader may keep a file waiting behind a later one.
-  let latest: FileReader | undefined;
-  function inTurn(reader: FileReader, addRows: AddRows): AddRows {
-    return async () => {
-      if (latest !== reader) await latest?.finish?.(false);
-      latest = reader;
-      await addRows();
-    };
-  }
+  const readers = new StepReaders({ plan, rows, info, setAside }, ownReader);
   // Fetching stays a few files ahead of reading, which bounds what is held in memory and on disk.
-  const fetched = pMapIterable(files, (file) => fetch(file).catch(setAside), {
+  const fetched = pMapIterable(files, (file) => readers.fetch(file).catch(setAside), {
     concurrency: PARALLEL_TRANSFERS,
     backpressure: 2 * PARALLEL_TRANSFERS,
   });
   for await (const addRows of fetched) await addRows?.().catch(setAside);
 
-  let streamed: PendingScan | undefined;
-  for (const reader of readers.values()) {
-    const scan = await reader.finish?.(mayStream && !streamed);
-    streamed ??= scan;
-  }
+  let streamed = await readers.finish(mayStream);
   // The spool may hold the first rows of an unreadable file, and only a table can lose them again.
   const spooled = mayStream && !streamed && errors.length === 0 && (await rows.takeSpool());
   if (spooled) streamed = { ...spooled, holdRejects: async () => [] };
