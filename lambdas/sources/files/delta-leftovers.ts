@@ -16,8 +16,8 @@ export interface GlobFacts {
   readonly glob: string;
   /** The keys that the step is about to read. */
   readonly chosen: readonly string[];
-  /** The keys whose rows the table holds. */
-  readonly loaded: readonly string[];
+  /** Gives the keys whose rows the table holds. They can be many, and only a Delta table's matter. */
+  readonly loaded: () => readonly string[];
   /** The folders under the glob's fixed part that were seen to hold a log. */
   readonly tableFolders: ReadonlySet<string>;
 }
@@ -27,16 +27,17 @@ export async function refuseLeftovers(
   landing: ObjectStore,
   { glob, chosen, loaded, tableFolders }: GlobFacts,
 ): Promise<UnreadableFileError[]> {
-  const isParquet = (key: string): boolean => formatNamedBy(key) === 'parquet';
+  const parquet = chosen.filter(isDataFile);
   const errors: UnreadableFileError[] = [];
   for (const folder of new Set([...foldersAbove(prefixOf(glob)), ...tableFolders])) {
-    const inside = (keys: readonly string[]): string[] =>
-      keys.filter((key) => key.startsWith(folder) && !key.includes(LOG_FOLDER) && isParquet(key));
-    const live = inside(chosen).length > 0 && (await liveFiles(landing, folder));
+    const inside = parquet.filter((key) => key.startsWith(folder));
+    const live = inside.length > 0 && (await liveFiles(landing, folder));
     if (!live) continue;
     const table = folder.slice(0, -1) || '.';
     const remedy = `Read the table with delta: '${table}' in place of files.`;
-    const stale = inside(loaded).filter((key) => !live.has(key));
+    const stale = loaded().filter(
+      (key) => key.startsWith(folder) && !live.has(key) && isDataFile(key),
+    );
     if (stale.length > 0) {
       throw new PermanentError(
         `The log of the Delta table ${table} has removed ${listSome(stale)}, whose rows were loaded. Its new files would repeat them.`,
@@ -44,10 +45,13 @@ export async function refuseLeftovers(
       );
     }
     const cause = `the log of the Delta table ${table} has removed it, or never added it`;
-    for (const key of inside(chosen))
-      if (!live.has(key)) errors.push(unreadable({ key }, cause, remedy));
+    for (const key of inside) if (!live.has(key)) errors.push(unreadable({ key }, cause, remedy));
   }
   return errors;
+}
+
+function isDataFile(key: string): boolean {
+  return formatNamedBy(key) === 'parquet' && !key.includes(LOG_FOLDER);
 }
 
 function foldersAbove(prefix: string): string[] {

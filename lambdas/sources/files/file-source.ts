@@ -195,7 +195,7 @@ export class FileSource implements Source {
     return refuseLeftovers(this.context.world.landing, {
       glob: this.plan.glob,
       chosen: chosen.map(({ key }) => key),
-      loaded: [...files.values()].filter(({ setAside }) => !setAside).map(({ key }) => key),
+      loaded: () => [...files.values()].filter(({ setAside }) => !setAside).map(({ key }) => key),
       tableFolders: this.surveyor.tableFolders,
     });
   }
