@@ -14,7 +14,7 @@ export interface ScannedFiles {
 
 /**
  * Select-list items for what a row takes from its file's key and its place there: `_source_file`,
- * `_row`, and those of the `lacking` columns that folders give. The others are drift.
+ * `_row`, and those of the `lacking` columns that folders give. Call `settleFields` first.
  */
 export function fromKeys(
   rows: TextRows,
@@ -22,10 +22,6 @@ export function fromKeys(
   lacking: readonly DeclaredColumn[],
 ): string[] {
   const folders = lacking.length > 0 ? keys.map((key) => rows.inFolders(key)) : [];
-  for (const [index, values] of folders.entries()) {
-    const missing = lacking.filter(({ name }) => !values.has(name)).map(({ name }) => name);
-    rows.settle(keys[index] as string, { extra: [], missing });
-  }
   const perFile = (values: readonly (string | null | undefined)[], name: string): string => {
     const value =
       values.length === 1 ? literal(values[0]) : `[${values.map(literal)}][${fileNumber}]`;
@@ -43,14 +39,17 @@ export function fromKeys(
   ];
 }
 
-/** Applies the drift policy to what the first of the files has too much and too little, in one message. */
+/** Applies the drift policy to each file in turn. A `lacking` column is missing unless the file's folders give it. */
 export function settleFields(
   rows: TextRows,
-  [key = '']: readonly string[],
+  keys: readonly string[],
   drift: Omit<Drift, 'missing'>,
   lacking: readonly DeclaredColumn[],
 ): void {
-  const inFolders = rows.inFolders(key);
-  const missing = lacking.filter(({ name }) => !inFolders.has(name)).map(({ name }) => name);
-  rows.settle(key, { ...drift, missing });
+  // The files have the same fields, so only their folders can tell a later one from the first.
+  for (const [index, key] of (lacking.length > 0 ? keys : keys.slice(0, 1)).entries()) {
+    const inFolders = rows.inFolders(key);
+    const missing = lacking.filter(({ name }) => !inFolders.has(name)).map(({ name }) => name);
+    rows.settle(key, index === 0 ? { ...drift, missing } : { extra: [], missing });
+  }
 }
