@@ -1,7 +1,7 @@
 // Table rules and checks are both queries for rows that should not exist.
 
 import { truncate } from '../../pipeline/error-record.ts';
-import { isSensitive, type SensitiveColumns, WITHHELD } from '../../pipeline/sensitive.ts';
+import { isSensitive, type SensitiveColumns, shownRow } from '../../pipeline/sensitive.ts';
 import type { Workspace } from '../sql/workspace.ts';
 
 const SAMPLE_ROWS = 3;
@@ -26,11 +26,8 @@ export async function findOffending(
   const [sensitive, columns] = [await findSensitive(), await workspace.db.columnsOf(sql)];
   const names = (await workspace.db.columnsOf(`from ${offending}`)).map(({ name }) => name);
   const withheld = names.filter((_, at) => isSensitive(sensitive, columns[at]?.name ?? ''));
-  const shown = ([name, value]: [string, unknown]): [string, unknown] => [
-    name,
-    withheld.includes(name) && value !== null ? WITHHELD : value,
-  ];
-  return { rows, sample: sample.map((row) => Object.fromEntries(Object.entries(row).map(shown))) };
+  const inSample = { columns: withheld.map((name) => name.toLowerCase()).sort() };
+  return { rows, sample: sample.map((row) => shownRow(inSample, row)) };
 }
 
 export function showSample(sample: readonly object[]): string {
