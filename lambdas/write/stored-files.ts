@@ -8,7 +8,8 @@ import { findColumn } from '../sql/types.ts';
 import { TARGET_FILE_BYTES } from '../sql/write-files.ts';
 import type { Target } from './modes/write-mode.ts';
 
-type Stored = Pick<Target, 'workspace' | 'store' | 'content'>;
+/** All that it takes to read a table's files. */
+export type Stored = Pick<Target, 'workspace' | 'store' | 'content'>;
 
 const SMALLEST_TARGET_BYTES = 2 * 2 ** 20;
 const FILES_AIMED_AT = 500;

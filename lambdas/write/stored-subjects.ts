@@ -14,6 +14,7 @@ import { retypeHeldRows } from './held-rows.ts';
 import { retractRows } from './modes/modes.ts';
 import type { Target } from './modes/write-mode.ts';
 import { quarantineOf } from './quarantine.ts';
+import type { Stored } from './stored-files.ts';
 import { rowFiles, sideFiles } from './stored-files.ts';
 
 /** A subject's rows in some files. */
@@ -26,8 +27,6 @@ export interface Found {
 }
 
 export type FoundInTable = Readonly<Record<'rows' | 'side' | 'held', Found>>;
-
-type Stored = Pick<Target, 'workspace' | 'store' | 'content'>;
 
 /** It reads only the id's column. With the ids in the clear, it skips the files that cannot hold them. */
 export async function findSubjects(

@@ -18,6 +18,7 @@ import { ErasedIds } from '../../write/erased-ids.ts';
 import { separatorOf, subjectColumnsOf } from '../../write/erasures.ts';
 import { requireSameMasks } from '../../write/masks.ts';
 import { type BatchWriter, publishRows } from '../../write/publish-rows.ts';
+import type { Stored } from '../../write/stored-files.ts';
 import {
   type FoundInTable,
   findSubjects,
@@ -25,7 +26,6 @@ import {
   removeFound,
 } from '../../write/stored-subjects.ts';
 import { targetOf, type WriteContext, writeContextOf } from '../../write/write-context.ts';
-import type { Stored } from './source-files.ts';
 
 export interface RemovalRequest {
   readonly lake: ObjectStore;

@@ -1,12 +1,10 @@
 import { LANDING_KEY_SQL } from '../../../pipeline/archive-members.ts';
 import { BACKFILL_ORIGIN, SOURCE_FILE } from '../../../pipeline/names.ts';
 import { findColumn } from '../../sql/types.ts';
-import type { Target } from '../../write/modes/write-mode.ts';
 import { quarantineOf } from '../../write/quarantine.ts';
+import type { Stored } from '../../write/stored-files.ts';
 import { rowFiles, sideFiles } from '../../write/stored-files.ts';
 import type { FoundInTable } from '../../write/stored-subjects.ts';
-
-export type Stored = Pick<Target, 'workspace' | 'store' | 'content'>;
 
 /** The landing files that the found rows came from. */
 export async function sourceFilesOf(stored: Stored, found: FoundInTable): Promise<string[]> {
