@@ -1,8 +1,4 @@
-// Data files never change, so what changed in a table is the rows of the files that it gained, less
-// the rows of those that it lost. That holds for every kind of write, and for other tools' too.
-
-import pMap from 'p-map';
-import { type ObjectStore, PARALLEL_TRANSFERS } from '../store/object-store.ts';
+import type { ObjectStore } from '../store/object-store.ts';
 import { type Action, bytesOf, type DataFile, keyOfFile, shapeOf } from './delta-actions.ts';
 import { DeltaLog } from './delta-log.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -82,13 +78,8 @@ async function withoutCompactions(
   { store, snapshot }: Table,
   earlier: Snapshot,
 ): Promise<FileChanges | undefined> {
-  const length = snapshot.version - earlier.version;
-  if (length > MAX_COMMITS_FOLLOWED) return undefined;
-  const log = new DeltaLog(store);
-  const versions = Array.from({ length }, (_, index) => earlier.version + 1 + index);
-  const entries = await pMap(versions, (version) => log.findEntry(version), {
-    concurrency: PARALLEL_TRANSFERS,
-  });
+  if (snapshot.version - earlier.version > MAX_COMMITS_FOLLOWED) return undefined;
+  const entries = await new DeltaLog(store).findEntries(earlier.version, snapshot.version);
 
   const shape = shapeOf(earlier.metadata);
   const changesShape = ({ metaData }: Action): boolean =>

@@ -32,11 +32,10 @@ export class DeltaLog {
     const { latest, checkpoints } = await this.listRecent(version);
     const target = version ?? latest;
     const checkpoint = [...checkpoints.keys()].findLast((candidate) => candidate <= target) ?? -1;
-    const later = Array.from({ length: target - checkpoint }, (_, index) => checkpoint + 1 + index);
 
     const [base, entries] = await Promise.all([
       checkpoint < 0 ? [] : this.readCheckpoint(checkpoint, checkpoints.get(checkpoint) ?? []),
-      pMap(later, (next) => this.entry(next), { concurrency: PARALLEL_TRANSFERS }),
+      this.entries(checkpoint, target),
     ]);
     for (const [index, entry] of entries.entries()) this.known.set(checkpoint + 1 + index, entry);
     const snapshot = replay(NO_TABLE, [...base, ...entries.flat()], target);
@@ -51,6 +50,16 @@ export class DeltaLog {
 
   async entry(version: number): Promise<Action[]> {
     return parseEntry(await this.read(`${stem(version)}.json`));
+  }
+
+  /** The entries that lead from one version to a later one. */
+  entries(after: number, through: number): Promise<Action[][]> {
+    return forVersions(after, through, (version) => this.entry(version));
+  }
+
+  /** The same, with undefined for each entry that is gone. */
+  findEntries(after: number, through: number): Promise<(Action[] | undefined)[]> {
+    return forVersions(after, through, (version) => this.findEntry(version));
   }
 
   /** Undefined if there is no such entry. */
@@ -157,6 +166,15 @@ export class DeltaLog {
       { suggestion: 'Drop the table feature that needs it, or move the table away and run again.' },
     );
   }
+}
+
+function forVersions<Entry>(
+  after: number,
+  through: number,
+  read: (version: number) => Promise<Entry>,
+): Promise<Entry[]> {
+  const versions = Array.from({ length: through - after }, (_, index) => after + 1 + index);
+  return pMap(versions, read, { concurrency: PARALLEL_TRANSFERS });
 }
 
 /** The hint is optional, and another tool may have left it empty or half written. */

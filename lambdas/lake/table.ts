@@ -140,6 +140,11 @@ export class Table {
     return Table.load(this.store);
   }
 
+  /** Whether any writer has committed since this version. */
+  async hasMoved(): Promise<boolean> {
+    return (await this.latest()).snapshot.version > this.snapshot.version;
+  }
+
   /** Whether an earlier version's files are all still there. */
   retains(version: number): boolean {
     return version < 0 || version >= (this.state.retainedFrom ?? -1);

@@ -17,7 +17,7 @@ export async function mendFiles(table: Table): Promise<number> {
 }
 
 async function mendSome(table: Table): Promise<number | 'conflict'> {
-  const { content, store, snapshot } = table;
+  const { content, store } = table;
   if (!content) return 0;
   const { columns, partitionBy } = content;
   const chosen = content.files
@@ -35,8 +35,7 @@ async function mendSome(table: Table): Promise<number | 'conflict'> {
     await pMap(chosen, copy, { concurrency: PARALLEL_TRANSFERS });
   } catch (error) {
     // Another maintenance may have replaced the file and removed it.
-    if (isMissingObject(error) && (await table.latest()).snapshot.version > snapshot.version)
-      return 'conflict';
+    if (isMissingObject(error) && (await table.hasMoved())) return 'conflict';
     throw error;
   }
   const committed = await table.commit({

@@ -76,13 +76,7 @@ export async function vacuum(
 async function neededSince(table: Table, oldest: number): Promise<Set<string>> {
   const log = new DeltaLog(table.store);
   const first = await log.snapshot(oldest);
-  const later = Array.from(
-    { length: table.snapshot.version - oldest },
-    (_, index) => oldest + 1 + index,
-  );
-  const entries = await pMap(later, (version) => log.entry(version), {
-    concurrency: PARALLEL_TRANSFERS,
-  });
+  const entries = await log.entries(oldest, table.snapshot.version);
 
   const [format1, format2] = [table.store.inFormat(1), table.store.inFormat(2)];
   const rowFiles = [...first.files.values(), ...entries.flat().flatMap(({ add }) => add ?? [])];

@@ -1,10 +1,8 @@
-import pMap from 'p-map';
 import { recordsUpdatesOf, sharesSubjects } from '../../pipeline/erasure-reach.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import { entityOf } from '../../pipeline/plan.ts';
 import { DeltaLog } from '../lake/delta-log.ts';
 import type { Progress } from '../lake/table-state.ts';
-import { PARALLEL_TRANSFERS } from '../store/object-store.ts';
 import type { SourceContext } from './source.ts';
 
 /**
@@ -22,14 +20,7 @@ export async function sharesErasures(
   const [read, since] = [consumed.positions?.[key], consumed.versions?.[key]];
   if (!position || !read || !since || since.log !== logVersion?.log) return false;
 
-  const log = new DeltaLog(store);
-  const versions = Array.from(
-    { length: logVersion.version - since.version },
-    (_, index) => since.version + 1 + index,
-  );
-  const entries = await pMap(versions, (version) => log.entry(version), {
-    concurrency: PARALLEL_TRANSFERS,
-  });
+  const entries = await new DeltaLog(store).entries(since.version, logVersion.version);
   const erasures = entries
     .flat()
     .filter(

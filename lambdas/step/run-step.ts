@@ -179,10 +179,7 @@ async function tryStep(
 
 /** Maintenance with a short retention can remove files from under a step, which then starts again. */
 async function anyHasMoved(tables: readonly Table[]): Promise<boolean> {
-  const moved = tables.map(
-    async (table) => (await table.latest()).snapshot.version > table.snapshot.version,
-  );
-  return (await Promise.all(moved)).includes(true);
+  return (await Promise.all(tables.map((table) => table.hasMoved()))).includes(true);
 }
 
 function finish(

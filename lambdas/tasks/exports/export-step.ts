@@ -23,8 +23,7 @@ export async function exportStep(context: TaskContext, task: ExportPlan): Promis
       : functionExportStep(context, { ...task, target }, table));
   } catch (error) {
     // Maintenance with a short retention can remove files from under a step, which then starts again.
-    if (isMissingObject(error) && (await table.latest()).snapshot.version > table.snapshot.version)
-      return { outcome: 'more' };
+    if (isMissingObject(error) && (await table.hasMoved())) return { outcome: 'more' };
     throw error;
   }
 }
