@@ -1,6 +1,5 @@
 // Tells an erased subject's rows from the others, by the hashes of their ids alone.
 
-import { BOOLEAN, DuckDBScalarFunction, VARCHAR } from '@duckdb/node-api';
 import { PermanentError } from '../../pipeline/errors.ts';
 import { type EntityKey, tableName } from '../../pipeline/names.ts';
 import { identifier, literal } from '../../pipeline/sql.ts';
@@ -8,6 +7,7 @@ import type { Column } from '../lake/delta-actions.ts';
 import type { ErasureRequest } from '../lake/erasure-requests.ts';
 import { HASH_LENGTH, hashId, hashPrefix, type IdForm } from '../lake/subject-ids.ts';
 import { LineFile } from '../sql/line-file.ts';
+import { registerTextTest } from '../sql/text-function.ts';
 import { toSqlType } from '../sql/types.ts';
 import type { Workspace } from '../sql/workspace.ts';
 
@@ -51,8 +51,8 @@ export class ErasedIds {
     this.names = {
       hashes: workspace.newName('erased'),
       hash: workspace.newName('id_hash'),
-      inText: registerTest(workspace, (text) => this.has(text)),
-      inRecord: registerTest(workspace, (record) =>
+      inText: registerTextTest(workspace, 'is_erased', (text) => this.has(text)),
+      inRecord: registerTextTest(workspace, 'is_erased', (record) =>
         fieldsOf(record, separator).some((field) => this.has(field)),
       ),
     };
@@ -107,22 +107,4 @@ function fieldsOf(record: string, separator: string | undefined): string[] {
   );
   const bare = separated.map((field) => field.trim().replace(/^["']|["']$/g, ''));
   return [...new Set([...separated, ...bare, ...inJson])];
-}
-
-/** Gives the name of a SQL function that is true of the texts that pass a test. */
-function registerTest(workspace: Workspace, test: (text: string) => boolean): string {
-  const name = workspace.newName('is_erased');
-  workspace.db.register(
-    DuckDBScalarFunction.create({
-      name,
-      parameterTypes: [VARCHAR],
-      returnType: BOOLEAN,
-      mainFunction: (_info, input, output) => {
-        for (const [row, text] of input.getColumnValues(0).entries())
-          output.setItem(row, text !== null && test(String(text)));
-        output.flush();
-      },
-    }),
-  );
-  return name;
 }

@@ -1,7 +1,6 @@
 // Takes rows through the rules and into Parquet in one pass, with no table of them in between.
 // The filter hands the few that fail to JavaScript, which keeps them in a file.
 
-import { BOOLEAN, DuckDBScalarFunction, VARCHAR } from '@duckdb/node-api';
 import { groupBy } from '../../pipeline/group-by.ts';
 import { SOURCE_FILE } from '../../pipeline/names.ts';
 import type { EntityPlan } from '../../pipeline/plan.ts';
@@ -10,6 +9,7 @@ import { writeTraits } from '../../pipeline/traits.ts';
 import type { Content } from '../lake/table-state.ts';
 import type { BatchStream } from '../sources/source.ts';
 import { LineFile } from '../sql/line-file.ts';
+import { registerTextTest } from '../sql/text-function.ts';
 import { asGiven, findColumn } from '../sql/types.ts';
 import type { Workspace } from '../sql/workspace.ts';
 import { sourceColumnOf } from './broken-sources.ts';
@@ -96,21 +96,9 @@ export function withStreamed(rest: CheckedBatch, streamed: CheckedBatch): Checke
 
 /** Gives the name of a SQL function that hands its argument to `collect`, and returns false. */
 function registerCollector(workspace: Workspace, collect: (text: string) => void): string {
-  const name = workspace.newName('collect');
-  workspace.db.register(
-    DuckDBScalarFunction.create({
-      name,
-      parameterTypes: [VARCHAR],
-      returnType: BOOLEAN,
-      volatile: true,
-      mainFunction: (_info, input, output) => {
-        for (const [row, json] of input.getColumnValues(0).entries()) {
-          collect(String(json));
-          output.setItem(row, false);
-        }
-        output.flush();
-      },
-    }),
-  );
-  return name;
+  const drop = (text: string): boolean => {
+    collect(text);
+    return false;
+  };
+  return registerTextTest(workspace, 'collect', drop, { volatile: true });
 }
