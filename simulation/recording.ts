@@ -1,4 +1,4 @@
-import { requireIterable, unpack } from '../lambdas/sources/extract-source.ts';
+import { requireIterable, unpack } from '../lambdas/sources/pages.ts';
 import { rangePages } from '../lambdas/tasks/health/backfill/fetch-rows.ts';
 import type { ExtractEntity, Page, PipelineDefinition } from '../pipeline/definition.ts';
 import type { Feeds, RangeContext } from '../pipeline/feed-definition.ts';

@@ -1,3 +1,6 @@
+// Data files never change, so what changed in a table is the rows of the files that it gained, less
+// the rows of those that it lost. That holds for every kind of write, and for other tools' too.
+
 import type { ObjectStore } from '../store/object-store.ts';
 import { type Action, bytesOf, type DataFile, keyOfFile, shapeOf } from './delta-actions.ts';
 import { DeltaLog } from './delta-log.ts';

@@ -1,17 +1,11 @@
 import { inspect, isDeepStrictEqual } from 'node:util';
-import type {
-  Cursor,
-  CursorPage,
-  ExtractEntity,
-  ExtractingEntity,
-  Page,
-} from '../../pipeline/definition.ts';
+import type { Cursor, ExtractEntity, ExtractingEntity } from '../../pipeline/definition.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import { PermanentError } from '../../pipeline/errors.ts';
 import type { Reading } from '../../pipeline/plan.ts';
 import { redact } from '../../pipeline/redaction.ts';
-import { listSome } from '../../pipeline/text.ts';
 import { dropsMissingKeys, isKeyed, writeTraits } from '../../pipeline/traits.ts';
+import { requireIterable, unpack } from './pages.ts';
 import type { ReadRequest } from './source.ts';
 import { declarationOf, type Source, type SourceContext, type SourceRead } from './source.ts';
 import { RecordMapper } from './text/record-mapper.ts';
@@ -153,30 +147,6 @@ export class ExtractSource implements Source {
       );
     }
   }
-}
-
-export function requireIterable<Iterated>(value: Iterated, name: string): Iterated {
-  if (value instanceof Object && (Symbol.asyncIterator in value || Symbol.iterator in value))
-    return value;
-  throw new PermanentError(`${name} returned ${kindOf(value)}.`, {
-    suggestion: `Write it as a generator that yields arrays of rows: async *${name}() { yield rows; }`,
-  });
-}
-
-export function unpack(page: Page): CursorPage {
-  if (Array.isArray(page)) return { rows: page };
-  if (page instanceof Object && 'rows' in page && Array.isArray(page.rows)) return page;
-  throw new PermanentError(`The function yielded ${kindOf(page)}.`, {
-    suggestion: 'Yield an array of rows, or from extract { rows, cursor }.',
-  });
-}
-
-/** What comes in place of a page is often a row, whose values may be sensitive. */
-function kindOf(value: unknown): string {
-  if (value === null || value === undefined) return String(value);
-  if (typeof value !== 'object') return `a ${typeof value}`;
-  const keys = Object.keys(value);
-  return keys.length > 0 ? `an object with ${truncate(listSome(keys), 200)}` : 'an object';
 }
 
 /** A cursor must come back from the state file exactly as it went in. */

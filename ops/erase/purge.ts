@@ -2,11 +2,8 @@
 import type { ErasureRequest } from '../../lambdas/lake/erasure-requests.ts';
 import { Table } from '../../lambdas/lake/table.ts';
 import { purgeFetchedBackfills } from '../../lambdas/maintenance/erase/fetched-backfills.ts';
-import {
-  forgetDeletedKeys,
-  purgeFormerTable,
-  purgeTable,
-} from '../../lambdas/maintenance/erase/purge.ts';
+import { purgeFormerTable, purgeTable } from '../../lambdas/maintenance/erase/purge.ts';
+import { forgetDeletedKeys } from '../../lambdas/maintenance/erase/purge-exports.ts';
 import type { Removed } from '../../lambdas/maintenance/vacuum.ts';
 import { Workspace } from '../../lambdas/sql/workspace.ts';
 import { removeAbandoned } from '../../lambdas/store/scratch-names.ts';

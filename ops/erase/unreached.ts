@@ -1,5 +1,5 @@
 // What may still hold something of a subject when its request is done.
-import { storedExports } from '../../lambdas/maintenance/erase/purge.ts';
+import { storedExports } from '../../lambdas/maintenance/erase/purge-exports.ts';
 import { Workspace } from '../../lambdas/sql/workspace.ts';
 import { readExportRecord } from '../../lambdas/tasks/exports/export-record.ts';
 import { ERASED_RECORD } from '../../lambdas/write/erased-ids.ts';

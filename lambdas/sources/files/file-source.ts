@@ -24,9 +24,10 @@ import { refuseLeftovers } from './delta-leftovers.ts';
 import { mayBePacked } from './file-kinds.ts';
 import type { Survey } from './file-survey.ts';
 import { FileSurveyor } from './file-survey.ts';
-import { HashedFile, snapshotDateOf } from './landing.ts';
+import { HashedFile } from './landing.ts';
 import { lostFiles } from './lost-files.ts';
 import type { ConsumedFile, Manifest } from './manifest.ts';
+import { snapshotDateOf } from './path-dates.ts';
 import { readFiles } from './read-files.ts';
 import { parseReader } from './read-with-parse.ts';
 

@@ -8,8 +8,9 @@ import {
   type StoredObject,
 } from '../../store/object-store.ts';
 import { listingStart } from './dated-folders.ts';
-import { hashFile, listLanding, snapshotDateOf } from './landing.ts';
+import { hashFile, listLanding } from './landing.ts';
 import { type ConsumedFile, Manifest } from './manifest.ts';
+import { snapshotDateOf } from './path-dates.ts';
 
 export interface Survey {
   readonly manifest: Manifest;

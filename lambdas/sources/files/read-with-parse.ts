@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import type { CodeContext, FileEntity } from '../../../pipeline/definition.ts';
 import { messageOf, truncate } from '../../../pipeline/error-record.ts';
 import { PipelineConfigurationError, PipelineExecutionError } from '../../../pipeline/errors.ts';
-import { requireIterable, unpack } from '../extract-source.ts';
+import { requireIterable, unpack } from '../pages.ts';
 import { RecordMapper } from '../text/record-mapper.ts';
 import { type CreateReader, fileByFile } from './file-reader.ts';
 import { bytesOf, unreadableQuoting } from './landed-file.ts';

@@ -1,7 +1,7 @@
 import type { ExtractEntity, Page, PipelineDefinition } from '../../../pipeline/definition.ts';
 import { splitKey } from '../../../pipeline/names.ts';
 import type { EntityPlan } from '../../../pipeline/plan.ts';
-import { requireIterable, unpack } from '../../sources/extract-source.ts';
+import { requireIterable, unpack } from '../../sources/pages.ts';
 
 /** Ends an extractor's pull once it has given enough rows to show. Its source may be huge, or endless. */
 export class ShortPull {

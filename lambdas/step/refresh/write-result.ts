@@ -1,17 +1,13 @@
 // Puts recomputed rows in the place of the stored ones, and shows the guards the whole result as it
 // would then be. So a refresh passes and fails as a whole recompute does.
 
-import { SOURCE_FILE } from '../../../pipeline/names.ts';
-import { columnList, identifier } from '../../../pipeline/sql.ts';
+import { identifier } from '../../../pipeline/sql.ts';
 import { NO_ROWS } from '../../../pipeline/summary.ts';
 import type { Column } from '../../lake/delta-actions.ts';
-import type { Content, RefreshState } from '../../lake/table-state.ts';
+import type { RefreshState } from '../../lake/table-state.ts';
 import type { ReadFacts } from '../../sources/source.ts';
 import { alreadyTyped } from '../../sql/batch.ts';
-import { dataColumns } from '../../sql/table-schema.ts';
 import { findColumn, toSqlType } from '../../sql/types.ts';
-import { sourceColumnOf } from '../../write/broken-sources.ts';
-import { type Evidence, evidenceIn } from '../../write/evidence.ts';
 import type { Replaced } from '../../write/modes/write-mode.ts';
 import type { BatchWriter } from '../../write/publish-rows.ts';
 import { quarantineOf } from '../../write/quarantine.ts';
@@ -20,6 +16,7 @@ import type { Base } from '../../write/starting-content.ts';
 import { rowFiles } from '../../write/stored-files.ts';
 import { type BatchToWrite, inDuckDb } from '../../write/write-batch.ts';
 import { targetOf, type WriteContext } from '../../write/write-context.ts';
+import { evidenceInQuarantine } from './stored-evidence.ts';
 import { filtersFor, isAmong } from './values.ts';
 import type { Recomputed } from './way.ts';
 
@@ -109,36 +106,4 @@ async function breachesAfter(
       rows: countIn(before, name) - countIn(gone.breaches, name) + countIn(checked.breaches, name),
     }))
     .filter((breach) => breach.rows > 0);
-}
-
-/** Nothing is fetched until a message asks for it. */
-function evidenceInQuarantine(context: WriteContext, content: Content): Evidence {
-  const { workspace, table, entity } = context;
-  const { columns } = content;
-  const sourceColumn = sourceColumnOf(entity, columns);
-  const held = async (): Promise<string> => {
-    const values = columnList(dataColumns(columns, content.layout), 'held');
-    return `select _reasons as __reasons, struct_pack(${values}) as __raw, ${SOURCE_FILE}
-      from ${await quarantineOf(workspace, table.store, content).scan()} as held`;
-  };
-  const over = (rows: string): Evidence =>
-    evidenceIn(workspace.db, { table: `(${rows})`, columns }, sourceColumn);
-  return {
-    reasons: async () => over(await held()).reasons(),
-    samples: async (reason) => over(await held()).samples(reason),
-    async files() {
-      if (!findColumn(columns, SOURCE_FILE)) return [];
-      const passed = await rowFiles(targetOf(context, content)).scan({ columns: [SOURCE_FILE] });
-      return over(`${await held()} union all by name select ${SOURCE_FILE} from ${passed}`).files();
-    },
-    async sources() {
-      if (!sourceColumn) return [];
-      const source = `${identifier(sourceColumn)}::varchar as ${identifier(sourceColumn)}`;
-      const failed = await quarantineOf(workspace, table.store, content).scan();
-      const passed = await rowFiles(targetOf(context, content)).scan({ columns: [sourceColumn] });
-      return over(
-        `select ${source}, _reasons as __reasons from ${failed} union all select ${source}, null from ${passed}`,
-      ).sources();
-    },
-  };
 }

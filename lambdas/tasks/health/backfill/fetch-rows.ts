@@ -5,7 +5,7 @@ import type { Backfill } from '../../../../pipeline/health.ts';
 import { BACKFILL_ORIGIN } from '../../../../pipeline/names.ts';
 import { type EntityPlan, entityOf, type Reading } from '../../../../pipeline/plan.ts';
 import { identifier, literal } from '../../../../pipeline/sql.ts';
-import { requireIterable, unpack } from '../../../sources/extract-source.ts';
+import { requireIterable, unpack } from '../../../sources/pages.ts';
 import { RecordMapper } from '../../../sources/text/record-mapper.ts';
 import { TextRows } from '../../../sources/text/text-rows.ts';
 import type { FeedsContext } from '../feeds-context.ts';
