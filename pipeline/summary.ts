@@ -210,6 +210,8 @@ export function describeWork(
     return health ?? handed ?? (tally.join(', ') || 'nothing new');
   }
   const erased = work.rowsErased ? `, ${work.rowsErased} dropped as erased` : '';
+  if (rowsRead === 0 && work.rowsDeleted > 0)
+    return `${count(work.rowsDeleted, 'row')} deleted${erased}`;
   if (rowsRead === 0) return `no new rows${erased}`;
   const rows = `${count(rowsRead, 'row')} read, ${rowsWritten} written, ${rowsQuarantined} quarantined${erased}`;
   if (refresh?.kind === 'incremental') return `${rows}, ${refresh.rowsRecomputed} recomputed`;

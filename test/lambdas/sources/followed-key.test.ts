@@ -69,9 +69,12 @@ test('a delete passes down a chain, and an update that changes nothing stops', a
   const unchanged = await p.send('1,2,a').load();
   expect(unchanged.of('silver:b')).toMatchObject({ rowsUnchanged: 1, rowsWritten: 0 });
   expect(unchanged.of('gold:chained').rowsRead).toBe(0);
+  expect(p.log).toContain('no new rows');
+  expect(p.log).not.toContain('deleted');
 
   const run = await p.send('2,2,gone').load();
   expect(run.of('gold:chained')).toMatchObject({ rowsRead: 0, rowsDeleted: 1 });
+  expect(p.log).toContain(': 1 row deleted');
   expect(run.of('gold:computed')).toMatchObject({ rowsRead: 2 });
   expect(
     await p.column('select n from gold.chained union all from (select n from gold.computed)'),
