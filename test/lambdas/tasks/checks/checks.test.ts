@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
-import { renderPage } from '../../../../cli/ui/page.ts';
 import { compile } from '../../../../compiler/compile.ts';
-import { gatherPage } from '../../../../ops/page-data.ts';
+import { PageSource } from '../../../../ops/page/page-source.ts';
 import { definePipeline } from '../../../../pipeline/define-pipeline.ts';
 import { checkOf } from '../../../support/check.ts';
 import { fail, files, Project, pull, range, sql } from '../../../support/project.ts';
@@ -35,9 +34,10 @@ test('offending rows fail every run and resume until they are mended, and the ta
     error: { name: 'CheckFailedError', message: FOUND },
   });
   expect(await project.column('select id from silver.orders')).toEqual(range(5));
-  const page = renderPage(await gatherPage(project.deployment), { flags: '' });
-  expect(page).toContain('class="node red" data-entity="check:orphans"');
-  expect(page).toContain('found 4 offending rows');
+  const page = new PageSource(project.deployment, { flags: '', polls: false });
+  expect(JSON.parse(await page.json('state')).attention).toMatchObject([
+    { level: 'error', title: 'check:orphans failed', error: { message: FOUND } },
+  ]);
 
   const idle = await project.run();
   expect([idle.status, idle.totals.rowsRead]).toEqual(['failed', 0]);
