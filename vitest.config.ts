@@ -15,6 +15,7 @@ const LONG = [
   'test/cdk/{bundling,first-deploy,steplake}.test.ts',
   'test/cli/advice.test.ts',
   'test/cli/changes.test.ts',
+  'test/cli/{failures,json-output}.test.ts',
   'test/cli/preview.test.ts',
   'test/cli/{add,commands,effects,sensors,story}.test.ts',
   'test/compatibility/{format-1,migration,names}.test.ts',

@@ -13,6 +13,7 @@ export const EXIT = { done: 0, failed: 1, wrongCall: 2, interrupted: 130 } as co
 
 export interface CommonOptions {
   readonly json?: boolean;
+  readonly verbose?: boolean;
   readonly dir?: string;
   readonly stack?: string;
   readonly stage?: string;
@@ -23,7 +24,15 @@ export interface CommonOptions {
 export function ownFlags<Flags extends CommonOptions>(
   flags: Flags,
 ): Omit<Flags, keyof CommonOptions> {
-  const { json: _json, dir: _dir, stack: _stack, stage: _stage, param: _param, ...own } = flags;
+  const {
+    json: _json,
+    verbose: _verbose,
+    dir: _dir,
+    stack: _stack,
+    stage: _stage,
+    param: _param,
+    ...own
+  } = flags;
   return own;
 }
 
@@ -37,6 +46,7 @@ export function subcommand(
     .command(usage, options)
     .description(description)
     .option('--json', 'print one JSON value on standard output')
+    .option('--verbose', 'print every stack frame of an error')
     .option('-C, --dir <folder>', 'work in this folder')
     .option(
       '--stack <name>',

@@ -1,10 +1,8 @@
-import { Command, CommanderError } from 'commander';
+import { Command } from 'commander';
 import type { Start } from '../local/run-bundle.ts';
-import { formatTrace, toErrorRecord } from '../pipeline/error-record.ts';
-import { PipelineConfigurationError, PipelineExecutionError } from '../pipeline/errors.ts';
 import { packageVersion } from '../pipeline/package-file.ts';
 import { paramFlags } from '../pipeline/suggested-commands.ts';
-import { EXIT, givenParams, targetFlags } from './command.ts';
+import { type CommonOptions, givenParams, targetFlags } from './command.ts';
 import { addCommand } from './commands/add.ts';
 import { backfillCommand } from './commands/backfill.ts';
 import { checkCommand } from './commands/check.ts';
@@ -36,7 +34,8 @@ import { skipCommand } from './commands/skip.ts';
 import { sourcesCommand } from './commands/sources.ts';
 import { stopCommand } from './commands/stop.ts';
 import { uiCommand } from './commands/ui.ts';
-import { aimOutput, printError } from './display/output.ts';
+import { aimOutput, setOutputMode } from './display/output.ts';
+import { printUsage, runToEnd } from './ending.ts';
 
 export const program = new Command('steplake')
   .description('Bronze, silver and gold pipelines, on AWS Step Functions or on this machine')
@@ -47,6 +46,8 @@ export const program = new Command('steplake')
   // So that `query --version 3` is the query's option.
   .enablePositionalOptions()
   .exitOverride()
+  .configureOutput({ writeOut: printUsage })
+  .hook('preAction', (_program, command) => setOutputMode(command.optsWithGlobals<CommonOptions>()))
   .hook('preAction', (_program, command) =>
     aimOutput(targetFlags(command) + paramFlags(givenParams(command))),
   );
@@ -94,20 +95,6 @@ export const start: Start = async (keepCode) => {
     });
   }
 
-  try {
-    await program.parseAsync();
-  } catch (thrown) {
-    if (thrown instanceof CommanderError) {
-      process.exitCode = thrown.exitCode === 0 ? EXIT.done : EXIT.wrongCall;
-    } else {
-      const error = toErrorRecord(thrown);
-      const wrongCall = thrown instanceof PipelineConfigurationError;
-      const explained = wrongCall || thrown instanceof PipelineExecutionError;
-      printError(
-        explained ? error.message : `${error.name}: ${error.message}\n${formatTrace(error)}`,
-      );
-      process.exitCode = wrongCall ? EXIT.wrongCall : EXIT.failed;
-    }
-  }
+  await runToEnd(() => program.parseAsync());
   keepCode(program.commands.find((one) => one.name() === program.args[0])?.name() ?? 'help');
 };

@@ -2,26 +2,25 @@ import { fileURLToPath } from 'node:url';
 import { createJiti } from 'jiti';
 import * as connectors from '../connectors/index.ts';
 import type { PipelineDefinition } from '../pipeline/definition.ts';
-import { toErrorRecord } from '../pipeline/error-record.ts';
+import { formatUserTrace, toErrorRecord } from '../pipeline/error-record.ts';
 import { PipelineConfigurationError } from '../pipeline/errors.ts';
 import * as steplake from '../pipeline/index.ts';
+import { pointStacksAtTypeScript } from './jiti-places.ts';
 
 /** Imports a pipeline file, TypeScript or not, and gives its default export. */
 export async function loadPipeline(entry: string): Promise<PipelineDefinition> {
   // The file gets the steplake that is running it, whether or not one is installed beside it.
   const virtualModules = { steplake, 'steplake/connectors': connectors };
   const jiti = createJiti(entry, { virtualModules, tsconfigPaths: true });
+  pointStacksAtTypeScript();
   const module = await jiti
     .import<{ default?: PipelineDefinition }>(entry)
     .catch((thrown: unknown) => {
-      const { name, message, stack } = toErrorRecord(thrown);
+      const error = toErrorRecord(thrown);
+      const { name, message } = error;
       if (name === PipelineConfigurationError.name) throw thrown;
-      const frame =
-        stack
-          .split('\n')
-          .find((line) => /^\s+at /.test(line) && !/node_modules|node:/.test(line)) ?? '';
       throw new PipelineConfigurationError(
-        `${entry} could not be loaded. ${name}: ${message.trim()}\n${frame}`.trim(),
+        `${entry} could not be loaded. ${name}: ${message.trim()}\n${formatUserTrace(error)}`.trim(),
       );
     });
   if (Object.hasOwn(module, 'default') && module.default) return module.default;

@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import { PipelineConfigurationError, RunInProgressError } from './errors.ts';
 import { redact } from './redaction.ts';
+import { userFrames } from './user-frames.ts';
 
 /** An error as plain JSON, for logs, the ledger and the summary. */
 export interface ErrorRecord {
@@ -40,11 +41,28 @@ export function toErrorRecord(thrown: unknown, causesLeft: number = MAX_CAUSES):
 
 /** The stack frames of an error, followed by each of its causes in full. */
 export function formatTrace(error: ErrorRecord): string {
-  const lines = error.stack.split('\n').filter((line) => /^\s+at /.test(line));
+  const lines = framesOf(error);
   if (error.cause) {
     lines.push(`Caused by ${error.cause.name}: ${error.cause.message}`, formatTrace(error.cause));
   }
   return lines.filter(Boolean).join('\n');
+}
+
+/** As `formatTrace`, with only the frames in the user's code, and nothing that was said already. */
+export function formatUserTrace(error: ErrorRecord): string {
+  const lines: string[] = [];
+  let said = '';
+  for (let link: ErrorRecord | undefined = error; link; link = link.cause) {
+    if (link !== error && !said.includes(link.message))
+      lines.push(`Caused by ${link.name}: ${link.message}`);
+    lines.push(...userFrames(framesOf(link)).filter((frame) => !lines.includes(frame)));
+    said += `${link.message}\n`;
+  }
+  return lines.join('\n');
+}
+
+function framesOf({ stack }: ErrorRecord): string[] {
+  return stack.split('\n').filter((line) => /^\s+at /.test(line));
 }
 
 export function messageOf(thrown: unknown): string {

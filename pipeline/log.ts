@@ -1,4 +1,4 @@
-import { type ErrorRecord, formatTrace } from './error-record.ts';
+import { type ErrorRecord, formatTrace, formatUserTrace } from './error-record.ts';
 
 export interface LogEntry {
   readonly level: 'info' | 'warn' | 'error';
@@ -17,12 +17,22 @@ export interface TimedLogEntry extends LogEntry {
 
 export type Log = (entry: LogEntry) => void;
 
-export function formatLogEntry({ entity, message, error }: LogEntry): string {
-  const trace = error ? formatTrace(error) : '';
+/** With every stack frame. */
+export function formatLogEntry(entry: LogEntry): string {
+  return withTrace(entry, formatTrace);
+}
+
+/** With only the stack frames in the user's code. */
+export function formatBriefLogEntry(entry: LogEntry): string {
+  return withTrace(entry, formatUserTrace);
+}
+
+function withTrace({ entity, message, error }: LogEntry, traceOf: typeof formatTrace): string {
+  const trace = error ? traceOf(error) : '';
   return `${entity ? `${entity}: ` : ''}${message}${trace ? `\n${trace}` : ''}`;
 }
 
-export const logToConsole: Log = (entry) => console.error(formatLogEntry(entry));
+export const logToConsole: Log = (entry) => console.error(formatBriefLogEntry(entry));
 
 export interface Attempt {
   readonly attempt: number;

@@ -4,7 +4,7 @@ import { isEntityKey } from './names.ts';
 import type { GivenParams } from './params.ts';
 import type { WritePlan } from './plan.ts';
 import type { RunMode } from './run-options.ts';
-import { count } from './text.ts';
+import { count, formatCount } from './text.ts';
 
 /** Every row read is written, quarantined, superseded or unchanged. */
 export interface RowCounts {
@@ -206,13 +206,14 @@ export function describeWork(
   if (key.startsWith('check:'))
     return work.quality === 'warning' ? 'found offending rows' : 'no offending rows';
   if (!isEntityKey(key)) {
-    const tally = Object.entries(effects).map(([status, keys]) => `${keys} ${status}`);
+    const tally = Object.entries(effects).map(([status, keys]) => `${formatCount(keys)} ${status}`);
     return health ?? handed ?? (tally.join(', ') || 'nothing new');
   }
-  const erased = work.rowsErased ? `, ${work.rowsErased} dropped as erased` : '';
+  const erased = work.rowsErased ? `, ${formatCount(work.rowsErased)} dropped as erased` : '';
   if (rowsRead === 0) return `no new rows${erased}`;
-  const rows = `${count(rowsRead, 'row')} read, ${rowsWritten} written, ${rowsQuarantined} quarantined${erased}`;
-  if (refresh?.kind === 'incremental') return `${rows}, ${refresh.rowsRecomputed} recomputed`;
+  const rows = `${count(rowsRead, 'row')} read, ${formatCount(rowsWritten)} written, ${formatCount(rowsQuarantined)} quarantined${erased}`;
+  if (refresh?.kind === 'incremental')
+    return `${rows}, ${formatCount(refresh.rowsRecomputed)} recomputed`;
   return handed ? `${rows}, from ${handed}` : rows;
 }
 

@@ -14,8 +14,12 @@ export function listSome(items: readonly string[], most: number = 5): string {
   return items.slice(0, most).join(', ') + more;
 }
 
+export function formatCount(amount: number): string {
+  return amount.toLocaleString('en-US');
+}
+
 export function count(amount: number, singular: string, plural: string = `${singular}s`): string {
-  return `${amount.toLocaleString('en-US')} ${amount === 1 ? singular : plural}`;
+  return `${formatCount(amount)} ${amount === 1 ? singular : plural}`;
 }
 
 /** Rounds down, so that a rate just short of a threshold never reads as equal to it. */

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { DecidedBackfill } from '../../ops/backfills.ts';
-import { count } from '../../pipeline/text.ts';
+import { count, formatCount } from '../../pipeline/text.ts';
 import {
   type CommonOptions,
   decisionNow,
@@ -52,7 +52,7 @@ export function backfillCommand(program: Command): void {
         const headline = printable(`${id} is ${found.status}: ${description}`);
         printData(options, { ...found, fetched: total, rows }, () =>
           found.file
-            ? `${headline}\n\n${table}\n\n${rows.length} of ${count(total, 'fetched row')}.`
+            ? `${headline}\n\n${table}\n\n${formatCount(rows.length)} of ${count(total, 'fetched row')}.`
             : headline,
         );
       }),

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { HeldRows } from '../../ops/quarantine-report.ts';
 import { truncate } from '../../pipeline/error-record.ts';
 import { findEntities } from '../../pipeline/selection.ts';
-import { count } from '../../pipeline/text.ts';
+import { count, formatCount } from '../../pipeline/text.ts';
 import { type CommonOptions, givenParams, subcommand, withDeployment } from '../command.ts';
 import { logToStderr, printData, printResult } from '../display/output.ts';
 import { printable } from '../display/printable.ts';
@@ -58,7 +58,7 @@ export function quarantineCommand(program: Command): void {
           options,
           result,
           () =>
-            `${result.entity} released ${count(result.released, 'row')}, and still holds ${result.stillHeld}.${next}`,
+            `${result.entity} released ${count(result.released, 'row')}, and still holds ${formatCount(result.stillHeld)}.${next}`,
         );
       }),
     );

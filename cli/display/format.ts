@@ -1,5 +1,7 @@
 // Figures as text, for the terminal and the page.
 
+export { formatCount } from '../../pipeline/text.ts';
+
 export function formatSeconds(seconds: number): string {
   if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
   const whole = Math.round(seconds);
@@ -20,10 +22,6 @@ export function formatBytes(bytes: number): string {
   for (const larger of ['MB', 'GB', 'TB'])
     if (amount >= 999.95) [amount, unit] = [amount / 1000, larger];
   return `${amount.toFixed(1)} ${unit}`;
-}
-
-export function formatCount(amount: number): string {
-  return amount.toLocaleString('en-US');
 }
 
 export function formatReading(value: number | undefined): string {

@@ -1,5 +1,10 @@
 import { styleText } from 'node:util';
-import { formatLogEntry, type Log } from '../../pipeline/log.ts';
+import {
+  formatBriefLogEntry,
+  formatLogEntry,
+  type Log,
+  type LogEntry,
+} from '../../pipeline/log.ts';
 import { aimCommands, aimMessages } from '../../pipeline/suggested-commands.ts';
 import { printable } from './printable.ts';
 
@@ -15,7 +20,22 @@ export function paint(
     : text;
 }
 
+export interface OutputMode {
+  readonly json?: boolean;
+  readonly verbose?: boolean;
+}
+
+let mode: OutputMode = {};
+let hasPrintedValue = false;
 let commandFlags = '';
+
+export function setOutputMode({ json, verbose }: OutputMode): void {
+  mode = { json, verbose };
+}
+
+export function outputMode(): OutputMode {
+  return mode;
+}
 
 /** From here on, each command that the output suggests carries these flags. */
 export function aimOutput(flags: string): void {
@@ -35,7 +55,16 @@ export function printError(text: string): void {
   process.stderr.write(`${printable(aimed(text)).trimEnd()}\n`);
 }
 
-export const logToStderr: Log = (entry) => printError(formatLogEntry(entry));
+export function formatProgress(entry: LogEntry): string {
+  return mode.verbose ? formatLogEntry(entry) : formatBriefLogEntry(entry);
+}
+
+export const logToStderr: Log = (entry) => printError(formatProgress(entry));
+
+/** With `--json`, prints this as the command's one value, unless it has printed one. */
+export function printOwedJson(value: unknown): void {
+  if (mode.json && !hasPrintedValue) printResult(mode, value, () => '');
+}
 
 /** Prints the value as JSON if that was asked for, and otherwise the text. */
 export function printResult(options: { json?: boolean }, value: unknown, text: () => string): void {
@@ -45,4 +74,5 @@ export function printResult(options: { json?: boolean }, value: unknown, text: (
 /** As `printResult`, for users' data, which is never reworded. */
 export function printData(options: { json?: boolean }, value: unknown, text: () => string): void {
   process.stdout.write(`${options.json ? JSON.stringify(value, null, 2) : text()}\n`);
+  hasPrintedValue = true;
 }

@@ -1,9 +1,10 @@
 import { createLogUpdate } from 'log-update';
-import { formatLogEntry, type Log, type LogEntry } from '../../pipeline/log.ts';
+import type { Log, LogEntry } from '../../pipeline/log.ts';
 import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
 import { formatCount, formatSeconds } from './format.ts';
-import { aimed, paint } from './output.ts';
+import { aimed, formatProgress, paint } from './output.ts';
 import { printable } from './printable.ts';
+import { noteShown } from './shown-errors.ts';
 import { statusColumn } from './summary.ts';
 import { formatTable } from './table.ts';
 
@@ -19,8 +20,9 @@ const { stderr } = process;
 const COLOURS = { info: 'dim', warn: 'yellow', error: 'red' } as const;
 
 function toLine(entry: LogEntry): string {
+  noteShown(entry);
   const time = new Date().toISOString().slice(11, 19);
-  return `${time} ${paint(COLOURS[entry.level], entry.level.padEnd(5), stderr)} ${printable(aimed(formatLogEntry(entry)))}\n`;
+  return `${time} ${paint(COLOURS[entry.level], entry.level.padEnd(5), stderr)} ${printable(aimed(formatProgress(entry)))}\n`;
 }
 
 export function startProgress(quiet: boolean): ProgressDisplay {

@@ -1,3 +1,4 @@
+import { type ErrorRecord, formatUserTrace } from '../../pipeline/error-record.ts';
 import { lacksOnlyNewData, nextCommand } from '../../pipeline/next-command.ts';
 import { DEFAULT_STAGE } from '../../pipeline/params.ts';
 import {
@@ -10,6 +11,7 @@ import { count, listSome } from '../../pipeline/text.ts';
 import { formatBytes, formatCount, formatSeconds } from './format.ts';
 import { paint } from './output.ts';
 import { printable } from './printable.ts';
+import { isShownAbove } from './shown-errors.ts';
 import { formatTable, type TableColumn } from './table.ts';
 
 const COLOURS = {
@@ -25,9 +27,9 @@ const FOR_TASKS_TOO = ['tries', 'fetched', 'time'];
 export function statusColumn(stream: NodeJS.WriteStream): TableColumn<EntitySummary> {
   return {
     title: 'status',
-    cell: ({ status, reason, quality }) => {
-      const note =
-        reason ?? (status === 'succeeded' && quality === 'warning' ? 'warning' : undefined);
+    cell: (entity) => {
+      const { status, reason } = entity;
+      const note = reason ?? (status === 'succeeded' && hasWarning(entity) ? 'warning' : undefined);
       return note ? `${status} (${note})` : status;
     },
     paint: (text, entity) => {
@@ -35,6 +37,11 @@ export function statusColumn(stream: NodeJS.WriteStream): TableColumn<EntitySumm
       return paint(entity.status === 'skipped' ? skipped : COLOURS[entity.status], text, stream);
     },
   };
+}
+
+function hasWarning({ quality, effects, warnings }: EntitySummary): boolean {
+  const hasFailedKeys = effects && (Boolean(effects.failed) || warnings.length > 0);
+  return hasFailedKeys || quality === 'warning';
 }
 
 function figure(
@@ -76,7 +83,7 @@ export function formatSummary(summary: RunSummary, flags: string): string {
   const stage = summary.stage === DEFAULT_STAGE ? '' : `stage ${summary.stage}, `;
   const written = summary.mode === 'validate' ? 'would be written' : 'written';
   const closing = [
-    `Run ${runId} ${paint(COLOURS[status], status)} (${stage}${summary.mode}${pass}, ${formatSeconds(summary.durationSeconds)}): ${totals.succeeded} succeeded, ${totals.failed} failed, ${totals.skipped} skipped.`,
+    `Run ${runId} ${paint(COLOURS[status], status)} (${stage}${summary.mode}${pass}, ${formatSeconds(summary.durationSeconds)}): ${formatCount(totals.succeeded)} succeeded, ${formatCount(totals.failed)} failed, ${formatCount(totals.skipped)} skipped.`,
     `${count(totals.rowsRead, 'row')} read, ${formatCount(totals.rowsWritten)} ${written}, ${formatCount(totals.rowsQuarantined)} quarantined${totals.rowsErased ? `, ${formatCount(totals.rowsErased)} dropped as erased` : ''}.`,
     ...(entities.some(({ reason }) => reason === 'deadline') ? ['It reached its deadline.'] : []),
     ...(summary.error ? [printable(`${summary.error.name}: ${summary.error.message}`)] : []),
@@ -97,6 +104,28 @@ export function nextStepHint(summary: RunSummary, flags: string): string {
   return `${lead}: ${nextCommand(summary, flags)}`;
 }
 
+function describeError(entity: string, error: ErrorRecord): string {
+  const [first, ...rest] = error.message.split('\n');
+  const headline = `${error.name}: ${first}`;
+  if (isShownAbove(entity, error))
+    return rest.length > 0 ? `${headline} (The full message is above.)` : headline;
+  const trace = formatUserTrace(error);
+  return [headline, ...rest, ...(trace ? trace.split('\n') : [])].join('\n  ');
+}
+
+/** Where the notes tell of failures and the status does not, this says how both are true. */
+function whyNotFailed(summary: EntitySummary): string[] {
+  const { entity, effects, quality } = summary;
+  if (!isComplete(summary) || summary.reason === 'listed' || !hasWarning(summary)) return [];
+  if (effects)
+    return [
+      'It counts as succeeded because no key is left to try. A key that fails for good fails only the pass that tried it.',
+    ];
+  return entity.startsWith('check:') && quality === 'warning'
+    ? ["It counts as succeeded because its severity is 'warn'."]
+    : [];
+}
+
 function notesOn(summary: EntitySummary): string[] {
   const {
     entity,
@@ -115,7 +144,7 @@ function notesOn(summary: EntitySummary): string[] {
   const hasTally = effects && (!error || Object.keys(effects).length > 0);
   const notes = [
     ...(hasTally || summary.export || handoff || health ? [describeWork(entity, summary)] : []),
-    ...(error ? [`${error.name}: ${error.message.replaceAll('\n', '\n  ')}`] : []),
+    ...(error ? [describeError(entity, error)] : []),
     ...(reason === 'upstream' ||
     reason === 'superseded' ||
     reason === 'removed' ||
@@ -132,6 +161,7 @@ function notesOn(summary: EntitySummary): string[] {
       ? [`Spark job ${spark.jobId} (${spark.applicationId}) took ${formatSeconds(spark.seconds)}`]
       : []),
     ...warnings,
+    ...whyNotFailed(summary),
     ...(skippedFiles ? [`left out with steplake skip: ${listSome(skippedFiles)}`] : []),
   ];
   return notes.map((note) => `${entity}: ${note}`);

@@ -5,6 +5,7 @@ import { memoryLimitOf } from '../worker/memory.ts';
 import { serve } from '../worker/serve.ts';
 import { runStep } from '../worker/wiring.ts';
 import { awsPlaces } from './aws-places.ts';
+import { pointStacksAtProject } from './bundle-places.ts';
 import {
   deployedEngine,
   deployedPlan,
@@ -20,6 +21,7 @@ export async function startChild(load: () => Promise<PipelineDefinition>): Promi
   // The pipeline file may have opened a connection or set a timer.
   if (check) process.exit(0);
 
+  pointStacksAtProject();
   // A bundled module is run once, so a failure to load must be kept for later attempts.
   let definition: Promise<PipelineDefinition> | undefined;
   serveSteps(() => {

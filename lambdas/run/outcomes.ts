@@ -71,5 +71,6 @@ export async function recordIdle(
 export function successEntry(entity: NodeKey, attempt: Attempt, report: LoadReport): LogEntry {
   const entry = attemptSucceeded(attempt);
   const work = describeWork(entity, { ...report.counts, ...report });
-  return { ...entry, entity, message: `${entry.message}: ${work}` };
+  const caveat = report.effects?.failed ? ' (those failed earlier, and are not tried again)' : '';
+  return { ...entry, entity, message: `${entry.message}: ${work}${caveat}` };
 }

@@ -2,7 +2,7 @@
 
 import { type ErrorRecord, toErrorRecord } from '../../pipeline/error-record.ts';
 import { TableRuleError, UnsafeWriteError } from '../../pipeline/errors.ts';
-import { count, listSome, percent, shellWord } from '../../pipeline/text.ts';
+import { count, formatCount, listSome, percent, shellWord } from '../../pipeline/text.ts';
 import { dropsMissingKeys, writeTraits } from '../../pipeline/traits.ts';
 import { brokenSources } from './broken-sources.ts';
 import type { Evidence } from './evidence.ts';
@@ -50,7 +50,9 @@ export class Guards {
     if (threshold !== 'none' && !meetsThreshold(tally, entity.threshold))
       await this.judgeShortfall(tally, evidence);
     if (threshold !== 'none' && tally.rowsFailed > 0) {
-      const reasons = (await evidence.reasons()).map(({ reason, rows }) => `${reason} (${rows})`);
+      const reasons = (await evidence.reasons()).map(
+        ({ reason, rows }) => `${reason} (${formatCount(rows)})`,
+      );
       info(`${count(rows.rowsFailed, 'row')} for the quarantine: ${reasons.join(', ')}`);
     }
     for (const breach of rows.breaches)
@@ -63,7 +65,8 @@ export class Guards {
     const broken = await brokenSources(entity, evidence);
     if (meetsThreshold(broken.reduce(without, tally), entity.threshold)) {
       const sources = broken.map(
-        ({ source, rowsFailed, rowsRead }) => `${source} (${rowsFailed} of ${rowsRead})`,
+        ({ source, rowsFailed, rowsRead }) =>
+          `${source} (${formatCount(rowsFailed)} of ${formatCount(rowsRead)})`,
       );
       this.warn(
         `Rows of ${listSome(sources)} were quarantined. The other sources met the threshold of ${entity.threshold}%, so the load went on.`,
@@ -95,7 +98,7 @@ export class Guards {
     if (this.policy.force || rowsBefore === 0 || rowsDeleted / rowsBefore <= maxDeleteRatio) return;
     this.refuse(
       new UnsafeWriteError(
-        `The write would remove ${rowsDeleted} of ${count(rowsBefore, 'row')}, and maxDeleteRatio is ${maxDeleteRatio}. It published nothing.`,
+        `The write would remove ${formatCount(rowsDeleted)} of ${count(rowsBefore, 'row')}, and maxDeleteRatio is ${maxDeleteRatio}. It published nothing.`,
         { suggestion: 'If those rows really are gone, run the same command again with --force.' },
       ),
     );

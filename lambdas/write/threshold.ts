@@ -3,7 +3,7 @@ import { QualityThresholdError } from '../../pipeline/errors.ts';
 import { SOURCE_FILE } from '../../pipeline/names.ts';
 import type { EntityPlan } from '../../pipeline/plan.ts';
 import { type SensitiveColumns, shownRow } from '../../pipeline/sensitive.ts';
-import { count, percent, shellWord } from '../../pipeline/text.ts';
+import { count, formatCount, percent, shellWord } from '../../pipeline/text.ts';
 import type { Evidence } from './evidence.ts';
 
 export interface Tally {
@@ -32,7 +32,7 @@ export async function thresholdError(
 ): Promise<QualityThresholdError> {
   const passed = tally.rowsRead - tally.rowsFailed;
   const lines = [
-    `${percent(passed, tally.rowsRead)}% of rows passed (${passed} of ${tally.rowsRead}), below the threshold of ${entity.threshold}%. The step published nothing and consumed nothing.`,
+    `${percent(passed, tally.rowsRead)}% of rows passed (${formatCount(passed)} of ${formatCount(tally.rowsRead)}), below the threshold of ${entity.threshold}%. The step published nothing and consumed nothing.`,
     'Worst rules:',
   ];
   for (const { reason, rows } of await evidence.reasons()) {
@@ -45,7 +45,9 @@ export async function thresholdError(
   if (files.length > 0) {
     lines.push(
       'Worst files:',
-      ...files.map((f) => `  ${f.file}: ${f.failed} of ${count(f.rows, 'row')} failed`),
+      ...files.map(
+        (f) => `  ${f.file}: ${formatCount(f.failed)} of ${count(f.rows, 'row')} failed`,
+      ),
     );
   }
 

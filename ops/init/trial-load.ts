@@ -9,7 +9,7 @@ import { PermanentError } from '../../pipeline/errors.ts';
 import { ROW, SOURCE_FILE } from '../../pipeline/names.ts';
 import type { Reading } from '../../pipeline/plan.ts';
 import { identifier, literal } from '../../pipeline/sql.ts';
-import { count } from '../../pipeline/text.ts';
+import { count, formatCount } from '../../pipeline/text.ts';
 import { type Inferred, nameColumns } from './infer-columns.ts';
 import { inferFromRows } from './infer-from-rows.ts';
 import type { Field } from './table-shape.ts';
@@ -82,7 +82,7 @@ export async function proveColumns(trial: Trial): Promise<Proved> {
   const names = trial.files.map(({ key }) => key).join(', ');
   if (trial.rows !== undefined && trial.rows !== rowsRead) {
     throw new PermanentError(
-      `${names} has ${count(trial.rows, 'data row')}, but the columns that init found would read ${rowsRead}.`,
+      `${names} has ${count(trial.rows, 'data row')}, but the columns that init found would read ${formatCount(rowsRead)}.`,
       {
         suggestion: 'Look at its header and its quotes, and declare its columns yourself.',
       },
@@ -90,7 +90,7 @@ export async function proveColumns(trial: Trial): Promise<Proved> {
   }
   if (rowsHeld * 2 > rowsRead) {
     throw new PermanentError(
-      `Of the ${count(rowsRead, 'row')} of ${names}, ${rowsHeld} cannot be read (${first}).`,
+      `Of the ${count(rowsRead, 'row')} of ${names}, ${formatCount(rowsHeld)} cannot be read (${first}).`,
       {
         suggestion: 'Mend it, or declare its columns yourself.',
       },

@@ -2,8 +2,8 @@ import { paginateGetParametersByPath, SSMClient } from '@aws-sdk/client-ssm';
 import { CLIENT_CONFIG } from '../../lambdas/aws/clients.ts';
 import { removeAbandoned } from '../../lambdas/store/scratch-names.ts';
 import { parameterFolder, type StackDescription } from '../../pipeline/aws-settings.ts';
-import { messageOf } from '../../pipeline/error-record.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
+import { explainAccessError } from './access-errors.ts';
 import { StackDeployment } from './stack-deployment.ts';
 
 /** Finds a deployed pipeline by `Stack`, or by `Stack/Id` where the stack has several. */
@@ -23,12 +23,7 @@ export async function findStack(name: string): Promise<StackDeployment> {
       );
     }
   } catch (error) {
-    const unconfigured =
-      (error as Error).name === 'CredentialsProviderError' || /region/i.test(messageOf(error));
-    if (!unconfigured) throw error;
-    throw new PipelineConfigurationError(`${messageOf(error)}.`, {
-      suggestion: 'Set AWS_PROFILE and AWS_REGION as for cdk deploy.',
-    });
+    throw explainAccessError(error);
   }
 
   const [description, another] = found.filter((one) => name === stack || one.stack === name);

@@ -1,6 +1,7 @@
 import type { PassRecord } from '../../lambdas/ledger/records.ts';
 import type { RunRecords } from '../../lambdas/ledger/run-records.ts';
 import type { Log, LogEntry } from '../../pipeline/log.ts';
+import { formatCount } from '../../pipeline/text.ts';
 
 /**
  * Derives progress lines for a deployed pass from its ledger, because its real log is in
@@ -29,7 +30,7 @@ export class LedgerLog {
     }
     for (const { entity, status, reason, cause, attempts, counts } of outcomes) {
       const message = {
-        succeeded: `succeeded on attempt ${attempts}: ${counts.rowsRead} read, ${counts.rowsWritten} written, ${counts.rowsQuarantined} quarantined`,
+        succeeded: `succeeded on attempt ${attempts}: ${formatCount(counts.rowsRead)} read, ${formatCount(counts.rowsWritten)} written, ${formatCount(counts.rowsQuarantined)} quarantined`,
         failed: `failed for good after attempt ${attempts}`,
         skipped: `skipped (${reason}): ${cause}`,
       }[status];

@@ -2,6 +2,7 @@ import { realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 import { packageFile } from '../../../pipeline/package-file.ts';
+import { PLACES_FILE } from '../../../pipeline/source-places.ts';
 import { addDuckDbBinding } from './duckdb-binding.ts';
 import { requireLoadable } from './load-check.ts';
 import { missingFromAsset } from './missing.ts';
@@ -10,6 +11,7 @@ import { BUNDLE } from './options.ts';
 import { placesOf } from './packages.ts';
 import { MODULE_AT, ProjectTree } from './project-tree.ts';
 import { type BundleRequest, type BundleWarning, CHILD_FILE } from './request.ts';
+import { userPlaces } from './user-places.ts';
 
 /** A binary cannot be bundled. Packages often try several, so only loading one is an error. */
 const NO_BINARIES: Plugin = {
@@ -45,8 +47,19 @@ export async function bundleChild(given: BundleRequest): Promise<BundleWarning[]
     plugins: [project.plugin, NO_BINARIES],
     metafile: true,
     write: false,
+    // Nothing is written there. It makes the map's paths start from the pipeline's folder.
+    outfile: CHILD_FILE,
+    sourcemap: 'external',
+    sourcesContent: false,
   });
-  writeFileSync(join(folder, CHILD_FILE), `${project.prologue()}\n${outputFiles[0]?.text}`);
+  const [code = '', map = ''] = [CHILD_FILE, '.map'].map(
+    (ending) => outputFiles.find(({ path }) => path.endsWith(ending))?.text,
+  );
+  const prologue = project.prologue();
+  const linesBefore = prologue.split('\n').length;
+  const places = userPlaces({ code, map, linesBefore }, dirname(entry), project);
+  writeFileSync(join(folder, CHILD_FILE), `${prologue}\n${code}`);
+  writeFileSync(join(folder, PLACES_FILE), JSON.stringify(places));
   project.copyTo(folder);
 
   const warnings = runsUserCode

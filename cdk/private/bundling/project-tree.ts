@@ -24,11 +24,8 @@ export class ProjectTree {
       bundler.onLoad({ filter: /\.([cm]?[jt]s|[jt]sx)$/ }, ({ path }) => {
         if (!this.isUsers(path)) return undefined;
         this.modules.add(path);
-        const place = JSON.stringify(portablePath(this.home, path));
-        // It joins the first line, so that esbuild's errors keep their line numbers.
-        const meta = `const ${MODULE_META} = /* @__PURE__ */ ${MODULE_AT}(${place}); `;
         return {
-          contents: meta + readFileSync(path, 'utf8').replace(/^\uFEFF?#!.*/, ''),
+          contents: this.preambleOf(path) + readFileSync(path, 'utf8').replace(/^\uFEFF?#!.*/, ''),
           loader: extname(path).replace(/^\.[cm]?/, '') as Loader,
         };
       });
@@ -41,6 +38,12 @@ export class ProjectTree {
     patterns: readonly string[],
   ) {
     this.files = patterns.flatMap((pattern) => matchingFiles(home, pattern));
+  }
+
+  /** It joins a module's first line, so that esbuild's errors keep their line numbers. */
+  preambleOf(module: string): string {
+    const place = JSON.stringify(portablePath(this.home, module));
+    return `const ${MODULE_META} = /* @__PURE__ */ ${MODULE_AT}(${place}); `;
   }
 
   /** The code that must come before the bundle. It is known once every module has been loaded. */
