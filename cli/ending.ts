@@ -3,9 +3,11 @@
 import { CommanderError } from 'commander';
 import { explainAccessError } from '../ops/stack/access-errors.ts';
 import { formatTrace, formatUserTrace, toErrorRecord } from '../pipeline/error-record.ts';
-import { PipelineConfigurationError, PipelineExecutionError } from '../pipeline/errors.ts';
+import * as errors from '../pipeline/errors.ts';
 import { EXIT } from './command.ts';
 import { outputMode, printError, printOwedJson, setOutputMode } from './display/output.ts';
+
+const { PipelineConfigurationError, PipelineExecutionError } = errors;
 
 const INTERRUPTED = { name: 'Interrupted', message: 'The command was stopped before it finished.' };
 
@@ -66,10 +68,14 @@ function reportFailure(thrown: unknown): void {
   const error = toErrorRecord(thrown);
   const { name, message } = error;
   const wrongCall = thrown instanceof PipelineConfigurationError;
-  const explained = wrongCall || thrown instanceof PipelineExecutionError;
-  const lines = [explained ? message : `${name}: ${message}`];
+  // An error that comes from a worker has kept its name, but not its class.
+  const explained = Object.hasOwn(errors, name);
+  const isPlain =
+    wrongCall || thrown instanceof PipelineExecutionError || name === PipelineExecutionError.name;
+  const lines = [isPlain ? message : `${name}: ${message}`];
   if (outputMode().verbose) lines.push(formatTrace(error));
-  else if (!explained) lines.push(formatUserTrace(error), 'Add --verbose for the stack trace.');
+  else if (!isPlain && !explained)
+    lines.push(formatUserTrace(error), 'Add --verbose for the stack trace.');
   printError(lines.filter(Boolean).join('\n'));
   printOwedJson({ error: { name, message } });
   process.exitCode = wrongCall ? EXIT.wrongCall : EXIT.failed;

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ObjectStore } from '../lambdas/store/object-store.ts';
-import { PipelineConfigurationError } from '../pipeline/errors.ts';
+import { PipelineConfigurationError, PipelineExecutionError } from '../pipeline/errors.ts';
 import { DEFAULT_STAGE } from '../pipeline/params.ts';
 import type { RunScope } from '../pipeline/run-options.ts';
 import { type Folders, foldersOf, storesIn } from './folders.ts';
@@ -12,6 +12,14 @@ export async function deferredLake(own: Folders, scope: RunScope): Promise<Objec
   // Loaded only when it is needed, as the AWS SDK is slow to load.
   const { findStack } = await import('../ops/stack/find-stack.ts');
   return (await findStack(scope.deferStack)).lake;
+}
+
+/** As a run starts, a stack that cannot be called refuses it. The SDK has already tried several times. */
+export function requireDeferredLake(own: Folders, scope: RunScope): Promise<ObjectStore> {
+  return deferredLake(own, scope).catch((error: unknown) => {
+    if (!(error instanceof PipelineExecutionError)) throw error;
+    throw new PipelineConfigurationError(error.message, { cause: error.cause });
+  });
 }
 
 /** Refuses the run's own stage, and one that has no tables. */

@@ -20,7 +20,7 @@ import type { Plan } from '../pipeline/plan.ts';
 import { parseRunOptions, type RunOptions } from '../pipeline/run-options.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
 import { announceFailure } from './announce-failure.ts';
-import { deferredLake } from './deferred-lake.ts';
+import { requireDeferredLake } from './deferred-lake.ts';
 import { hideDeclaredSecrets, readSecret } from './environment-secrets.ts';
 import { ExecutionChain, newExecution } from './execution-chain.ts';
 import { type FolderOptions, type Folders, foldersOf, requireEntry, storesIn } from './folders.ts';
@@ -223,7 +223,7 @@ export class LocalDeployment implements Deployment {
       historyLimit: options.historyLimit,
       outbox: localOutbox(this.deadLetters, this.folders),
       readWebhook: (options.notifies ?? !options.sources) ? readSecret : undefined,
-      deferredLake: (scope) => deferredLake(this.folders, scope),
+      deferredLake: (scope) => requireDeferredLake(this.folders, scope),
       maxCallSeconds: MAX_CALL_SECONDS,
       acquireWorker: () => workers.acquire(),
     };

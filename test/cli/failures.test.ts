@@ -34,7 +34,7 @@ const PIPELINE = `import { definePipeline } from 'steplake';
 import { call } from './lib/api.ts';
 export default definePipeline({ name: 'p', bronze: { a: { columns: { id: 'bigint' }, rules: 'unchecked',
   async *extract(): AsyncGenerator<never> { const page: number = 1; call(page, 2); } } } });`;
-const PLACES = ['lib/api.ts:1:65', 'pipeline.ts:4:69', 'lib/api.ts:6:30'];
+const PLACES = ['lib/api.ts:1:65', 'pipeline.ts:4:69', 'lib/api.ts:6:30', 'lib/api.ts:1:93'];
 const placesIn = (text: string) => framesIn(text).map((frame) => /[^ (]+:\d+:\d+/.exec(frame)?.[0]);
 
 function failing() {
@@ -78,7 +78,7 @@ test('an error while the pipeline file loads points at its source', async () => 
   const { code, stderr } = await project.cli('check');
   expect(code).toBe(2);
   expect(stderr).toContain('Caused by RangeError: Refused.');
-  expect(placesIn(stderr)).toEqual([PLACES[0], 'pipeline.ts:2:19', PLACES[2]]);
+  expect(placesIn(stderr)).toEqual([PLACES[0], 'pipeline.ts:2:19', ...PLACES.slice(2)]);
 });
 
 test("a deployed bundle's frames point at the files that it was built from", async () => {
@@ -187,12 +187,13 @@ test.each([
   [/^AWS rejected the credentials: No. Check/, 1, 'UnrecognizedClientException', []],
 ])('a stack that cannot be called gives one line: %s', async (line, code, type, without) => {
   const aws = { endpoint: await answering(type), without };
+  // A run that cannot reach the stack it defers to is refused.
   for (const args of [
     ['runs', '--stack', 'Prod'],
     ['run', '--select', 'b', '--defer-stack', 'Prod'],
   ]) {
     const ended = await withAws(aws, ...args);
     expect(ended.stderr.trimEnd().split('\n')).toEqual([expect.stringMatching(line)]);
-    expect(ended).toMatchObject({ code, stdout: '' });
+    expect(ended).toMatchObject({ code: args[0] === 'runs' ? code : 2, stdout: '' });
   }
 });
