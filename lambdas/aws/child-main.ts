@@ -16,12 +16,12 @@ import { secretsManagerReader } from './secrets-manager.ts';
 
 /** The worker's child process. The construct bundles a call of this with the user's pipeline file. */
 export async function startChild(load: () => Promise<PipelineDefinition>): Promise<void> {
+  pointStacksAtProject();
   const check = process.argv[2];
   if (check === LOAD_CHECK.withPipeline) await load();
   // The pipeline file may have opened a connection or set a timer.
   if (check) process.exit(0);
 
-  pointStacksAtProject();
   // A bundled module is run once, so a failure to load must be kept for later attempts.
   let definition: Promise<PipelineDefinition> | undefined;
   serveSteps(() => {
