@@ -2,7 +2,13 @@
 
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
-import { type Command, type CommandOptions, InvalidArgumentError, Option } from 'commander';
+import {
+  Argument,
+  type Command,
+  type CommandOptions,
+  InvalidArgumentError,
+  Option,
+} from 'commander';
 import { LocalDeployment } from '../local/local-deployment.ts';
 import type { Deployment } from '../ops/deployment.ts';
 import { PipelineConfigurationError } from '../pipeline/errors.ts';
@@ -42,12 +48,28 @@ export function subcommand(
       '--stack <name>',
       'work on the pipeline deployed in this stack; Stack/Id where it has several',
     )
-    .option('--stage <name>', 'work on this local stage')
+    .option('--stage <name>', 'work on this local pipeline stage, such as dev')
     .addOption(
       new Option('--param <name=value>', "a parameter's value; repeat it for each")
         .argParser(takesParams ? toParams : toStageParam)
         .hideHelp(!takesParams),
     );
+}
+
+export function runArgument(): Argument {
+  return new Argument('[run]', "the run's id, or a unique prefix of it").default('last');
+}
+
+/** Hides `--stack` from a command's help, and refuses it whether it comes before or after the name. */
+export function refuseStack(command: Command): void {
+  command.options.find(({ long }) => long === '--stack')?.hideHelp();
+  command.hook('preAction', () => {
+    if (command.optsWithGlobals<CommonOptions>().stack === undefined) return;
+    throw new PipelineConfigurationError(
+      `${command.name()} works on the project's files on this machine, so it takes no --stack.`,
+      { suggestion: 'Leave --stack out.' },
+    );
+  });
 }
 
 export function folderOf(command: Command): string {
@@ -78,6 +100,11 @@ export async function withDeployment(
   work: (deployment: Deployment) => Promise<void>,
 ): Promise<void> {
   const { stack } = command.optsWithGlobals<CommonOptions>();
+  // An unset shell variable must not turn a command for a stack on the local tables.
+  if (stack === '')
+    throw new PipelineConfigurationError('--stack is empty.', {
+      suggestion: "Give the stack's name, or leave --stack out to work on this machine.",
+    });
   // Loaded only when it is needed, as the AWS SDK is slow to load.
   const deployment = stack
     ? await (await import('../ops/stack/find-stack.ts')).findStack(stack)
@@ -120,6 +147,18 @@ function toParams(text: string, earlier: GivenParams = {}): GivenParams {
 function toStageParam(text: string): GivenParams {
   if (text.startsWith('stage=')) return toParams(text);
   throw new InvalidArgumentError('Of the parameters, this command takes only stage.');
+}
+
+export interface DecisionOptions extends CommonOptions {
+  readonly by?: string;
+}
+
+/** A subcommand that records a person's decision. */
+export function decisionCommand(parent: Command, usage: string, description: string): Command {
+  return subcommand(parent, usage, description).option(
+    '--by <name>',
+    'the name to record with the decision (default: your user name)',
+  );
 }
 
 /** Who decides and when, for the record. */

@@ -6,6 +6,7 @@ import {
 import { Journal } from '../lambdas/tasks/health/journal.ts';
 import { describeBackfill } from '../lambdas/tasks/health/provenance.ts';
 import { type Backfill, type Decision, isPending } from '../pipeline/health.ts';
+import { completeId } from '../pipeline/id-prefix.ts';
 import { feedsOf } from '../pipeline/plan.ts';
 import type { Deployment } from './deployment.ts';
 import { fetchedRows } from './fetched-rows.ts';
@@ -39,7 +40,8 @@ export async function showBackfill(
   id: string,
   limit: number,
 ): Promise<BackfillDetail> {
-  const backfill = findBackfill(await new Journal(deployment).read(), id);
+  const state = await new Journal(deployment).read();
+  const backfill = findBackfill(state, fullId(state.backfills, id));
   const fetched = await fetchedRows(deployment, backfill, limit);
   return { ...fetched, backfill, description: describeBackfill(backfill) };
 }
@@ -50,12 +52,23 @@ export async function decideBackfills(
   ids: readonly string[],
   decision: Decision,
 ): Promise<DecidedBackfill[]> {
+  const state = await new Journal(deployment).read();
+  // Every id is checked first, so that a mistake in one decides none.
+  const fullIds = ids.map((id) => findBackfill(state, fullId(state.backfills, id)).id);
   const backfills: Backfill[] = [];
-  for (const id of ids)
+  for (const id of fullIds)
     backfills.push(await DECISIONS[choice](new Journal(deployment), id, decision));
   const sources = feedsOf(await deployment.plan())?.sources ?? [];
   return backfills.map((backfill) => ({
     backfill,
     canFetch: sources.some(({ id, canFetch }) => canFetch && id === backfill.source),
   }));
+}
+
+function fullId(backfills: readonly Backfill[], given: string): string {
+  return completeId(
+    'gap backfill',
+    given,
+    backfills.map(({ id }) => id),
+  );
 }

@@ -1,3 +1,4 @@
+import { RunRecords } from '../lambdas/ledger/run-records.ts';
 import { mendedTest } from '../lambdas/run/notify/mended.ts';
 import type { DeadLetter } from '../lambdas/run/notify/outbox.ts';
 import { PipelineConfigurationError } from '../pipeline/errors.ts';
@@ -26,23 +27,40 @@ export async function sweepDeadLetters(
   deployment: Deployment,
   abandonedRun?: string,
 ): Promise<OpenLetters> {
+  const abandoned = await fullRunId(deployment, abandonedRun);
   const isMended = await mendedTest(deployment);
   const { kept, removed } = await deployment.deadLetters.sweep(
-    async (letter) => letter.runId === abandonedRun || isMended(letter),
+    async (letter) => letter.runId === abandoned || isMended(letter),
   );
   return { letters: oldestFirst(kept), cleared: removed.length };
+}
+
+async function fullRunId(
+  { ledger, deadLetters }: Deployment,
+  given: string | undefined,
+): Promise<string | undefined> {
+  if (given === undefined) return undefined;
+  try {
+    return (await RunRecords.find(ledger, given)).runId;
+  } catch (error) {
+    // A letter whose run has no record can still be cleared by its full id.
+    const { kept } = await deadLetters.sweep(async () => false);
+    if (kept.some(({ runId }) => runId === given)) return given;
+    throw error;
+  }
 }
 
 function oldestFirst(letters: readonly DeadLetter[]): DeadLetter[] {
   return letters.toSorted((a, b) => a.failedAt.localeCompare(b.failedAt));
 }
 
-/** Calls `resume` once for each run that has dead letters, the latest first, or for `onlyRun` alone. */
+/** Calls `resume` once for each run that has dead letters, the latest first, or for `givenRun` alone. */
 export async function resumeDeadLetters(
   deployment: Deployment,
-  onlyRun: string | undefined,
+  givenRun: string | undefined,
   resume: (runId: string) => Promise<'continue' | 'stop'>,
 ): Promise<OpenLetters & { readonly allMended: boolean }> {
+  const onlyRun = await fullRunId(deployment, givenRun);
   const isWanted = ({ runId }: DeadLetter): boolean => onlyRun === undefined || runId === onlyRun;
   let { letters, cleared } = await sweepDeadLetters(deployment);
   if (onlyRun && !letters.some(isWanted))

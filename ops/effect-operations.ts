@@ -19,6 +19,7 @@ import { type Keyed, surveyEffect } from '../lambdas/tasks/effects/survey-effect
 import { messageOf } from '../pipeline/error-record.ts';
 import { isPermanent, PipelineConfigurationError } from '../pipeline/errors.ts';
 import type { Decision } from '../pipeline/health.ts';
+import { completeId } from '../pipeline/id-prefix.ts';
 import { bindParams } from '../pipeline/params.ts';
 import { type EffectPlan, entityOf, type Plan, tasksOf } from '../pipeline/plan.ts';
 import type { Deployment } from './deployment.ts';
@@ -76,6 +77,12 @@ export class EffectOperations {
 
   get views(): EffectView[] {
     return [...this.known.values()].map(({ view }) => view);
+  }
+
+  /** The ids that these ids or prefixes name, each once. It refuses all if one is unknown. */
+  fullIds(given: readonly string[]): string[] {
+    const keys = given.map((id) => this.keyOf(completeId('effect', id, this.known.keys())));
+    return [...new Set(keys.map(({ view }) => view.effectId))];
   }
 
   /** Allows exactly one more attempt. Asking twice still allows only one. */

@@ -52,7 +52,8 @@ export class LineageGraph {
     const [, table, column] = /^([^.:]+[.:][^.]+)\.(.+)$/s.exec(name) ?? [];
     if (!table || !column) {
       throw new PipelineConfigurationError(`${name} does not name a column.`, {
-        suggestion: 'Give its layer, table and name, like silver.orders.amount.',
+        suggestion:
+          'Give its layer, table and name, like silver.orders.amount, or a whole table, like silver.orders.',
       });
     }
     const key = keyOfTable(table);
@@ -66,6 +67,14 @@ export class LineageGraph {
         ? [`${tableName(key)} has no column ${column}.`, column, columns.map((one) => one.name)]
         : [`There is no table ${table}.`, table, this.tables.map((one) => tableName(one.key))];
     throw new PipelineConfigurationError(problem, { suggestion: didYouMean(wanted, known) });
+  }
+
+  /** The columns of the tables that a user names, with or without the layer. Empty if none is. */
+  findTable(name: string): LineageNode[] {
+    const wanted = keyOfTable(name);
+    return this.tables
+      .filter(({ key }) => key === wanted || key.endsWith(`:${wanted}`))
+      .flatMap(({ key }) => this.columnsOf(key));
   }
 
   columnsOf(table: EntityKey): LineageNode[] {

@@ -34,12 +34,13 @@ export const COMMANDS: Readonly<Record<string, readonly string[]>> = {
   runs: [],
   show: [],
   skip: [],
-  sources: ['validate'],
+  sources: ['list', 'validate'],
   stop: [],
   ui: [],
 };
 
-const LOCAL_ONLY = ['init', 'add', 'drill'];
+/** These work on the project's files, and refuse `--stack`. */
+export const LOCAL_ONLY = ['init', 'add', 'drill'];
 /** These write rows, and other parameters would give other rows. */
 const NEED_PARAMS = ['run', 'quarantine replay'];
 const FLAGS = ['-C', '--stack', '--stage', '--param'] as const;

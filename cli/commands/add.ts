@@ -3,7 +3,6 @@ import { readSecret } from '../../local/environment-secrets.ts';
 import { LocalDeployment } from '../../local/local-deployment.ts';
 import type { Added } from '../../ops/add/add-entity.ts';
 import type { AddOptions } from '../../ops/add/new-entity.ts';
-import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import type { Plan } from '../../pipeline/plan.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, folderOf, ownFlags, subcommand, targetFlags } from '../command.ts';
@@ -16,17 +15,23 @@ export function addCommand(program: Command): void {
     subcommand(
       program,
       'add <name> [sources...]',
-      "write a bronze entity for files, a Delta table's folder, or the URL of a database or an API",
+      'add a bronze entity that loads files, a Delta table, a database table or an API',
     ),
   )
-    .option('--sheet <name>', 'of a workbook that has several')
-    .option('--secret <variable>', 'that holds the URL (default for a database: DATABASE_URL)')
+    .option('--sheet <name>', 'the sheet to read, in a workbook that has several')
+    .option(
+      '--secret <variable>',
+      'the environment variable that holds the URL (default for a database: DATABASE_URL)',
+    )
     .option(
       '--table <name>',
-      "in the database, such as public.customers (default: the entity's name)",
+      "the database table, such as public.customers (default: the entity's name)",
     )
-    .option('--paginate <type>', 'link, next, cursor, page, offset or none (default: it is found)')
-    .option('--bearer <variable>', "that holds the API's token")
+    .option(
+      '--paginate <type>',
+      'how the API pages: link, next, cursor, page, offset or none (default: detected)',
+    )
+    .option('--bearer <variable>', "the environment variable that holds the API's token")
     .option('--auth-header <name=variable>', 'a header, and the variable that holds its value')
     .option('--basic <user=variable>', 'a user, and the variable that holds the password')
     .action(
@@ -37,8 +42,6 @@ export function addCommand(program: Command): void {
         command: Command,
       ) => {
         const options = ownFlags(flags);
-        if (command.optsWithGlobals<CommonOptions>().stack)
-          throw new PipelineConfigurationError('add writes files here, so it takes no --stack.');
         const { addEntity } = await import('../../ops/add/add-entity.ts');
         const added = await addEntity(
           folderOf(command),

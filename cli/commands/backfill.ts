@@ -1,8 +1,11 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { DecidedBackfill } from '../../ops/backfills.ts';
+import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { count } from '../../pipeline/text.ts';
 import {
   type CommonOptions,
+  type DecisionOptions,
+  decisionCommand,
   decisionNow,
   subcommand,
   toWholeNumber,
@@ -16,10 +19,14 @@ import { formatTable } from '../display/table.ts';
 export function backfillCommand(program: Command): void {
   const backfill = program
     .command('backfill')
-    .description("list, review, approve or reject backfills of the feeds' gaps");
+    .description(
+      'list, approve or reject gap backfills, which fetch the readings that a feed missed (for a range backfill, use run --from)',
+    );
 
-  subcommand(backfill, 'list', 'list those that are pending (the default)', { isDefault: true })
-    .option('--all', 'the latest that have ended too')
+  const list = subcommand(backfill, 'list', 'list the pending gap backfills (the default)', {
+    isDefault: true,
+  })
+    .option('--all', 'also list the latest ones that have ended')
     .action((options: CommonOptions & { all?: boolean }, command: Command) =>
       withDeployment(command, async (deployment) => {
         const { listBackfills } = await import('../../ops/backfills.ts');
@@ -30,8 +37,10 @@ export function backfillCommand(program: Command): void {
       }),
     );
 
-  subcommand(backfill, 'show <id>', 'show one, with the rows that were fetched')
-    .option('--limit <n>', 'how many rows', toWholeNumber, 20)
+  pointToRangeBackfill(list);
+
+  subcommand(backfill, 'show <id>', 'show a gap backfill, with the rows that it fetched')
+    .option('--limit <n>', 'the most rows to print', toWholeNumber, 20)
     .action((id: string, options: CommonOptions & { limit: number }, command: Command) =>
       withDeployment(command, async (deployment) => {
         const { showBackfill } = await import('../../ops/backfills.ts');
@@ -49,7 +58,7 @@ export function backfillCommand(program: Command): void {
           })),
           rows,
         );
-        const headline = printable(`${id} is ${found.status}: ${description}`);
+        const headline = printable(`${found.id} is ${found.status}: ${description}`);
         printData(options, { ...found, fetched: total, rows }, () =>
           found.file
             ? `${headline}\n\n${table}\n\n${rows.length} of ${count(total, 'fetched row')}.`
@@ -59,13 +68,12 @@ export function backfillCommand(program: Command): void {
     );
 
   const decisions = [
-    ['approve', 'let a gap be fetched, or reviewed rows enter'],
-    ['reject', 'leave a gap as it is'],
+    ['approve', 'allow a gap to be fetched, or its fetched rows to be loaded'],
+    ['reject', 'reject a gap backfill, and leave the gap unfilled'],
   ] as const;
   for (const [name, description] of decisions) {
-    subcommand(backfill, `${name} <ids...>`, description)
-      .option('--by <name>', 'who decides (default: your user name)')
-      .action((ids: string[], options: CommonOptions & { by?: string }, command: Command) =>
+    decisionCommand(backfill, `${name} <ids...>`, description).action(
+      (ids: string[], options: DecisionOptions, command: Command) =>
         withDeployment(command, async (deployment) => {
           const { decideBackfills } = await import('../../ops/backfills.ts');
           const decided = await decideBackfills(deployment, name, ids, decisionNow(options.by));
@@ -75,8 +83,25 @@ export function backfillCommand(program: Command): void {
             () => printable(decided.map(formatOutlook).join('\n')),
           );
         }),
-      );
+    );
   }
+}
+
+/** In other tools, a backfill command reprocesses a range of time. Here `run` does that. */
+function pointToRangeBackfill(list: Command): void {
+  for (const name of ['from', 'to']) {
+    list.addOption(new Option(`--${name} [time]`).hideHelp());
+    // The rest of such a call is meant for `run` too, and an error about it would hide the advice.
+    list.on(`option:${name}`, () => list.allowUnknownOption().allowExcessArguments());
+  }
+  list.hook('preAction', () => {
+    const { from, to } = list.opts<{ from?: unknown; to?: unknown }>();
+    if (from === undefined && to === undefined) return;
+    throw new PipelineConfigurationError(
+      'The backfill command handles gaps in feeds, and takes no --from or --to.',
+      { suggestion: 'To reprocess a range of time, use: steplake run --from TIME --to TIME' },
+    );
+  });
 }
 
 function formatOutlook({ backfill: { id, source, status }, canFetch }: DecidedBackfill): string {

@@ -3,6 +3,8 @@ import { type CircuitView, listCircuits, resetCircuits } from '../../ops/circuit
 import { listSome, shellWord } from '../../pipeline/text.ts';
 import {
   type CommonOptions,
+  type DecisionOptions,
+  decisionCommand,
   decisionNow,
   subcommand,
   targetFlags,
@@ -15,9 +17,9 @@ import { formatTable } from '../display/table.ts';
 export function circuitsCommand(program: Command): void {
   const circuits = program
     .command('circuits')
-    .description('list or reset the circuits of the services that the pipeline calls');
+    .description('list or reset circuits, which pause calls to a service that keeps failing');
 
-  subcommand(circuits, 'list', 'list them (the default)', { isDefault: true }).action(
+  subcommand(circuits, 'list', 'list the circuits (the default)', { isDefault: true }).action(
     (options: CommonOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
         const views = await listCircuits(deployment.ledger, await deployment.plan());
@@ -29,13 +31,18 @@ export function circuitsCommand(program: Command): void {
       }),
   );
 
-  subcommand(
+  decisionCommand(
     circuits,
     'reset <dependencies...>',
     'close these circuits without waiting for their cool-down',
-  ).action((names: string[], options: CommonOptions, command: Command) =>
+  ).action((names: string[], options: DecisionOptions, command: Command) =>
     withDeployment(command, async (deployment) => {
-      await resetCircuits(deployment.ledger, await deployment.plan(), names, decisionNow());
+      await resetCircuits(
+        deployment.ledger,
+        await deployment.plan(),
+        names,
+        decisionNow(options.by),
+      );
       printResult(
         options,
         { reset: names },

@@ -26,10 +26,14 @@ export function diffCommand(program: Command): void {
   subcommand(
     program,
     'diff',
-    'build entities in scratch space, and compare them with the stored tables',
+    'show how your changes would alter the stored tables, and write nothing',
     { takesParams: true },
   )
-    .option('--select <entities...>', 'as for run (default: changed+)', toList)
+    .option(
+      '--select <entities...>',
+      'only these entities, written as for run --select (default: changed+)',
+      toList,
+    )
     .option('--exclude <entities...>', 'all but these, written as in --select', toList)
     .option(
       '--key <columns...>',

@@ -21,9 +21,11 @@ import { watchPass } from '../follow-run.ts';
 export function dlqCommand(program: Command): void {
   const dlq = program
     .command('dlq')
-    .description('list, resume or clear the entities that failed for good');
+    .description(
+      'list, resume or clear dead letters: the records of entities that failed permanently',
+    );
 
-  subcommand(dlq, 'list', 'list those that are still to mend (the default)', {
+  subcommand(dlq, 'list', 'list the failures that no later run has fixed (the default)', {
     isDefault: true,
   }).action((_options: CommonOptions, command: Command) =>
     withDeployment(command, async (deployment) => {
@@ -36,9 +38,16 @@ export function dlqCommand(program: Command): void {
     }),
   );
 
-  subcommand(dlq, 'resume [run]', 'resume the runs that they are in, the latest first')
+  subcommand(
+    dlq,
+    'resume [run]',
+    'resume the runs that have dead letters, the latest first, or only this run',
+  )
     .option('--perform-effects', 'perform effects, even in a local run that only listed them')
-    .option('--no-perform-effects', 'only list effects; a run that owes some stays failed')
+    .option(
+      '--no-perform-effects',
+      'only list effects; a run that still has to perform some stays failed',
+    )
     .option('--quiet', 'print no progress')
     .action((only: string | undefined, _options: CommonOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
@@ -65,7 +74,7 @@ export function dlqCommand(program: Command): void {
   subcommand(
     dlq,
     'clear [run]',
-    "clear those that were mended, and all of this run's if one is named",
+    'remove the dead letters of fixed failures, and all those of this run if you name one',
   ).action((only: string | undefined, _options: CommonOptions, command: Command) =>
     withDeployment(command, async (deployment) =>
       printLetters(command, deployment, await sweepDeadLetters(deployment, only)),

@@ -21,12 +21,12 @@ export function drillCommand(program: Command): void {
   subcommand(
     program,
     'drill',
-    'run a scratch copy of the pipeline under faults, and compare it with a clean run',
+    'run a temporary copy of the pipeline with injected faults, and compare it with a clean run',
     { takesParams: true },
   )
     .option(
       '--seeds <n>',
-      `how many seeds to play (default: ${DEFAULT_SEEDS}, or 1 with --seed)`,
+      `how many random fault sequences (seeds) to run (default: ${DEFAULT_SEEDS}, or 1 with --seed)`,
       toWholeNumber,
     )
     .option('--seed <s>', 'the first seed (default: 0)', toWholeNumber)
@@ -37,10 +37,6 @@ export function drillCommand(program: Command): void {
         command: Command,
       ) => {
         const { seed, seeds = seed === undefined ? DEFAULT_SEEDS : 1, quiet } = options;
-        if (command.optsWithGlobals<CommonOptions>().stack)
-          throw new PipelineConfigurationError('A drill works on a copy of a local project.', {
-            suggestion: 'Leave --stack out.',
-          });
         if (seeds === 0)
           throw new PipelineConfigurationError('--seeds is 0, which would prove nothing.', {
             suggestion: 'Give 1 or more.',

@@ -5,7 +5,7 @@ import { printError, printResult } from '../display/output.ts';
 
 export function dropCommand(program: Command): void {
   subcommand(program, 'drop <entities...>', 'delete tables that the pipeline no longer declares')
-    .option('-y, --yes', 'do not ask')
+    .option('-y, --yes', 'do not ask for confirmation')
     .action((names: string[], options: CommonOptions & { yes?: boolean }, command: Command) =>
       withDeployment(command, async (deployment) => {
         const { dropTables } = await import('../../ops/drop.ts');

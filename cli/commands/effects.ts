@@ -5,6 +5,8 @@ import { truncate } from '../../pipeline/error-record.ts';
 import { shellWord } from '../../pipeline/text.ts';
 import {
   type CommonOptions,
+  type DecisionOptions,
+  decisionCommand,
   decisionNow,
   subcommand,
   targetFlags,
@@ -20,10 +22,14 @@ const MAX_REASON_LENGTH = 1000;
 export function effectsCommand(program: Command): void {
   const effects = program
     .command('effects')
-    .description('list, retry, resolve or reopen outside actions');
+    .description(
+      'list, retry, reopen or resolve effects: calls to other systems, such as sending an email',
+    );
 
-  subcommand(effects, 'list', 'list those that are waiting (the default)', { isDefault: true })
-    .option('--all', 'the settled ones too')
+  subcommand(effects, 'list', 'list the effects that are waiting (the default)', {
+    isDefault: true,
+  })
+    .option('--all', 'also list those that are complete or have failed permanently')
     .action((options: CommonOptions & { all?: boolean }, command: Command) =>
       withOperations(command, async ({ views, problems }) => {
         for (const problem of problems) printError(problem);
@@ -38,24 +44,33 @@ export function effectsCommand(program: Command): void {
       }),
     );
 
-  subcommand(effects, 'retry <ids...>', 'allow exactly one more attempt of each').action(
-    (ids: string[], options: CommonOptions, command: Command) =>
-      withOperations(command, async (operations) => {
-        const admitted: Admitted[] = [];
-        for (const id of ids) admitted.push(await operations.retry(id, decisionNow()));
-        printResult(
-          options,
-          { admitted: ids },
-          () => `Admitted. ${whatFollows(admitted, targetFlags(command))}`,
-        );
-      }),
+  decisionCommand(
+    effects,
+    'retry <ids...>',
+    'allow exactly one more attempt of each effect',
+  ).action((given: string[], options: DecisionOptions, command: Command) =>
+    withOperations(command, async (operations) => {
+      const ids = operations.fullIds(given);
+      const admitted: Admitted[] = [];
+      for (const id of ids) admitted.push(await operations.retry(id, decisionNow(options.by)));
+      printResult(
+        options,
+        { admitted: ids },
+        () => `Admitted. ${whatFollows(admitted, targetFlags(command))}`,
+      );
+    }),
   );
 
-  subcommand(effects, 'reopen <ids...>', 'allow one more attempt of each that failed for good')
-    .option('--reason <text>', 'why, for the record', toReason)
-    .action((ids: string[], options: CommonOptions & { reason?: string }, command: Command) =>
+  decisionCommand(
+    effects,
+    'reopen <ids...>',
+    'allow one more attempt of each effect that failed permanently',
+  )
+    .option('--reason <text>', 'the reason to record with the decision', toReason)
+    .action((given: string[], options: DecisionOptions & { reason?: string }, command: Command) =>
       withOperations(command, async (operations) => {
-        const reopening = { ...decisionNow(), reason: options.reason };
+        const ids = operations.fullIds(given);
+        const reopening = { ...decisionNow(options.by), reason: options.reason };
         const admitted: Admitted[] = [];
         for (const id of ids) admitted.push(await operations.reopen(id, reopening));
         printResult(
@@ -66,24 +81,25 @@ export function effectsCommand(program: Command): void {
       }),
     );
 
-  subcommand(
+  decisionCommand(
     effects,
     'resolve <ids...>',
-    'say what became of an ambiguous one, or give up a failed one',
+    'record the outcome of an ambiguous effect, or stop retrying a failed one',
   )
     .addOption(
-      new Option('--as <outcome>', 'what you found')
+      new Option('--as <outcome>', 'what happened in the other system')
         .choices(['succeeded', 'not-performed', 'failed'])
         .makeOptionMandatory(),
     )
     .action(
       (
-        ids: string[],
-        options: CommonOptions & { as: keyof typeof RESOLUTIONS },
+        given: string[],
+        options: DecisionOptions & { as: keyof typeof RESOLUTIONS },
         command: Command,
       ) =>
         withOperations(command, async (operations) => {
-          for (const id of ids) await operations.resolve(id, options.as, decisionNow());
+          const ids = operations.fullIds(given);
+          for (const id of ids) await operations.resolve(id, options.as, decisionNow(options.by));
           const next =
             options.as === 'not-performed'
               ? ` To try again: steplake effects retry${targetFlags(command)} ${ids.join(' ')}`

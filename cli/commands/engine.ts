@@ -18,23 +18,27 @@ import { printResult } from '../display/output.ts';
 import { startProgress } from '../display/progress.ts';
 
 export function engineCommand(program: Command): void {
-  subcommand(program, 'engine', 'run entities that have labels, until stopped')
+  subcommand(
+    program,
+    'engine',
+    'make this machine a steplake engine, which runs the entities that have its labels',
+  )
     .requiredOption('--labels <labels...>', 'what this machine offers, such as big,eu', toList)
     .option(
       '--max-entities <n>',
-      'take no more while running this many',
+      'the most entities to run at once',
       toNumber,
       DEFAULT_ENGINE_LIMITS.entities,
     )
     .option(
       '--max-cpu <percent>',
-      'take no more above this load',
+      'start no entity above this CPU load',
       toNumber,
       DEFAULT_ENGINE_LIMITS.cpuPercent,
     )
     .option(
       '--max-memory <percent>',
-      'take no more above this use of memory',
+      'start no entity above this use of memory',
       toNumber,
       DEFAULT_ENGINE_LIMITS.memoryPercent,
     )

@@ -5,7 +5,7 @@ import { printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
 
 export function enginesCommand(program: Command): void {
-  subcommand(program, 'engines', 'list the engines, with their labels and load').action(
+  subcommand(program, 'engines', 'list the steplake engines, with their labels and load').action(
     (options: CommonOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
         const engines = await listEngines(deployment.ledger, await deployment.plan());

@@ -3,6 +3,7 @@ import type { Deployment } from '../../ops/deployment.ts';
 import type { EraseOptions, ErasureOutcome } from '../../ops/erase/erase.ts';
 import type { ErasureReport } from '../../pipeline/erasure-report.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
+import { completeId } from '../../pipeline/id-prefix.ts';
 import { count } from '../../pipeline/text.ts';
 import {
   type CommonOptions,
@@ -31,21 +32,32 @@ export function eraseCommand(program: Command): void {
   subcommand(
     program,
     'erase [subject=id...]',
-    "remove a subject's rows everywhere; alone, list the requests",
+    "delete one person's rows from every table; with no argument, list the erasure requests",
     {
       takesParams: true,
     },
   )
     .option('--ids <file>', "a file of the subject's ids, one on each line")
-    .addOption(new Option('--resume', 'go on with the pending requests').conflicts('ids'))
-    .addOption(new Option('--receipt <request>', 'show one request').conflicts(['ids', 'resume']))
-    .option('-y, --yes', 'do not ask')
-    .option('--force', 'rebuild a dependant even if that loses the history of others')
-    .option('--perform-effects', 'call the write of exports, which a local run otherwise does not')
-    .option('--ignore-labels', 'run entities that have labels in the ordinary worker')
+    .addOption(new Option('--resume', 'continue the pending requests').conflicts('ids'))
+    .addOption(
+      new Option('--receipt <request>', 'show the receipt of one request').conflicts([
+        'ids',
+        'resume',
+      ]),
+    )
+    .option('-y, --yes', 'do not ask for confirmation')
+    .option('--force', "rebuild a downstream table even if that loses other people's history")
+    .option(
+      '--perform-effects',
+      'also deliver the deletes to exports that have a write function, in a local run',
+    )
+    .option(
+      '--ignore-labels',
+      'run entities that have labels in the ordinary worker, and not on your own machines',
+    )
     .option('--quiet', 'print no progress')
     .action((words: string[], flags: Flags, command: Command) => {
-      if (words.length > 0 && (flags.resume || flags.receipt)) {
+      if (words.length > 0 && (flags.resume || flags.receipt !== undefined)) {
         throw new PipelineConfigurationError('--resume and --receipt take no subject.', {
           suggestion: 'Leave one or the other out.',
         });
@@ -109,7 +121,12 @@ function conclude(command: Command, { report, run }: ErasureOutcome): ErasureRep
   return report;
 }
 
-function findRequest(reports: readonly ErasureReport[], id: string): ErasureReport {
+function findRequest(reports: readonly ErasureReport[], given: string): ErasureReport {
+  const id = completeId(
+    'request',
+    given,
+    reports.map(({ request }) => request),
+  );
   const found = reports.find(({ request }) => request === id);
   if (found) return found;
   throw new PipelineConfigurationError('There is no such request.', {

@@ -19,13 +19,18 @@ interface Options extends CommonOptions {
 }
 
 export function graphCommand(program: Command): void {
-  subcommand(program, 'graph', "print the pipeline's waves, counts and Mermaid diagram", {
-    takesParams: true,
-  })
+  subcommand(
+    program,
+    'graph',
+    'print the order in which entities run, and a Mermaid diagram of their dependencies',
+    {
+      takesParams: true,
+    },
+  )
     .option('--mermaid', 'print the diagram alone')
     .option('--layers <layers...>', 'only these of bronze, silver and gold', toList)
-    .option('--select <entities...>', 'only these, as in run', toList)
-    .option('--exclude <entities...>', 'all but these, as in run', toList)
+    .option('--select <entities...>', 'only these entities, written as for run --select', toList)
+    .option('--exclude <entities...>', 'all but these, written as in --select', toList)
     .action((options: Options, command: Command) =>
       withDeployment(command, async (deployment) => {
         const { select, exclude, layers } = options;

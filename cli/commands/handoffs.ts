@@ -8,9 +8,9 @@ export function handoffsCommand(program: Command): void {
   subcommand(
     program,
     'handoffs',
-    'list the table versions that wait to be delivered or taken, and the latest',
+    'list the table versions that are handed to or from other pipelines',
   )
-    .option('--all', 'the earlier ones too')
+    .option('--all', 'also list earlier handoffs that are complete')
     .action((options: CommonOptions & { all?: boolean }, command: Command) =>
       withDeployment(command, async (deployment) => {
         const views = await listHandoffs(deployment, options);

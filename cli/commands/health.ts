@@ -13,12 +13,12 @@ export function healthCommand(program: Command): void {
   subcommand(
     program,
     'health',
-    'show the four lights, each source, the age of tables, and what needs attention',
+    'show the status of the feeds and their sources, the age of tables, and what needs attention',
   )
     .addOption(
       new Option(
         '--exit-code [level]',
-        'exit 1 if the view is not current, or anything is at this level or worse',
+        'exit 1 if the status is out of date, or anything is at this level or worse',
       )
         .choices(['yellow', 'red'])
         .preset('yellow'),

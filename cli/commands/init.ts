@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import type { Initialised, InitOptions } from '../../ops/init/init-project.ts';
-import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { count } from '../../pipeline/text.ts';
 import { type CommonOptions, folderOf, subcommand, targetFlags } from '../command.ts';
 import { printResult } from '../display/output.ts';
@@ -17,8 +16,6 @@ export function initCommand(program: Command): void {
   )
     .option('--tutorial', 'also write the sample data of the tutorial')
     .action(async (files: string[], options: CommonOptions & InitOptions, command: Command) => {
-      if (options.stack)
-        throw new PipelineConfigurationError('init writes files here, so it takes no --stack.');
       const { initProject } = await import('../../ops/init/init-project.ts');
       const { encoding, header, separator, quote, escape: mark, records, tutorial } = options;
       const given = { encoding, header, separator, quote, escape: mark, records, tutorial };

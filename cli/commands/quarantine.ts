@@ -10,11 +10,16 @@ import { printable } from '../display/printable.ts';
 export function quarantineCommand(program: Command): void {
   const quarantine = program
     .command('quarantine')
-    .description('list the rows that are held back, or release them');
+    .description('list the rows that failed a rule, or check them again (a quarantine replay)');
 
-  subcommand(quarantine, 'list [entity]', 'the reasons, with counts and samples (the default)', {
-    isDefault: true,
-  })
+  subcommand(
+    quarantine,
+    'list [entity]',
+    'list why rows are quarantined, with counts and samples (the default)',
+    {
+      isDefault: true,
+    },
+  )
     .option('--show-sensitive', 'show the values of sensitive columns')
     .action(
       (
@@ -41,10 +46,10 @@ export function quarantineCommand(program: Command): void {
   subcommand(
     quarantine,
     'replay <entity>',
-    "check held rows against today's rules, and release those that pass",
+    'check quarantined rows against the current rules, and load those that pass',
     { takesParams: true },
   )
-    .option('--force', 'release them even if that deletes more rows than the entity allows')
+    .option('--force', 'load them even if that deletes more rows than the entity allows')
     .action((name: string, options: CommonOptions & { force?: boolean }, command: Command) =>
       withDeployment(command, async (deployment) => {
         const { replayEntity } = await import('../../ops/replay.ts');

@@ -33,11 +33,17 @@ export function queryCommand(program: Command): void {
   subcommand(
     program,
     'query <sql>',
-    'read the tables and views: layer.name, quarantine.layer_name and ops.runs',
+    'run SQL on the tables and views (layer.name), quarantine.layer_name and ops.runs',
     { takesParams: true },
   )
-    .option('--version <n>', 'read this Delta version of the one table in the query', toWholeNumber)
-    .addOption(new Option('--at <time>', 'read every table as it stood then').conflicts('version'))
+    .option(
+      '--version <n>',
+      'read this table version; the query must name one table',
+      toWholeNumber,
+    )
+    .addOption(
+      new Option('--at <time>', 'read every table as it was at this time').conflicts('version'),
+    )
     .addOption(
       new Option(
         '--format <format>',

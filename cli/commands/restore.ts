@@ -14,10 +14,14 @@ interface RestoreOptions extends CommonOptions {
 }
 
 export function restoreCommand(program: Command): void {
-  subcommand(program, 'restore', 'put tables back as a run found them, to take its inputs again')
+  subcommand(
+    program,
+    'restore',
+    'roll tables back to before a run, so that the next run loads its inputs again',
+  )
     .requiredOption('--before <run>', 'the first run to undo; later ones are undone with it')
-    .option('--select <entities...>', 'only these, as in run', toList)
-    .option('-y, --yes', 'do not ask')
+    .option('--select <entities...>', 'only these entities, written as for run --select', toList)
+    .option('-y, --yes', 'do not ask for confirmation')
     .action((options: RestoreOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
         const { restoreTables } = await import('../../ops/restore.ts');

@@ -31,22 +31,28 @@ export function runCommand(program: Command): void {
         'how to treat what the tables hold (default: incremental)',
       ).choices(RUN_MODES),
     )
-    .option('--resume <run>', 'go on with a run, or with the last, skipping what it finished')
+    .option(
+      '--resume <run>',
+      'continue a run (an id, a unique prefix or last), skipping what it finished',
+    )
     .option('--as-of <time>', "the run's logical time (default: now)")
-    .option('--defer <stage>', 'read the inputs that are not selected from this local stage')
+    .option(
+      '--defer <stage>',
+      'read the inputs that are not selected from this local pipeline stage',
+    )
     .option('--defer-stack <name>', 'read them from the pipeline deployed in this stack')
     .option(
       '--from <time>',
-      "reprocess each entity's timeColumn from here; when deferring, read from here",
+      "start a range backfill at this value of each entity's timeColumn; with --defer, read from here",
     )
-    .option('--to <time>', 'up to and including this date, or up to just before this time')
+    .option('--to <time>', 'end the range with this date, or just before this time')
     .option('--retry-attempts <n>', 'attempts per entity', toNumber)
     .option('--retry-base-wait-seconds <s>', 'the first wait between attempts', toNumber)
     .option('--entity-timeout-minutes <m>', 'the limit on each attempt', toNumber)
     .option('--run-timeout-minutes <m>', 'the limit on the whole run', toNumber)
     .option(
       '--max-consecutive-failures <n>',
-      'failures in a row that open the breaker; 0 is off',
+      'failures in a row after which the run starts no more entities; 0 is off',
       toNumber,
     )
     .option(
@@ -56,16 +62,22 @@ export function runCommand(program: Command): void {
     )
     .option(
       '--force',
-      'allow losing rows for good, deleting past maxDeleteRatio, or an empty input',
+      'allow losing rows permanently, deleting past maxDeleteRatio, or an empty input',
     )
     .option(
       '--perform-effects',
-      'perform effects and call the write of exports; without it, a new local run only lists them',
+      "perform effects and call exports' write functions; without it, a new local run only lists them",
     )
-    .option('--no-perform-effects', 'only list effects; a run that owes some stays failed')
-    .option('--correlation-id <id>', "what this run's handoffs carry to other pipelines")
-    .option('--ignore-labels', 'run entities that have labels in the ordinary worker')
-    .option('--poll', 'while the feeds have lost connectivity, keep looking for readings')
+    .option(
+      '--no-perform-effects',
+      'only list effects; a run that still has to perform some stays failed',
+    )
+    .option('--correlation-id <id>', "the id that this run's handoffs carry to other pipelines")
+    .option(
+      '--ignore-labels',
+      'run entities that have labels in the ordinary worker, and not on your own machines',
+    )
+    .option('--poll', 'while the feeds have lost connectivity, keep checking for new readings')
     .option('--quiet', 'print no progress')
     .action(
       (

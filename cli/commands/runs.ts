@@ -10,14 +10,16 @@ const PERCENTILES = ['p50', 'p95', 'p99', 'max'] as const;
 
 export function runsCommand(program: Command): void {
   subcommand(program, 'runs', 'list runs, the latest first')
-    .option('--limit <n>', 'how many', toWholeNumber, 20)
-    .option('--stats', "each entity's duration percentiles, to choose timeouts from")
+    .option('--limit <n>', 'the most runs to list', toWholeNumber, 20)
+    .option('--stats', "show each entity's duration percentiles, to choose timeouts from")
     .action((options: CommonOptions & { limit: number; stats?: boolean }, command: Command) =>
       withDeployment(command, async (deployment) => {
         if (options.stats) {
           const { durationStats } = await import('../../ops/duration-stats.ts');
           const stats = await durationStats(deployment);
-          return printResult(options, stats, () => formatStats(stats));
+          return printResult(options, stats, () =>
+            stats.length === 0 ? 'No entity has run yet.' : formatStats(stats),
+          );
         }
         const runs = await listedRuns(deployment, Math.max(1, options.limit));
         printResult(options, runs, () => (runs.length === 0 ? 'No runs yet.' : formatRuns(runs)));

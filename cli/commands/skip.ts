@@ -7,7 +7,7 @@ export function skipCommand(program: Command): void {
   subcommand(
     program,
     'skip <entity> <file>',
-    'leave a landing file out, until its content changes',
+    'stop loading a landing file until its content changes',
   ).action((name: string, file: string, options: CommonOptions, command: Command) =>
     withDeployment(command, async (deployment) => {
       const { skipLandedFile } = await import('../../ops/skip.ts');

@@ -1,12 +1,19 @@
 import type { Command } from 'commander';
 import { stopRun } from '../../ops/stop.ts';
-import { type CommonOptions, subcommand, targetFlags, withDeployment } from '../command.ts';
+import {
+  type CommonOptions,
+  runArgument,
+  subcommand,
+  targetFlags,
+  withDeployment,
+} from '../command.ts';
 import { printResult } from '../display/output.ts';
 import { needsResume, nextStepHint } from '../display/summary.ts';
 
 export function stopCommand(program: Command): void {
-  subcommand(program, 'stop <run>', 'stop a run, and leave it ready to resume').action(
-    (run: string, options: CommonOptions, command: Command) =>
+  subcommand(program, 'stop', 'stop a run, and leave it ready to resume')
+    .addArgument(runArgument())
+    .action((run: string, options: CommonOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
         const { summary, wasRunning } = await stopRun(deployment, run);
         const headline = wasRunning
@@ -15,5 +22,5 @@ export function stopCommand(program: Command): void {
         const hint = needsResume(summary) ? ` ${nextStepHint(summary, targetFlags(command))}` : '';
         printResult(options, summary, () => headline + hint);
       }),
-  );
+    );
 }

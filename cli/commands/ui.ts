@@ -21,10 +21,10 @@ interface UiOptions extends CommonOptions {
 const POLLS_PER_REFRESH = 10;
 
 export function uiCommand(program: Command): void {
-  subcommand(program, 'ui', 'explore tables, lineage and runs on a read-only page')
+  subcommand(program, 'ui', 'explore tables, lineage and runs on a read-only web page')
     .option('--port <n>', 'serve it on this port of 127.0.0.1; 0 is any', toWholeNumber, 4780)
     .option('--out <file>', 'write it as one HTML file instead')
-    .option('--run <run>', 'open at this run')
+    .option('--run <run>', 'open the page at this run')
     .action((options: UiOptions, command: Command) =>
       withDeployment(command, async (deployment) => {
         const { PageSource } = await import('../../ops/page/page-source.ts');
@@ -32,7 +32,7 @@ export function uiCommand(program: Command): void {
         const polls = command.optsWithGlobals<CommonOptions>().stack !== undefined;
         const source = new PageSource(deployment, { flags: targetFlags(command), polls });
         const idOf = async (run: string | undefined): Promise<string | undefined> =>
-          run && (await showRun(deployment, run)).runId;
+          run === undefined ? undefined : (await showRun(deployment, run)).runId;
 
         const { out } = options;
         if (out) {
@@ -45,12 +45,14 @@ export function uiCommand(program: Command): void {
         }
 
         // A wrong folder or run should fail here, and not in the browser.
-        await Promise.all([source.json('state'), idOf(options.run)]);
+        const [, given] = await Promise.all([source.json('state'), idOf(options.run)]);
+        // A later run could make a prefix ambiguous, while `last` is meant to follow the latest.
+        const first = options.run === 'last' ? 'last' : given;
         const { LOOPBACK, servePage } = await import('../ui/server.ts');
         const refreshMs = deployment.pollMs * POLLS_PER_REFRESH;
         const server = await servePage(options.port, {
-          document: async (run = options.run) =>
-            renderDocument({ run: await idOf(run), refreshMs }),
+          document: async (run = first) =>
+            renderDocument({ run: await idOf(run || undefined), refreshMs }),
           json: (path) => source.json(path),
         });
         const url = `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/`;

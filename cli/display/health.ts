@@ -7,6 +7,7 @@ import {
   type Indicators,
   isPending,
   LIGHT_NAMES,
+  type SourceHealth,
 } from '../../pipeline/health.ts';
 import { formatCount, formatReading } from './format.ts';
 import { paint } from './output.ts';
@@ -33,17 +34,7 @@ export function formatHealth(report: HealthReport, attention: readonly HealthAtt
   return [
     headline,
     lights.join('\n'),
-    sources.length > 0 &&
-      formatTable(
-        [
-          { title: 'source', cell: ([id]) => id },
-          { title: 'type', cell: ([, { type }]) => type },
-          { title: 'state', cell: ([, source]) => describeSource(source) },
-          { title: 'band', cell: ([, { band }]) => describeBand(band) },
-          { title: 'last reading', cell: ([, { lastReadingAt }]) => lastReadingAt ?? 'none' },
-        ],
-        sources,
-      ),
+    sources.length > 0 && formatSources(sources),
     types.length > 0 &&
       formatTable(
         [
@@ -88,6 +79,28 @@ function formatAttention({ level, title, details, steps }: HealthAttention): str
   ];
   const mark = paint(level === 'error' ? 'red' : 'yellow', `${level}:`);
   return [`${mark} ${printable(title)}`, ...lines.map((line) => `  ${printable(line)}`)].join('\n');
+}
+
+/** A source that no run has checked has only its type. */
+export function formatSources(
+  sources: readonly (readonly [string, SourceHealth | Pick<SourceHealth, 'type'>])[],
+): string {
+  return formatTable(
+    [
+      { title: 'source', cell: ([id]) => id },
+      { title: 'type', cell: ([, { type }]) => type },
+      {
+        title: 'state',
+        cell: ([, one]) => ('band' in one ? describeSource(one) : 'not checked yet'),
+      },
+      { title: 'band', cell: ([, one]) => ('band' in one ? describeBand(one.band) : '') },
+      {
+        title: 'last reading',
+        cell: ([, one]) => ('band' in one ? (one.lastReadingAt ?? 'none') : ''),
+      },
+    ],
+    sources,
+  );
 }
 
 export function formatBackfills(backfills: readonly Backfill[]): string {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
+import { completeId, requireId } from '../../pipeline/id-prefix.ts';
 import type { NodeKey } from '../../pipeline/names.ts';
 import { isSameOwner } from './lease.ts';
 import {
@@ -26,6 +27,10 @@ import type {
 
 // An entry takes at most 150 bytes, and an item 400 KB.
 const ROSTER_ENTRIES_PER_RECORD = 2000;
+// No run id is this long, and a much longer text would not fit in a ledger key.
+const LONGEST_ID = 100;
+// This many entries of the index of runs fit in one page of a DynamoDB query.
+const RUNS_SEARCHED_BY_PREFIX = 1000;
 
 /** The records of one run, which share a partition. */
 export class RunRecords {
@@ -38,16 +43,27 @@ export class RunRecords {
     this.partition = `run#${runId}`;
   }
 
-  /** Opens the run with this id, or the latest one for `last`. */
-  static async find(ledger: Ledger, idOrLast: string): Promise<RunRecords> {
+  /** Opens the run that a person names: by its id, by a unique prefix of its id, or as `last`. */
+  static async find(ledger: Ledger, given: string): Promise<RunRecords> {
+    requireId('run', given);
+    const exact = new RunRecords(ledger, given.slice(0, LONGEST_ID));
+    if (given === 'last') return RunRecords.open(ledger, given);
+    if (await ledger.get(exact.key('run'))) return exact;
+    return RunRecords.open(ledger, completeId('run', given, await runsToSearch(ledger, given)));
+  }
+
+  /**
+   * Opens the run with exactly this id, or the latest one for `last`. An execution's input is read
+   * this way, because a prefix could name other runs by the time that the input is read again.
+   */
+  static async open(ledger: Ledger, idOrLast: string): Promise<RunRecords> {
     const runId = idOrLast === 'last' ? (await listRuns(ledger, 1))[0] : idOrLast;
     if (runId === undefined) {
       throw new PipelineConfigurationError('The pipeline has not run yet.', {
         suggestion: 'Start with steplake run.',
       });
     }
-    // No run id is this long, and a much longer text would not fit in a ledger key.
-    const records = new RunRecords(ledger, runId.slice(0, 100));
+    const records = new RunRecords(ledger, runId.slice(0, LONGEST_ID));
     await records.run();
     return records;
   }
@@ -204,9 +220,24 @@ export function hasOwned(pass: PassRecord, owner: PassOwner): boolean {
   return [pass, ...(pass.formerOwners ?? [])].some((one) => isSameOwner(one, owner));
 }
 
-/** The ids of the runs, the latest first. */
-export async function listRuns(ledger: Ledger, limit?: number): Promise<string[]> {
-  const index = await ledger.list<RunRecord>(PIPELINE_PARTITION, 'run#', {
+/**
+ * The runs among which a prefix is looked up. The index is ordered by time and not by id, so this
+ * reads only the latest runs, and those of the date that the prefix begins with, if it has one.
+ */
+async function runsToSearch(ledger: Ledger, prefix: string): Promise<string[]> {
+  const latest = await listRuns(ledger, RUNS_SEARCHED_BY_PREFIX);
+  const date = /^(\d{1,4})(\d{0,2})(\d{0,2})/.exec(prefix)?.slice(1).filter(Boolean).join('-');
+  if (!date || latest.length < RUNS_SEARCHED_BY_PREFIX) return latest;
+  return [...latest, ...(await listRuns(ledger, RUNS_SEARCHED_BY_PREFIX, date))];
+}
+
+/** The ids of the runs, the latest first. `date` keeps those whose start time begins with it. */
+export async function listRuns(
+  ledger: Ledger,
+  limit?: number,
+  date: string = '',
+): Promise<string[]> {
+  const index = await ledger.list<RunRecord>(PIPELINE_PARTITION, `run#${date}`, {
     descending: true,
     limit,
   });

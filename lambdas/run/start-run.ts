@@ -38,7 +38,7 @@ export async function startRun(
   );
 
   const records = options.resume
-    ? await RunRecords.find(ledger, options.resume)
+    ? await RunRecords.open(ledger, options.resume)
     : new RunRecords(ledger, execution.Name);
   const { runId } = records;
   if (options.resume) requireSameScope(await records.run(), { ...scope, params });

@@ -137,7 +137,7 @@ describe('the commands that the source suggests', () => {
   const suggested = all.filter((text) => Object.hasOwn(COMMANDS, nameOf(text)));
   // These only name a command, or show its form by an example.
   const NAMED_ONLY =
-    /^steplake (maintain has|preview, |skip: |drop deletes|query( --json prints|\.)|add(\.| orders))/;
+    /^steplake (maintain has|engine, which|preview, |skip: |drop deletes|query( --json prints|\.)|add(\.| orders))/;
 
   test('are told from prose by the names that the command line has', () => {
     const names = program.commands.map((one) => [
