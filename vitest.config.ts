@@ -16,6 +16,7 @@ const LONG = [
   'test/cli/advice.test.ts',
   'test/cli/changes.test.ts',
   'test/cli/preview.test.ts',
+  'test/cli/uniformity.test.ts',
   'test/cli/{add,commands,effects,sensors,story}.test.ts',
   'test/compatibility/{format-1,migration,names}.test.ts',
   'test/compiler/{inlining,views}.test.ts',

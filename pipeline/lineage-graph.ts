@@ -6,7 +6,7 @@ import {
   type TableLineage,
   UNKNOWN_COLUMNS,
 } from './lineage.ts';
-import { type EntityKey, keyOfTable, tableName } from './names.ts';
+import { type EntityKey, keyOfTable, LINEAGE_COLUMNS, tableName } from './names.ts';
 import type { Plan } from './plan.ts';
 import { reach } from './reach.ts';
 import { didYouMean } from './text.ts';
@@ -69,12 +69,13 @@ export class LineageGraph {
     throw new PipelineConfigurationError(problem, { suggestion: didYouMean(wanted, known) });
   }
 
-  /** The columns of the tables that a user names, with or without the layer. Empty if none is. */
+  /** The user's own columns of the table with this name, whose layer may be left out. */
   findTable(name: string): LineageNode[] {
     const wanted = keyOfTable(name);
     return this.tables
       .filter(({ key }) => key === wanted || key.endsWith(`:${wanted}`))
-      .flatMap(({ key }) => this.columnsOf(key));
+      .flatMap(({ key }) => this.columnsOf(key))
+      .filter((column) => !LINEAGE_COLUMNS.includes(column.name));
   }
 
   columnsOf(table: EntityKey): LineageNode[] {

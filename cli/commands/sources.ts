@@ -22,7 +22,8 @@ export function sourcesCommand(program: Command): void {
     withDeployment(command, async (deployment) => {
       const { listSources } = await import('../../ops/sources.ts');
       const { sources: listed, whyNotCurrent } = await listSources(deployment);
-      if (whyNotCurrent) printError(`warning: these states may be out of date, as ${whyNotCurrent}.`);
+      if (whyNotCurrent)
+        printError(`warning: these states may be out of date, as ${whyNotCurrent}.`);
       printResult(options, listed, () =>
         listed.length > 0
           ? formatSources(listed.map((one) => [one.id, one.checked ? one : { type: one.type }]))

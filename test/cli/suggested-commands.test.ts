@@ -107,6 +107,7 @@ describe('the commands that the source suggests', () => {
       .map((line) =>
         line
           .replace(/\$\{(\w*\.?\w*[fF]lags|targetFlags\(command\))\}/g, '')
+          .replace(/\$\{params\}\$\{options\}/, ' --perform-effects')
           .replace(/\$\{perform\}/, ' --perform-effects')
           .replace(/\$\{[^{}]*\? ' (--[\w-]+)' : ''\}/g, ' $1')
           .replace(/\$\{(shellWord\([\w.]+\)|[^{}`]*)\}/g, 'X'),
