@@ -1,9 +1,14 @@
 import { readFileSync } from 'node:fs';
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import { describe, expect, test } from 'vitest';
+import { addCommands } from '../../cli/command-list.ts';
 import { EXAMPLES, pathOf } from '../../cli/help.ts';
-import { program } from '../../cli/program.ts';
+import { program as sharedProgram } from '../../cli/program.ts';
 import { packageFile } from '../../pipeline/package-file.ts';
+
+// Test files share their modules, so this one adds its hooks to a program of its own.
+const program = new Command('steplake').enablePositionalOptions().exitOverride();
+addCommands(program);
 
 const withSubcommands = (command: Command) => [command, ...command.commands];
 const commands = program.commands.flatMap(withSubcommands);
@@ -76,7 +81,9 @@ describe('the reference page', () => {
   });
 
   test("has the program's own flags", () => {
-    expect(flagsIn(sectionOf('Common flags'))).toEqual(expect.arrayContaining(flagsOf(program)));
+    expect(flagsIn(sectionOf('Common flags'))).toEqual(
+      expect.arrayContaining(flagsOf(sharedProgram)),
+    );
   });
 
   test.each(program.commands.map((command) => [command.name(), command] as const))(
