@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { DecidedBackfill } from '../../ops/backfills.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
-import { count } from '../../pipeline/text.ts';
+import { count, formatCount } from '../../pipeline/text.ts';
 import {
   type CommonOptions,
   type DecisionOptions,
@@ -61,7 +61,7 @@ export function backfillCommand(program: Command): void {
         const headline = printable(`${found.id} is ${found.status}: ${description}`);
         printData(options, { ...found, fetched: total, rows }, () =>
           found.file
-            ? `${headline}\n\n${table}\n\n${rows.length} of ${count(total, 'fetched row')}.`
+            ? `${headline}\n\n${table}\n\n${formatCount(rows.length)} of ${count(total, 'fetched row')}.`
             : headline,
         );
       }),

@@ -5,6 +5,7 @@ import { memoryLimitOf } from '../worker/memory.ts';
 import { serve } from '../worker/serve.ts';
 import { runStep } from '../worker/wiring.ts';
 import { awsPlaces } from './aws-places.ts';
+import { pointStacksAtProject } from './bundle-places.ts';
 import {
   deployedEngine,
   deployedPlan,
@@ -15,6 +16,7 @@ import { secretsManagerReader } from './secrets-manager.ts';
 
 /** The worker's child process. The construct bundles a call of this with the user's pipeline file. */
 export async function startChild(load: () => Promise<PipelineDefinition>): Promise<void> {
+  pointStacksAtProject();
   const check = process.argv[2];
   if (check === LOAD_CHECK.withPipeline) await load();
   // The pipeline file may have opened a connection or set a timer.
