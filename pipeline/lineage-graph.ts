@@ -6,7 +6,7 @@ import {
   type TableLineage,
   UNKNOWN_COLUMNS,
 } from './lineage.ts';
-import { type EntityKey, keyOfTable, tableName } from './names.ts';
+import { type EntityKey, keyOfTable, LINEAGE_COLUMNS, tableName } from './names.ts';
 import type { Plan } from './plan.ts';
 import { reach } from './reach.ts';
 import { didYouMean } from './text.ts';
@@ -52,7 +52,8 @@ export class LineageGraph {
     const [, table, column] = /^([^.:]+[.:][^.]+)\.(.+)$/s.exec(name) ?? [];
     if (!table || !column) {
       throw new PipelineConfigurationError(`${name} does not name a column.`, {
-        suggestion: 'Give its layer, table and name, like silver.orders.amount.',
+        suggestion:
+          'Give its layer, table and name, like silver.orders.amount, or a whole table, like silver.orders.',
       });
     }
     const key = keyOfTable(table);
@@ -66,6 +67,15 @@ export class LineageGraph {
         ? [`${tableName(key)} has no column ${column}.`, column, columns.map((one) => one.name)]
         : [`There is no table ${table}.`, table, this.tables.map((one) => tableName(one.key))];
     throw new PipelineConfigurationError(problem, { suggestion: didYouMean(wanted, known) });
+  }
+
+  /** The user's own columns of the table with this name, whose layer may be left out. */
+  findTable(name: string): LineageNode[] {
+    const wanted = keyOfTable(name);
+    return this.tables
+      .filter(({ key }) => key === wanted || key.endsWith(`:${wanted}`))
+      .flatMap(({ key }) => this.columnsOf(key))
+      .filter((column) => !LINEAGE_COLUMNS.includes(column.name));
   }
 
   columnsOf(table: EntityKey): LineageNode[] {

@@ -107,6 +107,7 @@ describe('the commands that the source suggests', () => {
       .map((line) =>
         line
           .replace(/\$\{(\w*\.?\w*[fF]lags|targetFlags\(command\))\}/g, '')
+          .replace(/\$\{params\}\$\{options\}/, ' --perform-effects')
           .replace(/\$\{perform\}/, ' --perform-effects')
           .replace(/\$\{[^{}]*\? ' (--[\w-]+)' : ''\}/g, ' $1')
           .replace(/\$\{(shellWord\([\w.]+\)|[^{}`]*)\}/g, 'X'),
@@ -137,7 +138,7 @@ describe('the commands that the source suggests', () => {
   const suggested = all.filter((text) => Object.hasOwn(COMMANDS, nameOf(text)));
   // These only name a command, or show its form by an example.
   const NAMED_ONLY =
-    /^steplake (maintain has|preview, |skip: |drop deletes|query( --json prints|\.)|add(\.| orders))/;
+    /^steplake (maintain has|engine, which|preview, |skip: |drop deletes|query( --json prints|\.)|add(\.| orders))/;
 
   test('are told from prose by the names that the command line has', () => {
     const names = program.commands.map((one) => [
