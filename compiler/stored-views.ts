@@ -1,6 +1,7 @@
 // A view is inlined for its readers. One that a test gives rows for, or tests, becomes a table instead.
 
 import type { PipelineDefinition } from '../pipeline/definition.ts';
+import { PipelineConfigurationError } from '../pipeline/errors.ts';
 import { type EntityKey, LAYERS, tableName } from '../pipeline/names.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { combineModules } from '../pipeline/schema/modules.ts';
@@ -25,7 +26,8 @@ export async function compileWithViewsStored(
   );
   try {
     return await compile(stored, folder);
-  } catch {
+  } catch (error) {
+    if (!(error instanceof PipelineConfigurationError)) throw error;
     // A reader's `incremental` may name the table behind such a view, which it no longer reads.
     // A fault of the definition itself is thrown again here.
     const inlined = await compile(definition, folder);
