@@ -11,7 +11,7 @@ import { withArchive } from '../../lambdas/sources/files/zip-archive.ts';
 import { declaredTypeFor } from '../../lambdas/sources/text/typed-rows.ts';
 import type { Workspace } from '../../lambdas/sql/workspace.ts';
 import { isArchive, memberKey } from '../../pipeline/archive-members.ts';
-import type { ParsingOptions } from '../../pipeline/definition.ts';
+import type { FileFormat, ParsingOptions } from '../../pipeline/definition.ts';
 import { groupBy } from '../../pipeline/group-by.ts';
 import { identifier } from '../../pipeline/sql.ts';
 import { listSome } from '../../pipeline/text.ts';
@@ -30,6 +30,23 @@ export interface DescribeContext {
   readonly namesOnlySheet?: boolean;
 }
 
+type Describe = (
+  file: LandedFile,
+  context: DescribeContext,
+) => Promise<TableShape | TableShape[] | undefined>;
+
+const describeDelimited: Describe = (file, { encoding, given: { records: _records, ...given } }) =>
+  describeCsv(file, encoding, given);
+
+const DESCRIBERS: Readonly<Record<FileFormat, Describe>> = {
+  csv: describeDelimited,
+  tsv: describeDelimited,
+  json: (file, { encoding, given }) => describeJson(file, 'json', encoding, given.records),
+  jsonl: (file, { encoding, given }) => describeJson(file, 'jsonl', encoding, given.records),
+  parquet: describeParquet,
+  xlsx: describeWorkbook,
+};
+
 /** The tables in a file: one as a rule, several in a workbook or an archive, and none in an empty file. */
 export async function describeFile(
   landed: LandedFile,
@@ -39,16 +56,7 @@ export async function describeFile(
   try {
     if (isArchive(file.key)) return await describeArchive(file, context);
     const format = formatOf(file, undefined);
-    const { encoding, given } = context;
-    const { records, ...delimited } = given;
-    const shapes =
-      format === 'xlsx'
-        ? await describeWorkbook(file, context)
-        : format === 'parquet'
-          ? await describeParquet(file, context)
-          : format === 'json' || format === 'jsonl'
-            ? await describeJson(file, format, encoding, records)
-            : await describeCsv(file, encoding, delimited);
+    const shapes = await DESCRIBERS[format](file, context);
     const isImplied = format === (formatNamedBy(file.key) ?? 'csv');
     return [shapes ?? []].flat().map((shape) => (isImplied ? shape : { ...shape, format }));
   } finally {
