@@ -12,35 +12,25 @@ import {
   removeSubjectRows,
 } from '../../lambdas/maintenance/erase/remove-rows.ts';
 import { sourceFilesOf } from '../../lambdas/maintenance/erase/source-files.ts';
-import { leaseOf } from '../../lambdas/run/pass.ts';
-import type { Reached } from '../../pipeline/erasure-reach.ts';
 import type {
   ErasedFromTable,
   ErasurePreview,
   ErasureReport,
 } from '../../pipeline/erasure-report.ts';
-import { Graph } from '../../pipeline/graph.ts';
 import type { Log } from '../../pipeline/log.ts';
-import type { NodeKey } from '../../pipeline/names.ts';
 import { type GivenParams, requireParams } from '../../pipeline/params.ts';
-import { type Plan, type PlanNode, planNodes } from '../../pipeline/plan.ts';
+import type { Plan } from '../../pipeline/plan.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';
-import { sourceTraits } from '../../pipeline/traits.ts';
 import { startDeferredRun, untilLeaseIsFree, withLease } from '../command-lease.ts';
 import type { Deployment, Watcher } from '../deployment.ts';
-import { laggingDeliveries, markOf, outdateHandoff } from './deliveries.ts';
-import {
-  fateOf,
-  judgeRebuilds,
-  laggingDependants,
-  openTables,
-  type Rebuilds,
-  type Tables,
-} from './dependants.ts';
-import { type CleanMarks, ErasureProgress } from './progress.ts';
-import { purge } from './purge.ts';
-import { type ErasureScope, scopeOf } from './scope.ts';
-import { listUnreached } from './unreached.ts';
+import { outdateHandoff } from './deliveries.ts';
+import { judgeRebuilds, openTables, type Rebuilds } from './dependants.ts';
+import { downstreamRun } from './downstream-run.ts';
+import { finishErasure } from './finish.ts';
+import { previewOf } from './preview.ts';
+import { ErasureProgress } from './progress.ts';
+import type { ErasureScope } from './scope.ts';
+import { type Findings, hasFollowed, type Survey, surveyErasure } from './survey.ts';
 
 export interface EraseOptions {
   /** Allows a rebuild that loses other subjects' rows. */
@@ -87,21 +77,6 @@ export async function* resumeErasures(
     if (!isDone) yield erasure.carryOut(request, async () => request);
 }
 
-/** A request, and how things stand for it at one moment. */
-interface Survey {
-  readonly progress: ErasureProgress;
-  readonly scope: ErasureScope;
-  readonly tables: Tables;
-  /** Set once the dependants have followed, unless something may have undone that. */
-  readonly marks?: CleanMarks;
-  readonly restoredAt?: string;
-}
-
-interface Findings {
-  readonly tables: readonly ErasedFromTable[];
-  readonly landingFiles: readonly string[];
-}
-
 const NO_REBUILDS: Rebuilds = { clearances: {}, lossy: [] };
 
 class Erasure {
@@ -141,45 +116,21 @@ class Erasure {
 
     await untilLeaseIsFree(deployment, this.options.log);
     const report = await withLease(deployment, 'erase', async () =>
-      this.finish(await this.survey(request), removed, run),
+      finishErasure(deployment, await this.survey(request), removed, run),
     );
     await startDeferredRun(deployment, options.log);
     return { report, run };
   }
 
-  private async survey(request: ErasureRequest): Promise<Survey> {
-    const { lake } = this.deployment;
-    const tables = await openTables(lake, this.plan);
-    const scope = await scopeOf(lake, this.plan, request, tables);
-    const progress = await ErasureProgress.of(lake, request);
-    const { restoredAt } = await leaseOf(this.deployment).read();
-    const followed = progress.standing('followed');
-    const stands =
-      followed?.restoredAt === restoredAt &&
-      scope.reached.every(
-        ({ entity: { key } }) => followed?.marks[key]?.log === tables(key).logVersion?.log,
-      );
-    return { progress, scope, tables, restoredAt, marks: stands ? followed?.marks : undefined };
+  private survey(request: ErasureRequest): Promise<Survey> {
+    return surveyErasure(this.deployment, this.plan, request);
   }
 
   private async preview(request: ErasureRequest): Promise<ErasurePreview> {
     const survey = await this.survey(request);
-    const { subject, reached, deliveries, formerTables } = survey.scope;
     const findings = await this.find(survey);
     const { lossy } = hasFollowed(survey, findings) ? NO_REBUILDS : await this.judge(survey);
-    const explain = (one: Reached): string => {
-      if (hasFollowed(survey, findings)) return 'it has followed already';
-      if (lossy.includes(one.entity.key))
-        return 'it is rebuilt, and may lose the history of others for good';
-      return fateOf({ ...one, history: undefined }, subject, false).explanation;
-    };
-    const downstream = [
-      ...reached
-        .filter(({ isNamed, keeps }) => keeps || !isNamed)
-        .map((one) => ({ node: one.entity.key, explanation: explain(one) })),
-      ...deliveries.map(({ key, table }) => ({ node: key, explanation: `it follows ${table}` })),
-    ];
-    return { subject, ids: request.idCount, tables: findings.tables, downstream, formerTables };
+    return previewOf(survey, findings, lossy);
   }
 
   private async find({ scope, progress }: Survey): Promise<Findings> {
@@ -238,89 +189,19 @@ class Erasure {
     return { lake, database: { folder }, plan, request, ids: this.ids };
   }
 
-  /** No source is read and no effect is performed, since neither helps an erasure. */
-  private async runDownstream({
-    scope,
-    tables,
-    marks,
-  }: Survey): Promise<RunSummary | 'stopped' | undefined> {
+  private async runDownstream(survey: Survey): Promise<RunSummary | 'stopped' | undefined> {
+    const { scope, marks } = survey;
     const { deployment, plan } = this;
     const { watch, params, performEffects, ignoreLabels } = this.options;
-    const roots = scope.reached
-      .filter(({ inputs }) => inputs.length === 0)
-      .map(({ entity }) => entity.key);
-    const downstream = Graph.of(plan).withDownstream(roots);
-    const nodes = planNodes(plan).filter(({ key }) => downstream.has(key));
-    const exclude = leftOut(nodes, tables);
-    if (exclude.length === nodes.length) return undefined;
+    const downstream = downstreamRun(plan, survey);
+    if (!downstream) return undefined;
 
-    const rebuild = marks
-      ? []
-      : scope.reached.filter(({ keeps }) => keeps).map(({ entity }) => entity.key);
-    const selection = {
-      select: roots.map((key) => `${key}+`),
-      exclude: exclude.length > 0 ? exclude : undefined,
-    };
     await untilLeaseIsFree(deployment, this.options.log);
     // A run that came in between may have given a dependant history to lose.
     if (!marks) await this.judge({ scope, tables: await openTables(deployment.lake, plan) });
     const run = await watch((watcher) =>
-      deployment.run(
-        { ...selection, params, performEffects, ignoreLabels, erasure: { rebuild } },
-        watcher,
-      ),
+      deployment.run({ ...downstream, params, performEffects, ignoreLabels }, watcher),
     );
     return run ?? 'stopped';
   }
-
-  /** It trusts the tables and the ledger as they stand, and not that the run has succeeded. */
-  private async finish(
-    survey: Survey,
-    beforeRun: Survey,
-    run: RunSummary | undefined,
-  ): Promise<ErasureReport> {
-    const { deployment } = this;
-    const { progress, scope, tables, restoredAt } = survey;
-    const runId = run?.runId;
-    // What the run has rebuilt counts only if it was told to, and nothing was restored since.
-    const rebuiltIn = !beforeRun.marks && beforeRun.restoredAt === restoredAt ? run : undefined;
-    const dependants = survey.marks ? [] : laggingDependants(scope.reached, tables, rebuiltIn);
-    const marks =
-      survey.marks ??
-      Object.fromEntries(scope.reached.map(({ entity: { key } }) => [key, markOf(tables(key))]));
-    if (!survey.marks && dependants.length === 0)
-      await progress.note('followed', { marks, restoredAt });
-
-    const deliveries = await laggingDeliveries(
-      deployment.ledger,
-      scope.deliveries,
-      { tables, marks },
-      run,
-    );
-    const waitingFor = [...dependants, ...deliveries];
-    if (waitingFor.length > 0) await progress.note('waiting', { runId, waitingFor });
-    else {
-      const notReached = await listUnreached(deployment, scope, tables, progress.landingFiles);
-      const purged = await purge(deployment, scope, tables, progress.request);
-      await progress.note('done', { runId, purged, notReached });
-    }
-    return progress.report;
-  }
-}
-
-/** Sources, effects, and what holds nothing and could only fail for want of an input. The nodes are in order. */
-function leftOut(nodes: readonly PlanNode[], tables: Tables): NodeKey[] {
-  const built = new Set<NodeKey>();
-  for (const node of nodes) {
-    const isEntity = node.kind === 'entity';
-    if (node.kind === 'effect' || (isEntity && !sourceTraits(node.source).derived)) continue;
-    const hasInputs = node.upstream.every((key) => built.has(key) || tables(key).content);
-    if (hasInputs || (isEntity && tables(node.key).content)) built.add(node.key);
-  }
-  return nodes.map(({ key }) => key).filter((key) => !built.has(key));
-}
-
-/** Whether only deliveries and the purge are left to do. */
-function hasFollowed({ marks }: Pick<Survey, 'marks'>, { tables }: Findings): boolean {
-  return marks !== undefined && tables.every(({ files }) => files === 0);
 }
