@@ -1,27 +1,19 @@
 // What a person can decide about effects.
 
-import { openCurrent } from '../lambdas/lake/rename.ts';
 import { Circuit } from '../lambdas/ledger/circuit.ts';
-import type { RunRecord } from '../lambdas/ledger/records.ts';
 import { RunRecords } from '../lambdas/ledger/run-records.ts';
-import { withholdInTask } from '../lambdas/lineage/withhold.ts';
-import { Inputs } from '../lambdas/sources/inputs.ts';
-import { Workspace } from '../lambdas/sql/workspace.ts';
 import {
   type AttemptRecords,
   attemptsOf,
   type EffectHistory,
-  hasChanged,
   type Reopening,
 } from '../lambdas/tasks/effects/effect-history.ts';
-import { EffectRecords } from '../lambdas/tasks/effects/effect-records.ts';
-import { type Keyed, surveyEffect } from '../lambdas/tasks/effects/survey-effect.ts';
-import { messageOf } from '../pipeline/error-record.ts';
-import { isPermanent, PipelineConfigurationError } from '../pipeline/errors.ts';
+import type { EffectRecords } from '../lambdas/tasks/effects/effect-records.ts';
 import type { Decision } from '../pipeline/health.ts';
-import { bindParams } from '../pipeline/params.ts';
-import { type EffectPlan, entityOf, type Plan, tasksOf } from '../pipeline/plan.ts';
+import { type EffectPlan, type Plan, tasksOf } from '../pipeline/plan.ts';
 import type { Deployment } from './deployment.ts';
+import { EffectFindings } from './effect-findings.ts';
+import { notToAttempt, refusalIn, refused } from './effect-refusals.ts';
 import { type EffectView, viewOfKey } from './effect-views.ts';
 
 /** What a person found out: it took place, it did not, or it is given up. */
@@ -39,13 +31,6 @@ export interface Admitted {
   readonly openCircuit?: string;
 }
 
-/** What a run would find: the query's rows by effect id, or the reason why it refuses the effect. */
-interface Finding {
-  readonly records: EffectRecords | undefined;
-  readonly rows: ReadonlyMap<string, Keyed>;
-  readonly problem?: string;
-}
-
 interface KnownKey {
   readonly view: EffectView;
   readonly effect: EffectPlan;
@@ -53,23 +38,20 @@ interface KnownKey {
   readonly history: EffectHistory;
 }
 
-const NEEDS_NEW_IDENTITY =
-  'To do it anew would need a new identity, and an id is its key for ever.';
-
 export class EffectOperations {
   private readonly known = new Map<string, KnownKey>();
-  private readonly findings = new Map<string, Finding>();
+
   /** Effects whose query could not be run. Their recorded keys are shown all the same. */
   readonly problems: string[] = [];
 
   private constructor(
     private readonly deployment: Deployment,
-    private readonly plan: Plan,
+    private readonly findings: EffectFindings,
   ) {}
 
   static async open(deployment: Deployment, compiled?: Plan): Promise<EffectOperations> {
     const plan = compiled ?? (await deployment.plan());
-    const operations = new EffectOperations(deployment, plan);
+    const operations = new EffectOperations(deployment, new EffectFindings(deployment, plan));
     for (const effect of tasksOf(plan, 'effect')) await operations.load(effect);
     return operations;
   }
@@ -151,10 +133,10 @@ export class EffectOperations {
     const circuit = await new Circuit(ledger, effect.dependency).status();
     const openCircuit = circuit.state === 'open' ? effect.dependency?.name : undefined;
 
-    const refusal = refusalIn(await this.find(effect), effectId, history);
+    const refusal = refusalIn(await this.findings.find(effect), effectId, history);
     if (!refusal) return { openCircuit };
     const run = await new RunRecords(ledger, latestOf(history).intent.runId).run();
-    if (refusalIn(await this.find(effect, run), effectId, history)) throw refusal;
+    if (refusalIn(await this.findings.find(effect, run), effectId, history)) throw refusal;
     return { openCircuit, onlyInRun: run.runId };
   }
 
@@ -170,7 +152,7 @@ export class EffectOperations {
   }
 
   private async load(effect: EffectPlan): Promise<void> {
-    const { records, rows, problem } = await this.find(effect);
+    const { records, rows, problem } = await this.findings.find(effect);
     if (problem) this.problems.push(problem);
     if (!records) return;
     const histories = await records.allHistories();
@@ -181,83 +163,6 @@ export class EffectOperations {
       this.known.set(effectId, { view, effect, records, history });
     }
   }
-
-  /** Runs the effect's query as a new run would, or as a resume of the given one. */
-  private async find(effect: EffectPlan, run?: RunRecord): Promise<Finding> {
-    const name = `${effect.key} ${run?.runId ?? ''}`;
-    const finding = this.findings.get(name) ?? (await this.survey(effect, run));
-    this.findings.set(name, finding);
-    return finding;
-  }
-
-  private async survey(effect: EffectPlan, run: RunRecord | undefined): Promise<Finding> {
-    const { plan } = this;
-    const { ledger, lake, temporaryFolder: folder } = this.deployment;
-    try {
-      const settings = { folder, asOf: run?.asOf, bindings: bindParams(plan, run?.params) };
-      const { records, keys } = await Workspace.use(settings, async (workspace) => {
-        const inputs = new Inputs(
-          workspace,
-          plan,
-          effect,
-          (key) => openCurrent(lake, entityOf(plan, key)),
-          () => {},
-        );
-        await withholdInTask({ workspace, inputs }, effect);
-        return surveyEffect({ workspace, inputs, ledger, plan }, effect);
-      });
-      return { records, rows: new Map(keys.map((keyed) => [keyed.effectId, keyed])) };
-    } catch (error) {
-      if (!isPermanent(error)) throw error;
-      const records =
-        (await EffectRecords.find(ledger, effect.key)) ??
-        (effect.renamedFrom && (await EffectRecords.find(ledger, effect.renamedFrom)));
-      return { records, rows: new Map(), problem: `${effect.key}: ${messageOf(error)}` };
-    }
-  }
-}
-
-/** Why a run that finds this would make no call for an admitted key. */
-function refusalIn(
-  { rows, problem }: Finding,
-  effectId: string,
-  history: EffectHistory,
-): PipelineConfigurationError | undefined {
-  if (problem) return refused(effectId, 'would not be attempted, as a run refuses', problem);
-  const row = rows.get(effectId);
-  const giveUp = `steplake effects resolve ${effectId} --as failed`;
-  if (!row)
-    return refused(
-      effectId,
-      'stands for a row that the query no longer gives, so no run would attempt it.',
-      `Put the row back. If the key still waits, you can give it up with: ${giveUp}`,
-    );
-  if (!hasChanged(history, row.rowHash)) return undefined;
-  return refused(
-    effectId,
-    `stands for a row that has changed since its first attempt. ${NEEDS_NEW_IDENTITY}`,
-    `Put the row back, or give it a new key. If this key still waits, then run: ${giveUp}`,
-  );
-}
-
-function notToAttempt(
-  effectId: string,
-  status: EffectView['status'],
-  verb: string,
-): PipelineConfigurationError {
-  if (status === 'ambiguous')
-    return refused(
-      effectId,
-      'may have taken place.',
-      `Find out, then: steplake effects resolve ${effectId} --as …`,
-    );
-  if (status === 'not-attempted' || status === 'under-way')
-    return refused(effectId, `is ${status}, so there is nothing to ${verb}.`);
-  return refused(
-    effectId,
-    `is settled (${status}). ${NEEDS_NEW_IDENTITY}`,
-    'Give the row a new key.',
-  );
 }
 
 function latestOf(history: EffectHistory): AttemptRecords {
@@ -267,8 +172,4 @@ function latestOf(history: EffectHistory): AttemptRecords {
 /** The number of the attempt that a decision is about. */
 function latestNumber(history: EffectHistory): number {
   return history.indexOf(latestOf(history)) + 1;
-}
-
-function refused(effectId: string, why: string, suggestion?: string): PipelineConfigurationError {
-  return new PipelineConfigurationError(`Effect ${effectId} ${why}`, { suggestion });
 }
