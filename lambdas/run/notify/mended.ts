@@ -42,11 +42,30 @@ export async function mendedTest(
         (await new RunRecords(ledger, runId).hasSucceededSince(pass))
       )
         return true;
-      if (succeeded && doesTheWorkOf(run, { ...failedRun, entity }))
-        return run.runId === runId || !(await isStillOwed(sources, runId, entity));
+      const failure = { ...failedRun, entity };
+      if (succeeded && coversScope(run, failure)) return !(await leavesOwed(sources, run, failure));
     }
     return false;
   };
+}
+
+/** What a run left undone. It has no entity when the execution failed and no entity did. */
+export type Failure = Pick<RunRecord, 'runId' | 'mode' | 'from' | 'to'> & {
+  readonly entity?: NodeKey;
+};
+
+/** Whether a run is the failed one, or is asked for all that the failed one was. */
+export function coversScope(run: RunRecord, failure: Failure): boolean {
+  return run.runId === failure.runId || doesTheWorkOf(run, failure);
+}
+
+/** Whether another run's success at the entity still leaves some of the failed run's work to do. */
+export async function leavesOwed(
+  sources: MendingSources,
+  run: RunRecord,
+  { runId, entity }: Failure,
+): Promise<boolean> {
+  return entity !== undefined && run.runId !== runId && isStillOwed(sources, runId, entity);
 }
 
 /** An effect's query may go by the clock or a parameter, so another run can succeed on other keys. */

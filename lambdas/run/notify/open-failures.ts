@@ -1,17 +1,12 @@
 // What runs have left undone, kept so that the run which does that work can say so.
 
-import type { NodeKey } from '../../../pipeline/names.ts';
 import { nodeOf, type Plan } from '../../../pipeline/plan.ts';
 import { isComplete, type RunSummary } from '../../../pipeline/summary.ts';
 import { PIPELINE_PARTITION, update } from '../../ledger/ledger.ts';
 import type { RunRecord } from '../../ledger/records.ts';
-import { doesTheWorkOf, isStillOwed, type MendingSources } from './mended.ts';
+import { coversScope, type Failure, leavesOwed, type MendingSources } from './mended.ts';
 
-type RunScope = Pick<RunRecord, 'runId' | 'mode' | 'from' | 'to'>;
-
-export interface OpenFailure extends RunScope {
-  /** Absent when the execution failed and no entity did. */
-  readonly entity?: NodeKey;
+export interface OpenFailure extends Failure {
   readonly at: string;
 }
 
@@ -37,19 +32,21 @@ export async function trackFailures(
 ): Promise<Omit<OpenFailures, 'changedBy'>> {
   const changedBy = `${run.runId}/${summary.pass}`;
   const added = failuresOf(run, summary);
-  const isMended = await mendedBy(sources, run, summary);
+  const isMended = mendedBy(sources, run, summary);
   const undone = new Set(added.map(({ entity }) => entity));
   const isRepeated = (failure: OpenFailure): boolean =>
     undone.has(failure.entity) && coversScope(run, failure);
   const isRecent = ({ at }: OpenFailure): boolean => Date.now() - Date.parse(at) < REMEMBERED_MS;
 
-  const record = await update<OpenFailures>(sources.ledger, KEY, (before) => {
+  const record = await update<OpenFailures>(sources.ledger, KEY, async (before) => {
     const open = before?.open ?? [];
     if (before?.changedBy === changedBy || open.length + added.length === 0) return undefined;
-    const kept = open.filter((one) => !isMended(one) && !isRepeated(one) && isRecent(one));
+    const mended: OpenFailure[] = [];
+    for (const one of open) if (await isMended(one)) mended.push(one);
+    const kept = open.filter((one) => !mended.includes(one) && !isRepeated(one) && isRecent(one));
     return {
       open: [...kept, ...added].slice(-MAX_REMEMBERED),
-      mended: open.filter(isMended),
+      mended,
       changedBy,
     };
   });
@@ -63,11 +60,11 @@ function failuresOf({ runId, mode, from, to }: RunRecord, summary: RunSummary): 
   return undone.length > 0 ? undone.map(({ entity }) => ({ ...failure, entity })) : [failure];
 }
 
-async function mendedBy(
+function mendedBy(
   sources: MendingSources & { readonly plan: Plan },
   run: RunRecord,
   { status, entities }: RunSummary,
-): Promise<(failure: OpenFailure) => boolean> {
+): (failure: OpenFailure) => Promise<boolean> {
   // An effect that is only listed is complete for this run, and has not been performed.
   const done = new Set(
     entities
@@ -80,19 +77,12 @@ async function mendedBy(
       .filter(({ reason }) => reason === 'checkpoint' || reason === 'superseded')
       .map(({ entity }) => entity),
   );
-  const owed = new Set<string>();
-  for (const { runId, entity } of (await sources.ledger.get<OpenFailures>(KEY))?.value.open ?? []) {
-    if (!entity || !done.has(entity) || runId === run.runId) continue;
-    if (await isStillOwed(sources, runId, entity)) owed.add(`${runId} ${entity}`);
-  }
-  return (failure) => {
+  return async (failure) => {
     const { runId, entity } = failure;
     if (!entity || !nodeOf(sources.plan, entity)) return status === 'succeeded';
     if (runId !== run.runId && passedOver.has(entity)) return false;
-    return done.has(entity) && coversScope(run, failure) && !owed.has(`${runId} ${entity}`);
+    return (
+      done.has(entity) && coversScope(run, failure) && !(await leavesOwed(sources, run, failure))
+    );
   };
-}
-
-function coversScope(run: RunRecord, failure: OpenFailure): boolean {
-  return run.runId === failure.runId || doesTheWorkOf(run, failure);
 }
