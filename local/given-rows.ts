@@ -8,7 +8,7 @@ import { tableName } from '../pipeline/names.ts';
 import { requireParams } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import type { RunOptions } from '../pipeline/run-options.ts';
-import { findEntity, reselectNodes, selectNodes } from '../pipeline/selection.ts';
+import { findBronzeFirst, reselectNodes, selectNodes } from '../pipeline/selection.ts';
 import { listSome } from '../pipeline/text.ts';
 import type { Workers } from './local-workers.ts';
 
@@ -64,9 +64,7 @@ export async function giveRows(
 function resolve(plan: Plan, sources: GivenRows): Given[] {
   const given: Given[] = [];
   for (const [name, rows] of Object.entries(sources)) {
-    // A bare name means the bronze entity, where there is one.
-    const { key } =
-      plan.entities.find((one) => one.key === `bronze:${name}`) ?? findEntity(plan, name);
+    const { key } = findBronzeFirst(plan, name);
     if (!Array.isArray(rows))
       throw new PipelineConfigurationError(`sources must give ${name} an array of rows.`);
     const twin = given.find((one) => one.key === key);

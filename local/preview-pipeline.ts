@@ -9,7 +9,7 @@ import { type GivenParams, requireParams } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import type { DiffReport, Preview } from '../pipeline/preview-report.ts';
 import type { RunScope } from '../pipeline/run-options.ts';
-import { usesChanged } from '../pipeline/selection.ts';
+import { requireOneLayer, usesChanged } from '../pipeline/selection.ts';
 import { isCalled, unknownName } from '../pipeline/selectors.ts';
 import { type Folders, requireEntry } from './folders.ts';
 import { LocalWorkers } from './local-workers.ts';
@@ -40,12 +40,10 @@ export async function previewEntity(
 
 function keyCalled(plan: Plan, name: string): EntityKey {
   const all = [...plan.entities, ...(plan.views ?? [])];
-  const [key, ...others] = all.map((one) => one.key).filter((one) => isCalled(one, name));
-  if (!key) throw unknownName(plan, all, name);
-  if (others.length === 0) return key;
-  throw new PipelineConfigurationError(`${name} is in more than one layer.`, {
-    suggestion: `Say ${[key, ...others].join(' or ')}.`,
-  });
+  const matched = all.map(({ key }) => key).filter((key) => isCalled(key, name));
+  requireOneLayer(name, matched);
+  if (matched[0]) return matched[0];
+  throw unknownName(plan, all, name);
 }
 
 export function diffSelection(

@@ -6,7 +6,7 @@ import { folderOf, foldersOfTable } from '../pipeline/lake-folders.ts';
 import type { EntityKey } from '../pipeline/names.ts';
 import { bindParams } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
-import { isCalled } from '../pipeline/selection.ts';
+import { isCalled, requireOneLayer } from '../pipeline/selection.ts';
 import { listSome } from '../pipeline/text.ts';
 import type { Deployment } from './deployment.ts';
 
@@ -46,13 +46,9 @@ export async function dropTables(
 }
 
 function findOrphan(plan: Plan, orphaned: readonly EntityKey[], name: string): EntityKey {
-  const [found, ...others] = orphaned.filter((key) => isCalled(key, name));
-  if (found && others.length === 0) return found;
-  if (found) {
-    throw new PipelineConfigurationError(`${name} is in more than one layer.`, {
-      suggestion: `Say ${[found, ...others].join(' or ')}.`,
-    });
-  }
+  const matched = orphaned.filter((key) => isCalled(key, name));
+  requireOneLayer(name, matched);
+  if (matched[0]) return matched[0];
   const view = plan.views?.find(({ key }) => isCalled(key, name));
   if (view)
     throw new PipelineConfigurationError(`${view.key} is a view, and has no stored table to drop.`);

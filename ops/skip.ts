@@ -1,6 +1,6 @@
 import { skipFile } from '../lambdas/sources/files/skip-file.ts';
 import type { EntityKey } from '../pipeline/names.ts';
-import { findEntity } from '../pipeline/selection.ts';
+import { findBronzeFirst } from '../pipeline/selection.ts';
 import type { Deployment } from './deployment.ts';
 
 export type SkippedFile = Awaited<ReturnType<typeof skipFile>> & { readonly entity: EntityKey };
@@ -13,7 +13,6 @@ export async function skipLandedFile(
 ): Promise<SkippedFile> {
   const plan = await deployment.plan();
   // Only bronze reads files, so a name that is in several layers means the bronze entity.
-  const inBronze = plan.entities.some(({ key }) => key === `bronze:${name}`);
-  const entity = findEntity(plan, inBronze ? `bronze:${name}` : name);
+  const entity = findBronzeFirst(plan, name);
   return { entity: entity.key, ...(await skipFile(deployment, entity, file)) };
 }

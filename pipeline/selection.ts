@@ -38,9 +38,23 @@ function storesNothing(view: NodeKey): PipelineConfigurationError {
 
 export function findEntity(plan: Plan, name: string): EntityPlan {
   const found = findEntities(plan, name);
-  if (found.length === 1) return found[0] as EntityPlan;
+  requireOneLayer(
+    name,
+    found.map(({ key }) => key),
+  );
+  return found[0] as EntityPlan;
+}
+
+/** As `findEntity`, but a bare name means the bronze entity, where there is one. */
+export function findBronzeFirst(plan: Plan, name: string): EntityPlan {
+  return plan.entities.find(({ key }) => key === `bronze:${name}`) ?? findEntity(plan, name);
+}
+
+/** Refuses a name that has matched several keys. */
+export function requireOneLayer(name: string, matched: readonly NodeKey[]): void {
+  if (matched.length <= 1) return;
   throw new PipelineConfigurationError(`${name} is in more than one layer.`, {
-    suggestion: `Say ${found.map(({ key }) => key).join(' or ')}.`,
+    suggestion: `Say ${matched.join(' or ')}.`,
   });
 }
 
