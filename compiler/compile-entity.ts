@@ -4,7 +4,7 @@ import { resolveRetry } from '../pipeline/retry-call.ts';
 import type { ParsedEntity, ParsedPipeline } from '../pipeline/schema/pipeline.ts';
 import { mentionsIn, sparkIdentifier } from '../pipeline/spark-sql.ts';
 import { identifier } from '../pipeline/sql.ts';
-import { isKeyed } from '../pipeline/traits.ts';
+import { isKeyed, readsOf } from '../pipeline/traits.ts';
 import {
   columnDescriptionsIn,
   columnSensitivityIn,
@@ -33,7 +33,7 @@ export async function compileEntity(
 
   const onSpark = runsOnSpark(entity);
   if (onSpark) refuseBeyondSpark(entity, write, scope);
-  const reads = 'reads' in source ? source.reads : [];
+  const reads = readsOf({ source });
   const analyse = async (
     kind: 'condition' | 'query',
     option: string,

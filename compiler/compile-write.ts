@@ -2,7 +2,7 @@ import { SNAPSHOT_DATE } from '../pipeline/names.ts';
 import type { SourcePlan, WritePlan } from '../pipeline/plan.ts';
 import type { ParsedEntity } from '../pipeline/schema/pipeline.ts';
 import { didYouMean } from '../pipeline/text.ts';
-import { isDated, isKeyed, sourceTraits, writeTraits } from '../pipeline/traits.ts';
+import { incrementalOf, isDated, isKeyed, sourceTraits, writeTraits } from '../pipeline/traits.ts';
 import type { EntityScope } from './entity-scope.ts';
 
 /** Fills in the write's defaults, and refuses what could not give a right table. */
@@ -12,7 +12,7 @@ export function compileWrite(
   scope: EntityScope,
 ): WritePlan {
   const snapshot = source.kind === 'files' && source.snapshot;
-  const incremental = 'incremental' in source && source.incremental !== undefined;
+  const incremental = incrementalOf({ source }) !== undefined;
   let write: WritePlan = entity.write ?? {
     mode: sourceTraits(source).defaultMode,
     partitionBy: [],

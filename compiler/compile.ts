@@ -13,6 +13,7 @@ import {
   parsePipeline,
 } from '../pipeline/schema/pipeline.ts';
 import { refusal } from '../pipeline/schema/validate.ts';
+import { readsOf } from '../pipeline/traits.ts';
 import { compileEntity, type UnplacedEntity } from './compile-entity.ts';
 import { compileFeeds, compileFreshness, withBackfills, withFeedMarks } from './compile-health.ts';
 import { withIncrementalFacts } from './compile-incremental.ts';
@@ -129,8 +130,7 @@ function cycleRemedy(
   for (const [index, key] of cycle.entries()) {
     const entity = entities.find((one) => one.key === key);
     const read = entity?.ruleReads.find((table) => table === cycle[index + 1]);
-    if (!entity || !read || ('reads' in entity.source && entity.source.reads.includes(read)))
-      continue;
+    if (!entity || !read || readsOf(entity).includes(read)) continue;
     return `Only a rule of ${tableName(key)} reads ${tableName(read)}. Move that rule to checks, which run after both tables: see docs/checks.md.`;
   }
   return undefined;

@@ -2,7 +2,7 @@ import { fingerprint } from '../pipeline/fingerprint.ts';
 import { type EntityKey, splitKey } from '../pipeline/names.ts';
 import type { EntityPlan } from '../pipeline/plan.ts';
 import type { ParsedEntity } from '../pipeline/schema/pipeline.ts';
-import { isKeyed, writeTraits } from '../pipeline/traits.ts';
+import { incrementalOf, isKeyed, writeTraits } from '../pipeline/traits.ts';
 import { essenceOf } from './sql-facts.ts';
 
 type Compiled = Pick<EntityPlan, 'source' | 'write' | 'rules'> & {
@@ -34,7 +34,7 @@ export function hashDefinition(
 ): string {
   const asBefore = (text: string): string => undone.reduce(withFormerName, text);
   const code = decisiveCode(entity, { write });
-  const incremental = 'incremental' in source ? source.incremental : undefined;
+  const incremental = incrementalOf({ source });
   return fingerprint({
     kind: source.kind,
     version: entity.version,

@@ -7,6 +7,7 @@ import type { Plan } from '../pipeline/plan.ts';
 import { combineModules } from '../pipeline/schema/modules.ts';
 import { isView } from '../pipeline/schema/pipeline.ts';
 import { isCalled } from '../pipeline/selection.ts';
+import { incrementalOf } from '../pipeline/traits.ts';
 import { compile } from './compile.ts';
 
 const AS_TABLE = { write: { mode: 'overwrite' }, rules: 'unchecked' };
@@ -44,7 +45,7 @@ function followingView(
   isStored: (key: EntityKey) => boolean,
 ): { incremental: string } | undefined {
   const entity = plan.entities.find(({ key }) => key === reader);
-  const table = entity && 'incremental' in entity.source && entity.source.incremental;
+  const table = entity && incrementalOf(entity);
   const view = plan.views?.find(
     ({ key, reads }) =>
       isStored(key) && entity?.views?.includes(key) && table && reads.includes(table),

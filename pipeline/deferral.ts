@@ -6,6 +6,7 @@ import { entityOf, type Plan, type PlanNode, sparkOf } from './plan.ts';
 import type { RunScope } from './run-options.ts';
 import { reselectNodes } from './selection.ts';
 import { listSome } from './text.ts';
+import { readsOf } from './traits.ts';
 
 // Exports, handoffs and health publish this stage's own tables, or report on them.
 const DEFERRING_KINDS: readonly PlanNode['kind'][] = ['entity', 'check', 'effect'];
@@ -38,7 +39,7 @@ export function defersNothing(plan: Plan, scope: RunScope): boolean {
 /** Those of them that it reads only within the range. Rules and checks see whole tables. */
 export function limitedInputs(plan: Plan, scope: RunScope, node: PlanNode): EntityKey[] {
   if (!limitsReads(scope)) return [];
-  const reads = node.kind === 'entity' && 'reads' in node.source ? node.source.reads : [];
+  const reads = node.kind === 'entity' ? readsOf(node) : [];
   return deferredInputs(plan, scope, node).filter(
     (key) => (node.kind === 'effect' || reads.includes(key)) && entityOf(plan, key).timeColumn,
   );

@@ -1,7 +1,14 @@
 // Which tables can hold a subject, and how each comes to be rid of one.
 import { type EntityKey, tableName } from './names.ts';
 import { type EntityPlan, entityOf, type Plan } from './plan.ts';
-import { accumulatesResults, dropsMissingKeys, isKeyed, writeTraits } from './traits.ts';
+import {
+  accumulatesResults,
+  dropsMissingKeys,
+  incrementalOf,
+  isKeyed,
+  readsOf,
+  writeTraits,
+} from './traits.ts';
 
 export interface Reached {
   readonly entity: EntityPlan;
@@ -73,12 +80,4 @@ export function sharesSubjects(
   { subjects }: EntityPlan,
 ): boolean {
   return subjects?.every(({ subject }) => own.some((one) => one.subject === subject)) ?? false;
-}
-
-export function readsOf({ source }: EntityPlan): readonly EntityKey[] {
-  return 'reads' in source ? source.reads : [];
-}
-
-export function incrementalOf({ source }: EntityPlan): EntityKey | undefined {
-  return 'incremental' in source ? source.incremental : undefined;
 }

@@ -1,7 +1,7 @@
 // What each write mode and each kind of source is like. Code asks for a trait rather than for a
 // name, so that a new mode or source is described here once.
 
-import { SNAPSHOT_DATE } from './names.ts';
+import { type EntityKey, SNAPSHOT_DATE } from './names.ts';
 import type { EntityPlan, KeyedWritePlan, SourcePlan, WritePlan } from './plan.ts';
 
 export interface WriteTraits {
@@ -132,6 +132,16 @@ export function accumulatesResults({
   readonly source: SourcePlan;
   readonly write: WritePlan;
 }): boolean {
-  const incremental = 'incremental' in source && source.incremental !== undefined;
+  const incremental = incrementalOf({ source }) !== undefined;
   return sourceTraits(source).derived && !incremental && !writeTraits(write).replacesTable;
+}
+
+/** The tables that an entity's query or transform reads. Those of its rules are not among them. */
+export function readsOf({ source }: Pick<EntityPlan, 'source'>): readonly EntityKey[] {
+  return 'reads' in source ? source.reads : [];
+}
+
+/** The input of which an entity sees only the new rows. */
+export function incrementalOf({ source }: Pick<EntityPlan, 'source'>): EntityKey | undefined {
+  return 'incremental' in source ? source.incremental : undefined;
 }

@@ -14,6 +14,7 @@ import { type NodeKey, nameOf } from '../pipeline/names.ts';
 import { type Plan, planNodes } from '../pipeline/plan.ts';
 import { selectNodes } from '../pipeline/selection.ts';
 import type { RunSummary } from '../pipeline/summary.ts';
+import { writeTraits } from '../pipeline/traits.ts';
 import { Recording } from './recording.ts';
 import { Simulation } from './simulation.ts';
 import { Trial } from './trial.ts';
@@ -117,7 +118,7 @@ function repeating({ entities }: Plan, { paged }: Recording): string[] {
   return entities
     .filter(({ key, source, write, onUpstreamFailure, after }) => {
       const pullsAgain =
-        source.kind === 'extract' && (!paged.has(nameOf(key)) || write.mode === 'overwrite');
+        source.kind === 'extract' && (!paged.has(nameOf(key)) || writeTraits(write).replacesTable);
       return pullsAgain || onUpstreamFailure === 'continue' || after !== undefined;
     })
     .map(({ key }) => `${key}+`);

@@ -7,6 +7,7 @@ import { PermanentError } from '../../pipeline/errors.ts';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
 import { field } from '../../pipeline/schema/values.ts';
 import { count } from '../../pipeline/text.ts';
+import { writeTraits } from '../../pipeline/traits.ts';
 import { isObject, textAt, valueAt } from './json.ts';
 import type { Incremental, PullContext } from './options.ts';
 import type { ParamValue } from './page-request.ts';
@@ -54,7 +55,7 @@ export function requireIncrementalFits({ lookback }: Incremental, { entity }: Pu
       },
     );
   }
-  if (lookback && entity?.writeMode === 'append') {
+  if (lookback && entity && writeTraits({ mode: entity.writeMode }).keepsRepeats) {
     throw new PermanentError('An append would load the records in incremental.lookback twice.', {
       suggestion: 'Use a merge, or drop lookback.',
     });
@@ -63,7 +64,7 @@ export function requireIncrementalFits({ lookback }: Incremental, { entity }: Pu
 
 /** Only an append is harmed by a record that comes again, so the others need no memory of ties. */
 function takesRepeats({ entity }: PullContext): boolean {
-  return entity !== undefined && entity.writeMode !== 'append';
+  return entity !== undefined && !writeTraits({ mode: entity.writeMode }).keepsRepeats;
 }
 
 export function incrementalValue(

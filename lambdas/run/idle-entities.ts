@@ -9,7 +9,7 @@ import type { EntityKey } from '../../pipeline/names.ts';
 import { type Bindings, withParams } from '../../pipeline/params.ts';
 import { clockValueOf, type EntityPlan, type PlanNode } from '../../pipeline/plan.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
-import { sourceTraits } from '../../pipeline/traits.ts';
+import { incrementalOf, sourceTraits } from '../../pipeline/traits.ts';
 import { basisOfDescriptions, describingInputs, isDescribedBy } from '../lake/descriptions.ts';
 import { loadReport, receiptOf } from '../lake/receipts.ts';
 import { followsMarks, inputsBasis, valueInputs } from '../lake/sensitivity.ts';
@@ -121,7 +121,7 @@ export class IdleEntities {
       present[key] = (await this.headOfInput(key))?.position;
       if (!present[key]) return false;
     }
-    const incremental = 'incremental' in source ? source.incremental : undefined;
+    const incremental = incrementalOf({ source });
     return incremental
       ? isDeepStrictEqual(read[incremental], present[incremental])
       : isDeepStrictEqual(read, present);

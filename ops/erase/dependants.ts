@@ -6,7 +6,7 @@ import type { Table } from '../../lambdas/lake/table.ts';
 import { holdsHistory } from '../../lambdas/sources/history.ts';
 import { alignPositions } from '../../lambdas/sources/positions.ts';
 import { type ObjectStore, PARALLEL_TRANSFERS } from '../../lambdas/store/object-store.ts';
-import { incrementalOf, type Reached, reachOf, readsOf } from '../../pipeline/erasure-reach.ts';
+import { type Reached, reachOf } from '../../pipeline/erasure-reach.ts';
 import type { Laggard } from '../../pipeline/erasure-report.ts';
 import { UnsafeWriteError } from '../../pipeline/errors.ts';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
@@ -14,7 +14,7 @@ import { type EntityKey, type NodeKey, tableName } from '../../pipeline/names.ts
 import { type EntityPlan, entityOf, type Plan } from '../../pipeline/plan.ts';
 import { reach } from '../../pipeline/reach.ts';
 import type { RunSummary } from '../../pipeline/summary.ts';
-import { sourceTraits } from '../../pipeline/traits.ts';
+import { incrementalOf, readsOf, sourceTraits } from '../../pipeline/traits.ts';
 import type { Clearances } from './progress.ts';
 
 /** Each entity's table, as it was at one moment. */
