@@ -132,7 +132,7 @@ export class LocalDeployment implements Deployment {
   redrive(idOrLast: string, watcher: Watcher): Promise<RunSummary> {
     return this.withWorkers(watcher, async (workers) => {
       const records = await RunRecords.find(this.ledger, idOrLast);
-      const [pass] = await records.passes({ descending: true, limit: 1 });
+      const pass = await records.latestPass();
       const execution = await this.executions.describe(pass?.executionId ?? records.runId);
       if (execution?.status === 'RUNNING')
         throw new RunInProgressError(`Run ${records.runId} is still running.`);

@@ -1,6 +1,6 @@
 import type { NodeKey } from '../../pipeline/names.ts';
 import type { HandoffRecord } from './inbox.ts';
-import { createOnce, type Ledger, listValues, sortable } from './ledger.ts';
+import { createOnce, type Ledger, lastValue, listValues, sortable } from './ledger.ts';
 
 export interface DeliveryFailure {
   readonly at: string;
@@ -62,10 +62,8 @@ export class Backlog {
     return this.latest('failure#');
   }
 
-  private async latest<Value>(prefix: string): Promise<Value | undefined> {
-    return (
-      await listValues<Value>(this.ledger, this.partition, prefix, { descending: true, limit: 1 })
-    )[0];
+  private latest<Value>(prefix: string): Promise<Value | undefined> {
+    return lastValue(this.ledger, this.partition, prefix);
   }
 
   private async create(id: string, value: object): Promise<boolean> {

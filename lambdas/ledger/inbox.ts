@@ -1,5 +1,5 @@
 import type { EntityKey } from '../../pipeline/names.ts';
-import { createOnce, type Ledger, listValues } from './ledger.ts';
+import { createOnce, type Ledger, lastValue, listValues } from './ledger.ts';
 
 /** One committed version of a table, on its way to another pipeline. */
 export interface HandoffRecord {
@@ -83,10 +83,7 @@ export class Inbox {
   }
 
   async takenUpTo(): Promise<string> {
-    const [taken] = await listValues<{ place: string }>(this.ledger, this.partition, 'taken#', {
-      descending: true,
-      limit: 1,
-    });
+    const taken = await lastValue<{ place: string }>(this.ledger, this.partition, 'taken#');
     return taken?.place ?? '';
   }
 }

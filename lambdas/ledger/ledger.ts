@@ -74,3 +74,12 @@ export async function listValues<Value>(
 ): Promise<Value[]> {
   return (await ledger.list<Value>(partition, prefix, options)).map(({ value }) => value);
 }
+
+/** The value of the last record whose id begins with a prefix. */
+export async function lastValue<Value>(
+  ledger: Ledger,
+  partition: string,
+  prefix: string,
+): Promise<Value | undefined> {
+  return (await listValues<Value>(ledger, partition, prefix, { descending: true, limit: 1 }))[0];
+}

@@ -75,6 +75,10 @@ export class RunRecords {
     return this.list('pass#', options);
   }
 
+  async latestPass(): Promise<PassRecord | undefined> {
+    return (await this.passes({ descending: true, limit: 1 }))[0];
+  }
+
   /** Whether any pass was asked to perform effects. From then on the run owes them. */
   async performsEffects(): Promise<boolean> {
     const [run, passes] = await Promise.all([this.run(), this.passes()]);
@@ -195,7 +199,8 @@ export class RunRecords {
     return createOnce(this.ledger, this.key(id), value);
   }
 
-  private list<Value>(prefix: string, options?: ListOptions): Promise<Value[]> {
+  /** The values of the records whose ids begin with a prefix. */
+  list<Value>(prefix: string, options?: ListOptions): Promise<Value[]> {
     return listValues(this.ledger, this.partition, prefix, options);
   }
 }

@@ -27,7 +27,7 @@ export async function cancelAttemptsOfRun(
   const { plan, ledger, stepCancellers } = services;
   if (!planNodes(plan).some((node) => stepCancellers.some((one) => one.appliesTo(node)))) return;
   const records = new RunRecords(ledger, runId);
-  const [latest] = await records.passes({ descending: true, limit: 1 });
+  const latest = await records.latestPass();
   if (!latest) return;
   const [run, pass] = [await records.run(), latest.number];
   for (const { entity, attempt } of await records.attemptStarts(pass)) {

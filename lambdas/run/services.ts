@@ -79,7 +79,7 @@ export async function livePass(
   records: RunRecords,
   executions: Executions,
 ): Promise<PassRecord | undefined> {
-  const [pass] = await records.passes({ descending: true, limit: 1 });
+  const pass = await records.latestPass();
   if (!pass || (await isRunning(executions, pass))) return pass;
   // The execution may have ended because it moved the pass to a new one, so the pass is read again.
   const latest = await records.passOf(pass);

@@ -38,7 +38,7 @@ export async function summarize(
   which?: PassRecord,
 ): Promise<RunSummary> {
   const run = await records.run();
-  const pass = which ?? (await records.passes({ descending: true, limit: 1 }))[0];
+  const pass = which ?? (await records.latestPass());
   const number = pass?.number ?? 1;
   // Read first, so that a pass which has ended is seen with all its outcomes.
   const passStatus: PassStatus = pass

@@ -82,7 +82,7 @@ export class StackDeployment implements Deployment {
 
   async redrive(idOrLast: string, watcher: Watcher): Promise<RunSummary> {
     const records = await RunRecords.find(this.ledger, idOrLast);
-    const [pass] = await records.passes({ descending: true, limit: 1 });
+    const pass = await records.latestPass();
     const executionId = pass?.executionId ?? this.executions.arnOf(records.runId);
     const before = await this.executions.describe(executionId);
     if (before?.status === 'RUNNING')

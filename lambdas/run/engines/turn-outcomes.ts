@@ -1,7 +1,7 @@
 import { lakeToWrite } from '../../lake/lakes.ts';
 import { abandon, writerId } from '../../lake/receipts.ts';
 import { Table } from '../../lake/table.ts';
-import { createOnce, type Ledger, listValues, sortable } from '../../ledger/ledger.ts';
+import { createOnce, type Ledger, sortable } from '../../ledger/ledger.ts';
 import type { RunRecord } from '../../ledger/records.ts';
 import { RunRecords } from '../../ledger/run-records.ts';
 import type { Lakes } from '../../protocol/lakes.ts';
@@ -34,8 +34,7 @@ export function turnOutcomesOf(
   ledger: Ledger,
   turn: Pick<Turn, 'runId' | 'pass' | 'entity'>,
 ): Promise<TurnOutcome[]> {
-  const { partition, id } = new RunRecords(ledger, turn.runId).key(prefixOf(turn));
-  return listValues(ledger, partition, id);
+  return new RunRecords(ledger, turn.runId).list(prefixOf(turn));
 }
 
 /** Records how the turn ended, unless that is recorded already, and gives the stored outcome. */

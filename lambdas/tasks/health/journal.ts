@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import { PermanentError } from '../../../pipeline/errors.ts';
 import type { Notice } from '../../../pipeline/health.ts';
-import { createOnce, type Ledger, listValues, sortable } from '../../ledger/ledger.ts';
+import { createOnce, type Ledger, lastValue, listValues, sortable } from '../../ledger/ledger.ts';
 import { type ObjectStore, PARALLEL_TRANSFERS } from '../../store/object-store.ts';
 import { fromStoredJson, toStoredJson } from '../../store/stored-json.ts';
 import { changesBetween, type Occurrence, type ProvenanceEvent } from './provenance.ts';
@@ -134,13 +134,8 @@ export class Journal {
   }
 }
 
-export async function latestEntry(ledger: Ledger): Promise<JournalEntry | undefined> {
-  return (
-    await listValues<JournalEntry>(ledger, HEALTH_PARTITION, 'entry#', {
-      descending: true,
-      limit: 1,
-    })
-  )[0];
+export function latestEntry(ledger: Ledger): Promise<JournalEntry | undefined> {
+  return lastValue(ledger, HEALTH_PARTITION, 'entry#');
 }
 
 function stateKey({ name }: JournalEntry): string {

@@ -8,7 +8,7 @@ import { isPermanent } from '../../../../pipeline/errors.ts';
 import type { Backfill } from '../../../../pipeline/health.ts';
 import { attemptFailed } from '../../../../pipeline/log.ts';
 import { requestedWaitSeconds } from '../../../../pipeline/retry-after.ts';
-import { createOnce, listValues, sortable } from '../../../ledger/ledger.ts';
+import { createOnce, sortable } from '../../../ledger/ledger.ts';
 import { RunRecords } from '../../../ledger/run-records.ts';
 import type { FeedsContext } from '../feeds-context.ts';
 import { BACKFILLS_FOLDER } from '../journal.ts';
@@ -78,8 +78,7 @@ function prefixOf(source: string): string {
 }
 
 async function failuresOf({ ledger, request }: FeedsContext, source: string): Promise<FailedTry[]> {
-  const { partition, id } = new RunRecords(ledger, request.run.runId).key(prefixOf(source));
-  return listValues(ledger, partition, id);
+  return new RunRecords(ledger, request.run.runId).list(prefixOf(source));
 }
 
 /** Says whether the backfill has left the queue. */
