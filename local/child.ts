@@ -19,7 +19,7 @@ import { deferredTo } from '../pipeline/deferral.ts';
 import type { PipelineDefinition } from '../pipeline/definition.ts';
 import { PipelineExecutionError } from '../pipeline/errors.ts';
 import { splitKey } from '../pipeline/names.ts';
-import { packageFile } from '../pipeline/package-file.ts';
+import { packageFile, SPARK_DRIVER } from '../pipeline/package-file.ts';
 import { deployedAs } from '../pipeline/params.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { nodeOf } from '../pipeline/plan.ts';
@@ -129,7 +129,7 @@ async function placesOf(
   { folders, settings, sparkMaster }: ChildSetup,
   plan: Plan,
 ): Promise<Places> {
-  const driver = packageFile('dist/lambdas/spark/driver.py');
+  const driver = packageFile(SPARK_DRIVER);
   const spark = new SparkSubmit(driver, join(folders.state, 'logs', 'spark'), sparkMaster);
   if (!settings)
     return {

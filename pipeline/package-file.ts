@@ -16,3 +16,6 @@ export function packageVersion(): string {
 
 /** The entry of a local run's worker processes. */
 export const LOCAL_CHILD = 'dist/local/child-main.js';
+
+/** The script of every Spark job. */
+export const SPARK_DRIVER = 'dist/lambdas/spark/driver.py';

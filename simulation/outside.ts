@@ -12,7 +12,8 @@ import type { Deployment } from '../ops/deployment.ts';
 import { EffectOperations } from '../ops/effect-operations.ts';
 import type { PipelineDefinition } from '../pipeline/definition.ts';
 import { fingerprint } from '../pipeline/fingerprint.ts';
-import { type NodeKey, nameOf } from '../pipeline/names.ts';
+import { handoffName } from '../pipeline/handoff-names.ts';
+import type { NodeKey } from '../pipeline/names.ts';
 import { type HandoffPlan, type Plan, tasksOf } from '../pipeline/plan.ts';
 import type { Effect } from '../pipeline/task-definition.ts';
 import { ExportTargets } from './export-targets.ts';
@@ -104,10 +105,7 @@ export class Outside {
     { key: entity }: HandoffPlan,
   ): Promise<Fact[]> {
     const published = await new Backlog(ledger, entity).published();
-    const admitted = await new Inbox(
-      this.subscriberLedger(),
-      `${this.plan.name}.${nameOf(entity)}`,
-    ).all();
+    const admitted = await new Inbox(this.subscriberLedger(), handoffName(this.plan, entity)).all();
     const rows = await Workspace.use({ folder }, async (workspace) => {
       const digests: string[] = [];
       for (const { table, version } of admitted) {

@@ -15,7 +15,7 @@ import { LocalDeployment } from '../local/local-deployment.ts';
 import type { PipelineDefinition } from '../pipeline/definition.ts';
 import type { Mismatch } from '../pipeline/drill-report.ts';
 import type { Log } from '../pipeline/log.ts';
-import { packageFile } from '../pipeline/package-file.ts';
+import { packageFile, SPARK_DRIVER } from '../pipeline/package-file.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { type NodePlan, tasksOf } from '../pipeline/plan.ts';
 import { DEFAULT_RETENTION_HOURS, type RunOptions } from '../pipeline/run-options.ts';
@@ -252,10 +252,7 @@ export class Trial {
         scratch,
         database: { folder: join(this.stateDir, 'tmp') },
         readSecret,
-        spark: new SparkSubmit(
-          packageFile('dist/lambdas/spark/driver.py'),
-          join(this.stateDir, 'logs'),
-        ),
+        spark: new SparkSubmit(packageFile(SPARK_DRIVER), join(this.stateDir, 'logs')),
       };
       return runStep(request, world, { log, signal: new AbortController().signal });
     };

@@ -8,7 +8,7 @@ import * as z from 'zod';
 import { PLAN_FILE, SPARK_DRIVER_FILE } from '../../pipeline/aws-settings.ts';
 import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
-import { packageFile } from '../../pipeline/package-file.ts';
+import { packageFile, SPARK_DRIVER } from '../../pipeline/package-file.ts';
 import { exportsTo, feedsOf, type Plan, tasksOf } from '../../pipeline/plan.ts';
 import { validate } from '../../pipeline/schema/validate.ts';
 import { sourceTraits } from '../../pipeline/traits.ts';
@@ -79,7 +79,7 @@ function requestOf({ props, entry, plan }: CodeSource): Omit<BundleRequest, 'fol
 }
 
 function bundleChild(request: BundleRequest): BundleWarning[] {
-  const driver = packageFile('dist/lambdas/spark/driver.py');
+  const driver = packageFile(SPARK_DRIVER);
   copyFileSync(driver, join(request.folder, SPARK_DRIVER_FILE));
   const bundler = 'dist/cdk/private/bundling/main.js';
   return callSync<{ warnings: BundleWarning[] }>(bundler, JSON.stringify(request)).warnings;

@@ -7,8 +7,8 @@ import {
   type SubscriberAddress,
   subscriberParameter,
 } from '../../pipeline/aws-settings.ts';
+import { handoffName, inboxPartition } from '../../pipeline/handoff-names.ts';
 import { foldersOfTable } from '../../pipeline/lake-folders.ts';
-import { nameOf } from '../../pipeline/names.ts';
 import { type Plan, tasksOf } from '../../pipeline/plan.ts';
 import { refusal } from '../../pipeline/schema/validate.ts';
 import { acknowledge } from './acknowledge.ts';
@@ -51,7 +51,7 @@ export class Subscription extends Construct {
           downstream.storage.ledger.tableArn,
           {
             'ForAllValues:StringEquals': {
-              'dynamodb:LeadingKeys': handoffs.map(({ from }) => `inbox#${from}`),
+              'dynamodb:LeadingKeys': handoffs.map(({ from }) => inboxPartition(from)),
             },
           },
         ),
@@ -75,7 +75,7 @@ function matchedHandoffs(upstream: Plan, downstream: Plan): { from: string; fold
       // A version that was handed over before a rename is still in the old folder.
       const former = upstream.entities.find((entity) => entity.key === table)?.renamedFrom ?? [];
       return {
-        from: `${upstream.name}.${nameOf(key)}`,
+        from: handoffName(upstream, key),
         folders: [table, former]
           .flat()
           .flatMap(foldersOfTable)

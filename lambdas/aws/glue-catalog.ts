@@ -9,6 +9,7 @@ import {
 import pMap from 'p-map';
 import type { AwsSettings } from '../../pipeline/aws-settings.ts';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
+import { folderOf } from '../../pipeline/lake-folders.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import { Table } from '../lake/table.ts';
 import { readTableHead } from '../lake/table-head.ts';
@@ -83,7 +84,7 @@ function deltaTable(
   stamp: string | undefined,
   { description, columns }: GlueDescriptions = {},
 ): TableInput {
-  const location = `s3://${lakeBucket}/${lakePrefix}${key.replace(':', '/')}`;
+  const location = `s3://${lakeBucket}/${lakePrefix}${folderOf(key)}`;
   return {
     Name: key.replace(':', '_'),
     Description: description,

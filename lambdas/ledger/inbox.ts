@@ -1,3 +1,4 @@
+import { inboxPartition } from '../../pipeline/handoff-names.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
 import { createOnce, type Ledger, lastValue, listValues } from './ledger.ts';
 
@@ -27,10 +28,6 @@ export function placeOf({ publishedAt, id }: HandoffRecord): string {
 }
 
 const READS_FORMAT_2 = 'reads#format-2';
-
-export function inboxPartition(from: string): string {
-  return `inbox#${from}`;
-}
 
 /** The handoffs that a downstream has admitted from one `pipeline.handoff`. It is in the downstream's ledger. */
 export class Inbox {

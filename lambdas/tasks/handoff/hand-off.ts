@@ -4,7 +4,8 @@
 import { messageOf } from '../../../pipeline/error-record.ts';
 import { PermanentError, PipelineExecutionError } from '../../../pipeline/errors.ts';
 import { fingerprint } from '../../../pipeline/fingerprint.ts';
-import { nameOf, tableName } from '../../../pipeline/names.ts';
+import { handoffName } from '../../../pipeline/handoff-names.ts';
+import { tableName } from '../../../pipeline/names.ts';
 import { entityOf, type HandoffPlan } from '../../../pipeline/plan.ts';
 import { selectEntities } from '../../../pipeline/selection.ts';
 import { NO_ROWS } from '../../../pipeline/summary.ts';
@@ -33,7 +34,7 @@ export async function handoffStep(context: TaskContext, handoff: HandoffPlan): P
 
   try {
     await peers.withSubscriber(handoff, async (subscriber) => {
-      const inbox = new Inbox(subscriber.ledger, `${plan.name}.${nameOf(handoff.key)}`);
+      const inbox = new Inbox(subscriber.ledger, handoffName(plan, handoff.key));
       for (const record of waiting) {
         await inbox.admit(record);
         await backlog.markAdmitted(record);
