@@ -28,6 +28,11 @@ export interface StepRequest {
   readonly deadline?: number;
 }
 
+/** Whether effects and exports to functions only say what they would do. */
+export function onlyLists({ options, run }: StepRequest): boolean {
+  return options.performEffects === false || run.mode === 'validate';
+}
+
 export interface StepFailure {
   readonly outcome: 'failed';
   readonly error: ErrorRecord;

@@ -73,3 +73,11 @@ export function successEntry(entity: NodeKey, attempt: Attempt, report: LoadRepo
   const work = describeWork(entity, { ...report.counts, ...report });
   return { ...entry, entity, message: `${entry.message}: ${work}` };
 }
+
+/** The rows that met the rules. A refused step's count too, though none was written or quarantined. */
+export function rowsJudged({ counts, refused }: Outcome): { rowsRead: number; rowsFailed: number } {
+  return {
+    rowsRead: counts.rowsRead + (refused?.rowsRead ?? 0),
+    rowsFailed: counts.rowsQuarantined + (refused?.rowsFailed ?? 0),
+  };
+}

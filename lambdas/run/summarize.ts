@@ -22,6 +22,7 @@ import type {
   RosterEntry,
 } from '../ledger/records.ts';
 import type { RunRecords } from '../ledger/run-records.ts';
+import { rowsJudged } from './outcomes.ts';
 import type { Executions } from './services.ts';
 import { type WorkSources, workAroundStops } from './stopped-work.ts';
 
@@ -148,7 +149,7 @@ async function statusOfPass(
 }
 
 function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): EntitySummary {
-  const { status, reason, cause, attempts, startedAt, finishedAt, counts, refused } = outcome;
+  const { status, reason, cause, attempts, startedAt, finishedAt, counts } = outcome;
   const {
     quality,
     warnings,
@@ -162,9 +163,7 @@ function settledEntity({ entity, writeMode }: RosterEntry, outcome: Outcome): En
     refresh,
     error,
   } = outcome;
-  // A refused step's rows were read and judged, though none was written or quarantined.
-  const rowsRead = counts.rowsRead + (refused?.rowsRead ?? 0);
-  const rowsFailed = counts.rowsQuarantined + (refused?.rowsFailed ?? 0);
+  const { rowsRead, rowsFailed } = rowsJudged(outcome);
   const durationSeconds = secondsBetween(startedAt, finishedAt);
   return {
     entity,

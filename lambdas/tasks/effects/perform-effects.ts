@@ -8,7 +8,7 @@ import { count, listSome } from '../../../pipeline/text.ts';
 import { Circuit } from '../../ledger/circuit.ts';
 import { createOnce } from '../../ledger/ledger.ts';
 import { RunRecords } from '../../ledger/run-records.ts';
-import type { StepResult } from '../../protocol/step.ts';
+import { onlyLists, type StepResult } from '../../protocol/step.ts';
 import type { TaskContext } from '../../step/task-kind.ts';
 import { callEffect } from './call-effect.ts';
 import {
@@ -36,13 +36,13 @@ const KEYS_LISTED = 20;
 
 /** One step of an effect: calls for the keys that are due, until they or the step's time run out. */
 export async function effectStep(context: TaskContext, effect: EffectPlan): Promise<StepResult> {
-  const { options, run } = context.request;
+  const { run } = context.request;
   const { records, keys } = await surveyEffect(context, effect);
   const rows = new Map(keys.map((keyed) => [keyed.effectId, keyed]));
   const [ofRun, watched] = await Promise.all([records.idsOfRun(run.runId), records.watchedIds()]);
   const histories = await records.histories([...rows.keys(), ...ofRun, ...watched]);
   const step = new EffectStep(context, effect, records, rows, histories, new Set(ofRun));
-  return options.performEffects === false || run.mode === 'validate' ? step.list() : step.perform();
+  return onlyLists(context.request) ? step.list() : step.perform();
 }
 
 class EffectStep {

@@ -85,6 +85,14 @@ export function workOf(record: ExportRecord | undefined, runId: string): ExportR
   return record?.work?.runId === runId ? record.work.report : undefined;
 }
 
+/** Whether a full refresh has yet to begin the export anew. */
+export function awaitsRefresh(
+  record: ExportRecord | undefined,
+  { mode, runId }: StepRequest['run'],
+): boolean {
+  return mode === 'full-refresh' && record?.refreshedBy !== runId;
+}
+
 /** It follows the clock, so that a target's stored token is also passed after the ledger was deleted. */
 export function nextToken(record: ExportRecord | undefined): number {
   return Math.max((record?.fencingToken ?? 0) + 1, Date.now());

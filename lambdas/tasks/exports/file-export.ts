@@ -11,7 +11,13 @@ import { encodeToFile } from '../../sql/encode-rows.ts';
 import { asGiven } from '../../sql/types.ts';
 import type { TaskContext } from '../../step/task-kind.ts';
 import type { ExportFiles } from '../../store/export-files.ts';
-import { Claim, type ExportRecord, readExportRecord, workOf } from './export-record.ts';
+import {
+  awaitsRefresh,
+  Claim,
+  type ExportRecord,
+  readExportRecord,
+  workOf,
+} from './export-record.ts';
 import { exportedOf, isSameRows, sourceOf } from './export-source.ts';
 
 type FileExportPlan = ExportPlan & { readonly target: FileTarget };
@@ -30,8 +36,7 @@ export async function fileExportStep(
   }
 
   let record = await readExportRecord(ledger, task.key);
-  const mustRefresh = mode === 'full-refresh' && record?.refreshedBy !== runId;
-  if (mustRefresh || !(await isFileCurrent(files, task, table, record))) {
+  if (awaitsRefresh(record, request.run) || !(await isFileCurrent(files, task, table, record))) {
     const claim = await Claim.take(ledger, request);
     if (!claim) return { outcome: 'abandoned' };
     await replaceFile(context, task, files, claim);

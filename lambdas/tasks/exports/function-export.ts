@@ -14,12 +14,13 @@ import { count } from '../../../pipeline/text.ts';
 import { openCurrent } from '../../lake/rename.ts';
 import type { Table } from '../../lake/table.ts';
 import { RunRecords } from '../../ledger/run-records.ts';
-import type { StepResult } from '../../protocol/step.ts';
+import { onlyLists, type StepResult } from '../../protocol/step.ts';
 import { declaredTypeOf } from '../../sql/types.ts';
 import type { TaskContext } from '../../step/task-kind.ts';
 import { batchesOf, storeChanges } from './batches.ts';
 import { DeliveryFiles } from './delivery-files.ts';
 import {
+  awaitsRefresh,
   Claim,
   type Delivery,
   type Exported,
@@ -49,9 +50,8 @@ export async function functionExportStep(
   const { ledger, request, definition, code, log } = context;
   const record = await readExportRecord(ledger, task.key);
   const declared = (await definition()).exports?.[nameOf(task.key)] as FunctionExport;
-  const onlyLists = request.options.performEffects === false || request.run.mode === 'validate';
   const id = await targetIdOf(declared, code).catch((error: unknown) => {
-    if (!onlyLists) throw error;
+    if (!onlyLists(request)) throw error;
     // A run that delivers nothing need not have the target's secrets.
     log({ level: 'info', message: `assumes that its target is the same: ${messageOf(error)}` });
     return record?.targetId;
@@ -61,7 +61,7 @@ export async function functionExportStep(
     { ...task, target: { ...task.target, id } },
     declared,
   );
-  if (onlyLists) return step.list(table, record);
+  if (onlyLists(request)) return step.list(table, record);
   // After a rename the rows are the same, but the next change set must be found in the new log.
   const isInSameLog = record?.acknowledged?.of.at.log === table.logVersion?.log;
   const isSameCode = record?.codeHash === step.codeHash;
@@ -134,8 +134,7 @@ class FunctionExportStep {
   }
 
   private mustRefresh(record: ExportRecord | undefined): boolean {
-    const { mode, runId } = this.context.request.run;
-    return mode === 'full-refresh' && record?.refreshedBy !== runId;
+    return awaitsRefresh(record, this.context.request.run);
   }
 
   /** A full refresh or a new definition gives a delivery up, which is the way past a row that the target refuses. */

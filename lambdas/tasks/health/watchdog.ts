@@ -3,6 +3,7 @@ import type { Crossing } from '../../../pipeline/health.ts';
 import type { FeedsPlan } from '../../../pipeline/plan.ts';
 import { count, percent } from '../../../pipeline/text.ts';
 import type { Outcome } from '../../ledger/records.ts';
+import { rowsJudged } from '../../run/outcomes.ts';
 import { heardAt, missedBeats, type Presence } from './presence.ts';
 import { sourcesRelation, windowOf } from './readings.ts';
 import { isStale, membersOf, typesOf } from './standing.ts';
@@ -57,9 +58,9 @@ export async function ingestRate(
 
 /** A step that missed its threshold quarantined nothing, and its rows count all the same. */
 export function rejectRate({ thresholds }: FeedsPlan, loads: readonly Outcome[]): Crossing[] {
-  return loads.flatMap(({ entity, counts, refused }) => {
-    const read = counts.rowsRead + (refused?.rowsRead ?? 0);
-    const failed = counts.rowsQuarantined + (refused?.rowsFailed ?? 0);
+  return loads.flatMap((load) => {
+    const { entity } = load;
+    const { rowsRead: read, rowsFailed: failed } = rowsJudged(load);
     return crossing(thresholds.rejectPercent, (100 * failed) / read, {
       metric: 'reject-rate',
       subject: entity,
