@@ -4,8 +4,8 @@
 import { type EntityKey, tableName } from '../pipeline/names.ts';
 import type { EntityPlan } from '../pipeline/plan.ts';
 import { isKeyed, writeTraits } from '../pipeline/traits.ts';
-import { AGGREGATES } from './refresh/function-kinds.ts';
-import { filtersByClock, nameOfTable, tablesOf } from './sql-facts.ts';
+import { isAggregate } from './refresh/names.ts';
+import { filtersByClock, hasGroupBy, nameOfTable, tablesOf } from './sql-facts.ts';
 import { nodesOf, type SqlNode } from './sql-parser.ts';
 
 type Entity = Pick<EntityPlan, 'key' | 'write'>;
@@ -54,13 +54,7 @@ function batchShapes({ write }: Entity, input: EntityKey, tree: SqlNode): string
         isKeyed(write) && write.orderBy.length > 0 ? undefined : node.qualify,
       ];
       const own = nodesOf(clauses, (inner) => inner.class !== 'SUBQUERY');
-      const grouped =
-        node.group_expressions?.length || node.aggregate_handling === 'FORCE_AGGREGATES';
-      if (
-        grouped ||
-        own.some((e) => e.class === 'FUNCTION' && AGGREGATES.has(e.function_name ?? ''))
-      )
-        warnings.push(alone('aggregate'));
+      if (hasGroupBy(node) || own.some(isAggregate)) warnings.push(alone('aggregate'));
       if (own.some((e) => e.class === 'WINDOW')) warnings.push(alone('window function'));
     }
     for (const { type } of node.modifiers?.length && seesBatch(node) ? node.modifiers : []) {

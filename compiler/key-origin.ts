@@ -1,7 +1,7 @@
 // Proves that a query makes each of its rows from one row of an input, and hands a column of that
 // row on unchanged. Whatever it does not recognise is unproved.
 
-import { nameOfTable } from './sql-facts.ts';
+import { hasGroupBy, nameOfTable } from './sql-facts.ts';
 import { nodesOf, type SqlNode } from './sql-parser.ts';
 
 /** A column as a select list names it, in lower case. */
@@ -44,8 +44,6 @@ export function originOf(tree: SqlNode, column: string, table: string): string |
 /** An aggregate with no `group by` needs no test, since no plain column can stand beside it. */
 function worksRowByRow(query: SqlNode): boolean {
   const { modifiers = [], select_list, qualify, having, sample } = query;
-  const isGrouped =
-    Boolean(query.group_expressions?.length) || query.aggregate_handling === 'FORCE_AGGREGATES';
   const hasWindow = nodesOf(select_list).some((node) => node.class === 'WINDOW');
   // A plain distinct compares the key too, so it never chooses between two keys.
   const keepsEveryKey = modifiers.every(
@@ -55,7 +53,7 @@ function worksRowByRow(query: SqlNode): boolean {
   return (
     query.type === 'SELECT_NODE' &&
     keepsEveryKey &&
-    !(isGrouped || hasWindow || qualify || having || sample)
+    !(hasGroupBy(query) || hasWindow || qualify || having || sample)
   );
 }
 

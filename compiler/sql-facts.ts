@@ -134,3 +134,8 @@ export function passesThrough(tree: SqlNode, column: string): boolean {
     );
   });
 }
+
+/** Whether a select has a `group by`, of any form. */
+export function hasGroupBy({ group_expressions, aggregate_handling }: SqlNode): boolean {
+  return Boolean(group_expressions?.length) || aggregate_handling === 'FORCE_AGGREGATES';
+}

@@ -2,7 +2,7 @@ import { basename, dirname } from 'node:path';
 import type { Writable } from 'node:stream';
 import { definitionsOf, resolveSql } from '../compiler/inline/resolve-sql.ts';
 import { InlineProblem } from '../compiler/inline/tokens.ts';
-import { undefinedIfRefused } from '../compiler/refresh/read-relations.ts';
+import { undefinedIfRefused } from '../compiler/refresh/binder.ts';
 import { tablesOf } from '../compiler/sql-facts.ts';
 import { type SqlNode, SqlParser } from '../compiler/sql-parser.ts';
 import { DeltaLog } from '../lambdas/lake/delta-log.ts';

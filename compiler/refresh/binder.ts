@@ -1,3 +1,4 @@
+import { SqlError } from '../../pipeline/errors.ts';
 import type { SqlNode } from '../sql-parser.ts';
 
 export interface BoundColumn {
@@ -31,4 +32,10 @@ export function isExact(type: string): boolean {
     TIME.test(type) ||
     /^(VARCHAR|BOOLEAN|UUID|DECIMAL\(\d+,\d+\))$/.test(type)
   );
+}
+
+/** For a `catch`: SQL that DuckDB refuses gives undefined, and any other error is thrown on. */
+export function undefinedIfRefused(error: unknown): undefined {
+  if (!(error instanceof SqlError)) throw error;
+  return undefined;
 }

@@ -7,11 +7,18 @@ import { viewName, withVariables } from '../../pipeline/sql.ts';
 import { listSome } from '../../pipeline/text.ts';
 import { isKeyed } from '../../pipeline/traits.ts';
 import { nodesOf, type SqlNode } from '../sql-parser.ts';
-import { type Binder, isExact, type Obstacle, TIME, WHOLE_NUMBER } from './binder.ts';
+import {
+  type Binder,
+  isExact,
+  type Obstacle,
+  TIME,
+  undefinedIfRefused,
+  WHOLE_NUMBER,
+} from './binder.ts';
 import { type InlinedQuery, inlineQuery, type Reference, referencesIn } from './inline-query.ts';
 import { columnOf } from './names.ts';
 import { obstacleIn } from './obstacles.ts';
-import { RelationReader, undefinedIfRefused } from './read-relations.ts';
+import { RelationReader } from './read-relations.ts';
 import { comparesRows, type Field, inputsOf, type Relation } from './relation.ts';
 import {
   bestOf,

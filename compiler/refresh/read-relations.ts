@@ -1,8 +1,7 @@
 // Builds the tree of relations from a parsed query. DuckDB gives every column's name and type.
 
-import { SqlError } from '../../pipeline/errors.ts';
 import type { SqlNode } from '../sql-parser.ts';
-import type { Binder, BoundColumn, Obstacle } from './binder.ts';
+import { type Binder, type BoundColumn, type Obstacle, undefinedIfRefused } from './binder.ts';
 import { type Reference, referencesIn } from './inline-query.ts';
 import { equalitiesIn, joinOf, withFilters } from './joins.ts';
 import { columnOf, resolve } from './names.ts';
@@ -136,9 +135,4 @@ export class RelationReader {
     }
     return relations;
   }
-}
-
-export function undefinedIfRefused(error: unknown): undefined {
-  if (!(error instanceof SqlError)) throw error;
-  return undefined;
 }

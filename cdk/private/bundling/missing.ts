@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { Metafile } from 'esbuild';
 import { packageFile } from '../../../pipeline/package-file.ts';
+import { reach } from '../../../pipeline/reach.ts';
 import { duckDbBindings } from './duckdb-binding.ts';
 import { installedPackage, isNative, manifestOf } from './packages.ts';
 import { isWithin, portablePath } from './paths.ts';
@@ -83,9 +84,7 @@ function missingForPackage(
 ): BundleWarning[] {
   const name = PACKAGE_FOLDER.exec(first)?.[1]?.replace('\\', '/');
   if (!name) return [];
-  const modules = new Set([first]);
-  for (const module of modules) for (const next of importsOf(module)) modules.add(next);
-
+  const modules = reach([first], importsOf);
   const folders = new Set([...modules].flatMap((path) => PACKAGE_FOLDER.exec(path)?.[0] ?? []));
   // The asset always has DuckDB's binary.
   folders.delete(duckDbBindings());
