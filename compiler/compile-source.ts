@@ -28,7 +28,7 @@ export async function compileSource(
     };
   if ('transform' in entity) {
     const reads = scope.resolveReads(entity.reads);
-    const incremental = incrementalOf(entity, reads, scope);
+    const incremental = resolveIncremental(entity, reads, scope);
     const reading = { columns: entity.columns };
     return { source: { kind: 'transform', reading, reads, incremental, lineage: [] } };
   }
@@ -52,7 +52,7 @@ export async function compileSource(
       ...viewsNamedBy(analysed),
       file,
       reads,
-      incremental: incrementalOf(withStoredInput(entity, analysed, scope), reads, scope),
+      incremental: resolveIncremental(withStoredInput(entity, analysed, scope), reads, scope),
       lineage: lineageOf(tree, sql),
       passesTimeThrough: entity.timeColumn !== undefined && passesThrough(tree, entity.timeColumn),
       filtersByClock: filtersByClock(tree),
@@ -81,7 +81,7 @@ async function sparkSource(
     sql,
     file,
     reads,
-    incremental: incrementalOf(entity, reads, scope),
+    incremental: resolveIncremental(entity, reads, scope),
     lineage: 'tree' in parsed ? lineageOf(parsed.tree, sql) : named,
     passesTimeThrough: false,
     filtersByClock:
@@ -109,7 +109,7 @@ export async function queryOf(
   return { sql: 'select 1' };
 }
 
-function incrementalOf(
+function resolveIncremental(
   entity: { readonly incremental?: string },
   reads: readonly EntityKey[],
   scope: EntityScope,
