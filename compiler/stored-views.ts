@@ -1,11 +1,13 @@
 // A view is inlined for its readers. One that a test gives rows for, or tests, becomes a table instead.
 
 import type { PipelineDefinition } from '../pipeline/definition.ts';
+import { PipelineConfigurationError } from '../pipeline/errors.ts';
 import { type EntityKey, LAYERS, tableName } from '../pipeline/names.ts';
 import type { Plan } from '../pipeline/plan.ts';
 import { combineModules } from '../pipeline/schema/modules.ts';
 import { isView } from '../pipeline/schema/pipeline.ts';
 import { isCalled } from '../pipeline/selection.ts';
+import { incrementalOf } from '../pipeline/traits.ts';
 import { compile } from './compile.ts';
 
 const AS_TABLE = { write: { mode: 'overwrite' }, rules: 'unchecked' };
@@ -25,7 +27,8 @@ export async function compileWithViewsStored(
   );
   try {
     return await compile(stored, folder);
-  } catch {
+  } catch (error) {
+    if (!(error instanceof PipelineConfigurationError)) throw error;
     // A reader's `incremental` may name the table behind such a view, which it no longer reads.
     // A fault of the definition itself is thrown again here.
     const inlined = await compile(definition, folder);
@@ -42,7 +45,7 @@ function followingView(
   isStored: (key: EntityKey) => boolean,
 ): { incremental: string } | undefined {
   const entity = plan.entities.find(({ key }) => key === reader);
-  const table = entity && 'incremental' in entity.source && entity.source.incremental;
+  const table = entity && incrementalOf(entity);
   const view = plan.views?.find(
     ({ key, reads }) =>
       isStored(key) && entity?.views?.includes(key) && table && reads.includes(table),

@@ -1,5 +1,6 @@
+import { inboxPartition } from '../../pipeline/handoff-names.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
-import { createOnce, type Ledger, listValues } from './ledger.ts';
+import { createOnce, type Ledger, lastValue, listValues } from './ledger.ts';
 
 /** One committed version of a table, on its way to another pipeline. */
 export interface HandoffRecord {
@@ -27,10 +28,6 @@ export function placeOf({ publishedAt, id }: HandoffRecord): string {
 }
 
 const READS_FORMAT_2 = 'reads#format-2';
-
-export function inboxPartition(from: string): string {
-  return `inbox#${from}`;
-}
 
 /** The handoffs that a downstream has admitted from one `pipeline.handoff`. It is in the downstream's ledger. */
 export class Inbox {
@@ -83,10 +80,7 @@ export class Inbox {
   }
 
   async takenUpTo(): Promise<string> {
-    const [taken] = await listValues<{ place: string }>(this.ledger, this.partition, 'taken#', {
-      descending: true,
-      limit: 1,
-    });
+    const taken = await lastValue<{ place: string }>(this.ledger, this.partition, 'taken#');
     return taken?.place ?? '';
   }
 }
