@@ -5,13 +5,13 @@ import { PipelineConfigurationError } from '../pipeline/errors.ts';
 import type { Deployment } from './deployment.ts';
 
 export interface OpenLetters {
-  /** The failures that are still to mend, the oldest first. */
+  /** The failures that are unresolved, the oldest first. */
   readonly letters: readonly DeadLetter[];
   /** How many letters were removed from the queue. */
   readonly cleared: number;
 }
 
-/** The failures that are still to mend, and how many letters a sweep would remove. It removes none. */
+/** The failures that are unresolved, and how many letters a sweep would remove. It removes none. */
 export async function listDeadLetters(
   deployment: Deployment,
 ): Promise<{ letters: DeadLetter[]; mended: number }> {

@@ -75,7 +75,7 @@ export class EffectOperations {
       throw refused(
         effectId,
         'failed for good.',
-        `If its cause is mended: steplake effects reopen ${effectId}`,
+        `If its cause is fixed: steplake effects reopen ${effectId}`,
       );
     if (status !== 'failed-retryable') throw notToAttempt(effectId, status, 'retry');
     const admitted = await this.requireAttemptable(key);

@@ -55,7 +55,7 @@ export function sourceAttention(
         ? [{ why: `${owner ? `Ask ${owner} to check` : 'Check'} ${check}` }]
         : []),
       ...(isRejected
-        ? [{ why: 'See why its readings were held', command: 'steplake quarantine' }]
+        ? [{ why: 'See why its readings were quarantined', command: 'steplake quarantine' }]
         : []),
       // A source cannot be validated until its readings arrive.
       ...(online && flags.length > 0

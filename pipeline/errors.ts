@@ -30,7 +30,7 @@ export class PipelineExecutionError extends PipelineError {}
 // A registered symbol, unlike `instanceof`, holds between two copies of this package.
 const PERMANENT = Symbol.for('steplake.permanent');
 
-/** A failure that another attempt cannot mend. It is not retried, and the breaker ignores it. */
+/** A failure that another attempt cannot fix. It is not retried, and the breaker ignores it. */
 export class PermanentError extends PipelineExecutionError {}
 
 for (const type of [PermanentError, PipelineConfigurationError]) {

@@ -46,7 +46,7 @@ export type AfterFailure =
 
 const STOP_REASONS = {
   exhausted: 'attempts exhausted',
-  permanent: 'not retried, as another attempt cannot mend this error',
+  permanent: 'not retried, as another attempt cannot fix this error',
   breaker: 'not retried, as the breaker is open',
   deadline: "not retried, as the run's deadline would pass first",
 } as const;

@@ -33,7 +33,7 @@ interface Reader {
 const READERS: Readonly<Record<ParamType, Reader>> = {
   string: {
     read: (text) => (text.length <= LONGEST_TEXT ? text : undefined),
-    remedy: `give up to ${LONGEST_TEXT} characters`,
+    remedy: `give at most ${LONGEST_TEXT} characters`,
   },
   boolean: {
     read: (text) => (/^(true|false)$/.test(text) ? text === 'true' : undefined),

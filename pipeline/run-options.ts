@@ -106,7 +106,7 @@ const runOptionsSchema = z
     performEffects: z.boolean(),
     ignoreLabels: z.boolean(),
     erasure: z.strictObject({ rebuild: z.array(text) }),
-    correlationId: text.max(200, { error: 'give up to 200 characters' }),
+    correlationId: text.max(200, { error: 'give at most 200 characters' }),
   })
   .partial()
   .superRefine(({ from, to, defer, deferStack, mode = 'incremental' }, context) => {

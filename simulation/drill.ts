@@ -105,7 +105,7 @@ function requireSuccess({ status, entities }: RunSummary): void {
   throw new PipelineExecutionError(
     `The pipeline fails with no fault at all, so there is nothing to compare with.${failures.join('')}`,
     {
-      suggestion: 'Mend that first.',
+      suggestion: 'Fix that first.',
     },
   );
 }

@@ -73,5 +73,5 @@ function formatCircuits(views: readonly CircuitView[], flags: string): string {
   const open = views.filter(({ state }) => state === 'open');
   if (open.length === 0) return table;
   const names = open.map(({ dependency }) => shellWord(dependency)).join(' ');
-  return `${table}\n\nOnce the service is mended: steplake circuits reset${flags} ${names}`;
+  return `${table}\n\nOnce the service is fixed: steplake circuits reset${flags} ${names}`;
 }

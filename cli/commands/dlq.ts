@@ -32,7 +32,7 @@ export function dlqCommand(program: Command): void {
       const { letters, mended } = await listDeadLetters(deployment);
       if (mended > 0)
         printError(
-          `Later runs have mended ${count(mended, 'dead letter')}. Clear the mended ones with: steplake dlq clear${targetFlags(command)}`,
+          `Later runs have resolved ${count(mended, 'dead letter')}. Clear the resolved ones with: steplake dlq clear${targetFlags(command)}`,
         );
       await printLetters(command, deployment, { letters, cleared: 0 });
     }),

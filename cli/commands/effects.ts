@@ -36,7 +36,7 @@ export function effectsCommand(program: Command): void {
         const shown = withAimedMessages(views.filter((view) => options.all || !isSettled(view)));
         const none =
           problems.length > 0
-            ? 'Keys may be waiting. They cannot be listed until that is mended.'
+            ? 'Keys may be waiting. They cannot be listed until that is fixed.'
             : 'No effect is waiting.';
         printData(options, shown, () =>
           shown.length > 0 ? formatViews(shown, targetFlags(command)) : none,
@@ -56,7 +56,7 @@ export function effectsCommand(program: Command): void {
       printResult(
         options,
         { admitted: ids },
-        () => `Admitted. ${whatFollows(admitted, targetFlags(command))}`,
+        () => `One more attempt is allowed. ${whatFollows(admitted, targetFlags(command))}`,
       );
     }),
   );

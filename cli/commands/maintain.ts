@@ -37,7 +37,7 @@ export function maintainCommand(program: Command): void {
                     cell: ({ filesCompacted }) => formatCount(filesCompacted),
                   },
                   {
-                    title: 'files mended',
+                    title: 'files repaired',
                     right: true,
                     cell: ({ filesMended }) => formatCount(filesMended),
                   },

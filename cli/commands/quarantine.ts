@@ -38,7 +38,7 @@ export function quarantineCommand(program: Command): void {
           printData(
             options,
             report,
-            () => printable(report.map(formatReason).join('\n')) || 'No rows are held.',
+            () => printable(report.map(formatReason).join('\n')) || 'No rows are in quarantine.',
           );
         }),
     );

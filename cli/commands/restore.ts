@@ -33,7 +33,7 @@ export function restoreCommand(program: Command): void {
         printResult(options, report, () =>
           report.restored.length === 0
             ? `The tables are already as run ${report.before} found them.`
-            : `Restored ${count(report.restored.length, 'table')}. Once the pipeline is mended, steplake run${targetFlags(command)} takes the same inputs again${exception(report)}.`,
+            : `Restored ${count(report.restored.length, 'table')}. Once the pipeline is fixed, steplake run${targetFlags(command)} takes the same inputs again${exception(report)}.`,
         );
       }),
     );

@@ -101,7 +101,7 @@ function tlsOf(
     } catch {
       return refuse(
         `has ${name}=${path}, which cannot be read`,
-        'Mend the path. For a deployed pipeline, also list the file in bundling.files.',
+        'Fix the path. For a deployed pipeline, also list the file in bundling.files.',
       );
     }
   };

@@ -40,7 +40,7 @@ export function checkDeclaredColumns(
   if (entity?.schemaDrift !== 'fail') log.warn(`${problem}, so new rows hold null there.`);
   else
     throw new SchemaMismatchError(`${problem}.`, {
-      suggestion: "Mend the entity's columns, or set schemaDrift to 'evolve' or 'ignore'.",
+      suggestion: "Fix the entity's columns, or set schemaDrift to 'evolve' or 'ignore'.",
     });
 }
 

@@ -155,7 +155,7 @@ function connectionFailure(url: URL, error: unknown): Error {
     : new PipelineExecutionError(problem);
 }
 
-/** Throws unless the answer is a success. `remedy` is for a refusal that no retry can mend. */
+/** Throws unless the answer is a success. `remedy` is for a refusal that no retry can fix. */
 export function requireSuccess(answer: HttpAnswer, remedy: string): void {
   const { url, status, headers } = answer;
   if (status >= 200 && status < 300) return;

@@ -129,6 +129,6 @@ function totalAt(page: FetchedPage, path: string): number {
 
 function lacking({ url, number }: FetchedPage, what: string, path: string): PermanentError {
   return new PermanentError(`Page ${number} of ${placeOf(url)} has no ${what} at ${path}.`, {
-    suggestion: 'Mend that path in paginate.',
+    suggestion: 'Fix that path in paginate.',
   });
 }

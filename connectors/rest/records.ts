@@ -38,7 +38,7 @@ function remedy(json: unknown, path: string | undefined, guess: string | undefin
   if (Array.isArray(json)) return 'It is an array itself, so drop records.';
   if (guess) return `Set records: '${guess}'.`;
   return path
-    ? `Mend records, or write '${path}?' if the API leaves it out when it is empty.`
+    ? `Fix records, or write '${path}?' if the API leaves it out when it is empty.`
     : "Set records to the path of its records, or to '$' if it is one record.";
 }
 

@@ -5,7 +5,7 @@ import { PermanentError } from '../../pipeline/errors.ts';
 import type { SecretReader } from '../protocol/step.ts';
 import { CLIENT_CONFIG } from './clients.ts';
 
-/** The remedy for each of the errors that another attempt cannot mend. */
+/** The remedy for each of the errors that another attempt cannot fix. */
 const REMEDIES: Readonly<Record<string, string>> = {
   ResourceNotFoundException:
     "Create it in the stack's account and region, and store a value in it.",

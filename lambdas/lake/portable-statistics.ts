@@ -102,7 +102,7 @@ function shortDecimal(text: string, wholeDigits: number, rounding: Rounding): st
   const rounded = ((magnitude + (awayFromZero ? unit - 1n : 0n)) / unit) * unit;
   const one = 10n ** BigInt(fraction.length);
   if (rounded / one >= 10n ** BigInt(wholeDigits)) return undefined;
-  // A short value is left as it was written, so that maintenance has nothing to mend in it.
+  // A short value is left as it was written, so that maintenance has nothing to fix in it.
   if (rounded === magnitude && whole.length <= DOUBLE_DIGITS) return text;
   const decimals = String(rounded % one)
     .padStart(fraction.length, '0')

@@ -57,7 +57,7 @@ export class Circuit {
     const error = new CircuitOpenError(
       `The circuit of ${name} is open after ${failures} failures in a row, so it was not called.`,
       {
-        suggestion: `Mend ${name}. One call will be let through in ${retryAfterSeconds} s, or at once after: steplake circuits reset ${shellWord(name)}`,
+        suggestion: `Fix ${name}. One call will be let through in ${retryAfterSeconds} s, or at once after: steplake circuits reset ${shellWord(name)}`,
       },
     );
     return Object.assign(error, { retryAfterSeconds });

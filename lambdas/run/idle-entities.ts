@@ -104,7 +104,7 @@ export class IdleEntities {
     if (!(await this.hasReadAll(entity, content.progress))) return undefined;
     if (!(await this.hasItsDescriptions(entity, table))) return undefined;
     if (!(await this.hasItsSensitivity(entity, table))) return undefined;
-    // What this run has loaded is reported from its receipt, which a worker may have to mend.
+    // What this run has loaded is reported from its receipt, which a worker may have to fix.
     if (await receiptOf(table, run)) return undefined;
 
     this.heads.set(entity.key, Promise.resolve(inputHeadOf(table)));

@@ -69,7 +69,7 @@ export async function gate(pass: Pass, reported: PlannedState): Promise<GateStat
     : '';
   const advice = lacksOnlyNewData(undone)
     ? `Once new data has arrived, start a new run: ${MEASURE_FRESHNESS}`
-    : `Mend the cause, then redrive this execution or run: steplake run --resume ${runId}`;
+    : `Fix the cause, then redrive this execution or run: steplake run --resume ${runId}`;
   throw new PipelineIncomplete(
     `Run ${runId} ${late}left ${count(undone.length, 'entity', 'entities')} undone. Failed: ${listSome(failed, 20) || 'none'}${rest}.`,
     { suggestion: advice },

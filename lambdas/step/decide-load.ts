@@ -22,7 +22,7 @@ export interface LoadFacts {
   readonly draft?: Draft;
   /** What this run has published to the table so far. */
   readonly receipt?: Receipt;
-  /** Whether this run has finished the entity, and nothing has been mended since. */
+  /** Whether this run has finished the entity, and nothing has been fixed since. */
   readonly finished?: boolean;
   /** Set when a finished load must be done again: the table as this run found it. */
   readonly beforeThisRun?: { readonly content?: Content };

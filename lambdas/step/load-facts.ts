@@ -74,7 +74,7 @@ async function resumableDraft(context: StepContext): Promise<Draft | undefined> 
 
 /**
  * The table as this run found it. An entity that ran on a failed upstream's old data, or on SQL
- * that has since been mended, starts again from there, so its first try leaves no trace.
+ * that has since been fixed, starts again from there, so its first try leaves no trace.
  */
 async function tableBeforeThisRun(
   context: StepContext,

@@ -57,7 +57,7 @@ export async function maintainAll(
       log({
         level: 'info',
         entity,
-        message: `compacted away ${filesCompacted} files, mended ${filesMended}, and removed ${filesRemoved}`,
+        message: `compacted away ${filesCompacted} files, repaired ${filesMended}, and removed ${filesRemoved}`,
       });
     }
   }

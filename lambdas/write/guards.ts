@@ -86,7 +86,7 @@ export class Guards {
       this.warn(message);
     if (errors.length > 0) {
       const suggestion =
-        "The step published nothing. Mend the data or the rule, or give the rule severity: 'warn'.";
+        "The step published nothing. Fix the data or the rule, or give the rule severity: 'warn'.";
       this.refuse(
         new TableRuleError(errors.map(({ message }) => message).join('\n'), { suggestion }),
       );
@@ -112,7 +112,7 @@ export class Guards {
   /** For a batch with no rows that changed the table. Every step is checked, since a later snapshot brings the keys back. */
   judgeMissingKeys(): void {
     if (dropsMissingKeys(this.context.entity.write))
-      this.refuseEmptyInput('whenMissing would take every key for gone');
+      this.refuseEmptyInput('whenMissing would treat every key as deleted');
   }
 
   private refuseEmptyInput(consequence: string): void {

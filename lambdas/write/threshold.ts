@@ -53,7 +53,7 @@ export async function thresholdError(
 
   const worstFile = entity.source.kind === 'files' ? files[0]?.file : undefined;
   const waysOut = [
-    `Ways out: mend the ${worstFile ? 'file' : 'data'} or the rule and run again,`,
+    `To go on, fix the ${worstFile ? 'file' : 'data'} or the rule and run again,`,
     ...(worstFile
       ? [`  or leave the file out: steplake skip ${entity.key} ${shellWord(worstFile)}`]
       : []),

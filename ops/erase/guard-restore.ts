@@ -25,7 +25,7 @@ export async function requireNoErasedRowsReturn(
     throw new PipelineExecutionError(
       `The erasure ${request.id} is pending, and a restore could bring its ${request.subject} back into ${listSome(atRisk)}. Nothing was restored.`,
       {
-        suggestion: `Name those tables in subjects.${request.subject}, or mend them with run --mode full-refresh. To finish the erasure: steplake erase --resume`,
+        suggestion: `Name those tables in subjects.${request.subject}, or fix them with run --mode full-refresh. To finish the erasure: steplake erase --resume`,
       },
     );
   }

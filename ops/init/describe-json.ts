@@ -35,7 +35,7 @@ export async function describeJson(
   }
   if (rows === 0) return undefined;
   if (fields.size === 0)
-    throw unreadable(file, 'none of its records is a JSON object with a field', 'Mend it.');
+    throw unreadable(file, 'none of its records is a JSON object with a field', 'Fix it.');
 
   const outer = Object.keys(outline ?? {}).filter((field) => field !== path[0]);
   const lost =

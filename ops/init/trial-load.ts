@@ -92,7 +92,7 @@ export async function proveColumns(trial: Trial): Promise<Proved> {
     throw new PermanentError(
       `Of the ${count(rowsRead, 'row')} of ${names}, ${formatCount(rowsHeld)} cannot be read (${first}).`,
       {
-        suggestion: 'Mend it, or declare its columns yourself.',
+        suggestion: 'Fix it, or declare its columns yourself.',
       },
     );
   }

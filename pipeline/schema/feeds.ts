@@ -69,7 +69,7 @@ const thresholds = z.strictObject({
   backfillQueue: group({ yellow: times(1), red: times(3), redAfterHours: amount(4) }),
 });
 
-const label = text.max(100, { error: 'give up to 100 characters' });
+const label = text.max(100, { error: 'give at most 100 characters' });
 
 const source = z.strictObject({
   type: label,

@@ -8,7 +8,7 @@ export const labelsSchema = z
     z.string().regex(/^[\w.:=-]{1,60}$/, { error: 'use up to 60 letters, digits and . : = - _' }),
   )
   .min(1, { error: 'name at least one, or leave labels out' })
-  .max(20, { error: 'give up to 20' });
+  .max(20, { error: 'give at most 20' });
 
 export const placementShape = {
   labels: labelsSchema.optional(),

@@ -313,7 +313,7 @@ describe.each([POSTGRES, MYSQL])('$name', (dialect) => {
     expect(await ids(q)).toEqual([1, 3, 4, 5]);
   });
 
-  test('what a retry cannot mend fails at once, and shows no password', async () => {
+  test('what a retry cannot fix fails at once, and shows no password', async () => {
     await createTable('guarded', 1);
     await server.sql(dialect.writer);
     const refused = async (options, address = server.url()) => {

@@ -301,7 +301,7 @@ export const SCENARIOS = {
       ),
       alerts: { high: { type: 'a', when: 'value = 30', severity: 'high' } },
     },
-    // Built before a failed backfill is mended, it is rightly built again by a second run.
+    // Built before a failed backfill is fixed, it is rightly built again by a second run.
     repeating: ['b'],
   }),
   exports: (arrived) => ({
@@ -369,7 +369,7 @@ async function deliverDays(folder, ledger) {
   cpSync(join(scenario.base, 'subscriber'), ledger, { recursive: true });
 }
 
-/** Takes a table's files out of their partitions' folders, so that maintenance has some to mend. */
+/** Takes a table's files out of their partitions' folders, so that maintenance has some to fix. */
 async function misplaceFiles(base, key) {
   const table = await Table.open(new FolderStore(join(base, 'lake')), key);
   const { content, store } = table;

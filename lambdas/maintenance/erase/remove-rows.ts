@@ -117,7 +117,7 @@ async function find(
     throw new PermanentError(
       `The stored ${tableName(table.key)} has no column ${name}, so the rows of a ${subject} cannot be told.`,
       {
-        suggestion: `Mend subjects.${subject}, or rebuild it: steplake run --mode full-refresh --select ${entity.key}+`,
+        suggestion: `Fix subjects.${subject}, or rebuild it: steplake run --mode full-refresh --select ${entity.key}+`,
       },
     );
   }

@@ -83,7 +83,7 @@ function wasOnlyListed(outcomes: readonly Outcome[], entity: Outcome['entity']):
 }
 
 /**
- * An ordinary run does not mend a failed refresh or backfill, and a run in validate mode mends
+ * An ordinary run does not fix a failed refresh or backfill, and a run in validate mode mends
  * nothing.
  */
 export function doesTheWorkOf(

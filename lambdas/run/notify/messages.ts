@@ -26,7 +26,7 @@ export function failedMessage(run: RunSummary, flags: string): string {
     ...(first ? [`Not done: ${namesOf(skipped)}.`] : []),
     ...(first && failed.length === 0 ? someLines([`${first.entity}: ${first.cause}`]) : []),
     `To see more: steplake show${flags} ${run.runId}`,
-    `Once the cause is mended: ${nextCommand(run, flags)}`,
+    `Once the cause is fixed: ${nextCommand(run, flags)}`,
   ].join('\n');
 }
 
@@ -39,7 +39,7 @@ export function notStartedMessage(
   return [
     headline(pipeline, `execution ${execution} failed before its run began`),
     ...someLines([aimCommands(causeOf(error), flags)]),
-    `Once the cause is mended: steplake run${flags}`,
+    `Once the cause is fixed: steplake run${flags}`,
   ].join('\n');
 }
 

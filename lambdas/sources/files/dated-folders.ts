@@ -43,7 +43,7 @@ export function latestFolder(
     if (key.startsWith(expected) && new Date(date).toJSON()?.startsWith(date)) return date;
     throw new PermanentError(
       `${key} does not begin with ${prefix}${format}, as datedFolders says that it does.`,
-      { suggestion: 'Move it, narrow files, or mend the format.' },
+      { suggestion: 'Move it, narrow files, or fix the format.' },
     );
   });
   // A folder from the future is a mistake, and must not hide the present.

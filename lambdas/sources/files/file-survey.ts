@@ -93,7 +93,7 @@ export class FileSurveyor {
     };
   }
 
-  /** A skip holds for the content that the user saw. Once that is mended, the file loads. */
+  /** A skip holds for the content that the user saw. Once that is fixed, the file loads. */
   private async withoutSkipped(files: StoredObject[]): Promise<StoredObject[]> {
     const skips = new Map(this.skipped.map((skip) => [skip.key, skip]));
     const suspects = await this.hashed(

@@ -92,8 +92,7 @@ export class HeaderJudge {
       JSON.stringify(first),
       (quote) =>
         `none of ${lines} is a header with the columns ${listSome(this.wanted, 20)}; it begins ${quote}`,
-      hint ??
-        "Give it that header, mend the entity's columns, or set header: false if it has none.",
+      hint ?? "Give it that header, fix the entity's columns, or set header: false if it has none.",
     );
   }
 

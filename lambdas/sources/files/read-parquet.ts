@@ -72,7 +72,7 @@ async function readTogether(files: readonly Saved[], context: ReaderContext): Pr
   const names = fields.map(({ name }) => name);
   if (!names.some((name) => rows.isDeclared(name))) {
     const cause = `it has none of the declared columns, only ${listSome(names, 20)}`;
-    throw unreadable(first, cause, "Mend the entity's columns.");
+    throw unreadable(first, cause, "Fix the entity's columns.");
   }
   // A field of the file would hide the column of DuckDB's own that has its name.
   const hidesOwn = names.some((name) => /^(file_index|file_row_number)$/i.test(name));

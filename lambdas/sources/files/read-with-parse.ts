@@ -26,7 +26,7 @@ export function parseReader(entity: Pick<FileEntity, 'parse'>, code: CodeContext
         file,
         said,
         (quote) => `parse threw: ${quote}`,
-        'Mend the file, or the function.',
+        'Fix the file, or the function.',
         error,
       );
     } finally {

@@ -62,7 +62,7 @@ function chooseMembers(
     throw unreadable(
       file,
       `none of its members matches ${glob}; it has ${names(members)}`,
-      'Mend members.',
+      'Fix members.',
     );
   }
   const data = dataAmong(members);

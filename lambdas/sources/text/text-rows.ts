@@ -121,7 +121,7 @@ export class TextRows {
     ];
     if (differences.length > 0 && this.policy === 'fail') {
       throw new SchemaMismatchError(`${origin} ${differences.join(', and ')}.`, {
-        suggestion: "Mend it or the entity's columns, or set schemaDrift to 'evolve' or 'ignore'.",
+        suggestion: "Fix it or the entity's columns, or set schemaDrift to 'evolve' or 'ignore'.",
         context: { extra, missing },
       });
     }

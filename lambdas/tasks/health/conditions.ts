@@ -141,7 +141,7 @@ function forOwner(
     subject: id,
     severity: escalate ? 'high' : 'medium',
     owner,
-    text: `${id} ${fault}. It now has ${describeBand(band)}. Once it is mended: steplake sources validate ${shellWord(id)}`,
+    text: `${id} ${fault}. It now has ${describeBand(band)}. Once it is fixed: steplake sources validate ${shellWord(id)}`,
     ...(escalate && { escalate }),
   };
 }

@@ -14,7 +14,7 @@ import type { Target, WriteBatch } from './write-mode.ts';
  * - `missing`: an input that was read whole no longer has the key;
  * - `returned`: it has the key again, in a row that is dated before it went missing.
  *
- * Absence from a dated snapshot is not stored. It follows from the dates, so late files mend it.
+ * Absence from a dated snapshot is not stored. It follows from the dates, so late files fix it.
  */
 export async function observeAbsence(
   target: Target<KeyedWritePlan>,

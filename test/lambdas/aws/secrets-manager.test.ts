@@ -17,7 +17,7 @@ test.each([
   ['TOKEN', 'DecryptionFailure', 'kms:Decrypt'],
   ['TOKEN', 'InvalidRequestException', 'restore it'],
   ['OTHER', 'ValidationException', 'given no secret OTHER'],
-])('%s with %s is not retried, and says what to mend', async (secret, errorName, remedy) => {
+])('%s with %s is not retried, and says what to fix', async (secret, errorName, remedy) => {
   const fault = await faultOf(secret, errorName);
   expect([isPermanent(fault), fault.message]).toEqual([true, expect.stringContaining(remedy)]);
 });

@@ -59,7 +59,7 @@ describe.each(['LMDB', 'DynamoDB'])('with the ledger on %s', (kind) => {
       expect(await p.column('select n from gold.total')).toEqual([115]);
     });
 
-    test('what an append wrote from stale data is undone when the upstream is mended', async () => {
+    test('what an append wrote from stale data is undone when the upstream is fixed', async () => {
       let up = false;
       const p = await project({
         bronze: { facts: pull(() => [1]), names: pull(() => (up ? [1] : fail())) },

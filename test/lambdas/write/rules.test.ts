@@ -106,7 +106,7 @@ describe('thresholds', () => {
       '70% of rows passed (7 of 10), below the threshold of 95%',
       'paid: 3 rows, such as\n    {"id":"1","amount":"-1"}',
       "it's bad.csv: 3 of 4 rows failed",
-      'mend the file',
+      'fix the file',
       "steplake skip bronze:orders 'it'\\''s bad.csv'",
       'steplake run --accept-below-threshold bronze:orders',
     ]) {

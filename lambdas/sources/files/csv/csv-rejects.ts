@@ -68,7 +68,7 @@ async function holdLines(
     if (type === 'UNQUOTED VALUE' && swallowedRows) return flawError(key, 'unclosed quote', line);
     if (type.startsWith('LINE SIZE')) return flawError(key, 'long line', line);
     if (!ROW_PROBLEMS[type])
-      return unreadable({ key }, `line ${line} is malformed (${type})`, 'Mend it.');
+      return unreadable({ key }, `line ${line} is malformed (${type})`, 'Fix it.');
   }
   for (const { type, key, raw, line } of held) {
     const hint = raw.includes('\\"') ? String.raw`; for \" set escape` : '';

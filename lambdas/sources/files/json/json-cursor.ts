@@ -125,7 +125,7 @@ export class JsonCursor {
       this.file,
       problem,
       (quote) => `its JSON is not valid at line ${line} (${quote})`,
-      'Mend it, or upload it again if it was cut off.',
+      'Fix it, or upload it again if it was cut off.',
     );
   }
 

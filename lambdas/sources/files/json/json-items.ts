@@ -103,7 +103,7 @@ function missingPath(cursor: JsonCursor, path: readonly string[], has: string): 
     has,
     (quote) =>
       `it has no ${path.join('.')}, where records says that its rows are; at line ${cursor.line} it has ${quote}`,
-    'Mend records.',
+    'Fix records.',
   );
 }
 

@@ -96,6 +96,6 @@ function requireRow(
     file,
     listSome(fields, 20),
     (quote) => `its first record has none of the declared columns, only ${quote}`,
-    "Mend the entity's columns, or set records to the path of its rows.",
+    "Fix the entity's columns, or set records to the path of its rows.",
   );
 }

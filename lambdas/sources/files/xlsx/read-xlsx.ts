@@ -79,7 +79,7 @@ async function chooseSheet(
   throw unreadable(
     workbook,
     `it has no sheet ${wanted}, only ${names(workbook.sheets)}`,
-    'Mend sheet.',
+    'Fix sheet.',
   );
 }
 
@@ -154,7 +154,7 @@ function headerOf(
       `the first ${MAX_LINES_ABOVE_HEADER} rows of its sheet ${sheet.name}`,
       truncate(candidates[0]?.headings.join() ?? '', 200),
       others.length > 0
-        ? `Mend the entity's columns, or set sheet to one of ${listSome(others, 20)}.`
+        ? `Fix the entity's columns, or set sheet to one of ${listSome(others, 20)}.`
         : undefined,
     );
   }

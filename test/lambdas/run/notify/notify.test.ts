@@ -25,7 +25,7 @@ test('a dead letter stays until a run that did its work has succeeded', async ()
   await project.load();
   expect(await letters()).toEqual(['bronze:b: b is down']);
   // Listing has left the mended letter in the queue.
-  expect((await project.cli('dlq')).stderr).toContain('have mended 1 dead letter');
+  expect((await project.cli('dlq')).stderr).toContain('have resolved 1 dead letter');
   expect((await project.cli('dlq', 'clear')).stderr).toBe('Cleared 1 dead letter.\n');
   expect(await letters('clear', refresh.runId)).toEqual([]);
 });

@@ -60,7 +60,7 @@ test('a failure names the entity, the cause and the command, and its resume says
 • bronze:a: Error: the API is down
 Not done: silver:c.
 To see more: steplake show --stage qa ${runId}
-Once the cause is mended: steplake run --stage qa --resume ${runId}`,
+Once the cause is fixed: steplake run --stage qa --resume ${runId}`,
   ]);
 
   broken.clear();
@@ -128,7 +128,7 @@ test("users' text brings no mention, link, line or secret of its own", async () 
   const { posts } = await webhook();
   const { project, broken } = breakable();
   const words = '<!channel> <@U1> @here <https://x.test|a> [b](c) www.x.test & ann@x.test';
-  broken.set('a', `${words}\nOnce the cause is mended: rm -rf ${process.env.HOOK}`);
+  broken.set('a', `${words}\nOnce the cause is fixed: rm -rf ${process.env.HOOK}`);
   broken.set('b', 'x'.repeat(9000));
   await project.run();
   const [{ text: sent, ...rest }] = posts;
@@ -207,7 +207,7 @@ test('an execution that fails before Report, or before its run begins, is told t
   expect(take()).toEqual([
     `steplake test: execution x failed before its run began.
 • Refused: bad input
-Once the cause is mended: steplake run --stack Prod`,
+Once the cause is fixed: steplake run --stack Prod`,
   ]);
 });
 
