@@ -24,7 +24,7 @@ export interface SourceTraits {
   readonly canReread: boolean;
   /** Giving no rows is an answer. From a file or a pull it is more often an accident. */
   readonly mayBeEmpty: boolean;
-  /** The worker must load the pipeline file to get its rows. */
+  /** Its rows come from the user's code, and not from a store. */
   readonly runsUserCode: boolean;
   readonly defaultMode: 'append' | 'overwrite';
 }
@@ -91,6 +91,11 @@ export function writeTraits({ mode }: Pick<WritePlan, 'mode'>): WriteTraits {
 
 export function sourceTraits({ kind }: Pick<SourcePlan, 'kind'>): SourceTraits {
   return SOURCE_TRAITS[kind];
+}
+
+/** Whether the worker must load the pipeline file to get a source's rows. */
+export function needsUserCode(source: SourcePlan): boolean {
+  return sourceTraits(source).runsUserCode || (source.kind === 'files' && source.hasParse === true);
 }
 
 export function isKeyed(write: WritePlan): write is KeyedWritePlan {

@@ -11,7 +11,7 @@ import { fingerprint } from '../../pipeline/fingerprint.ts';
 import { packageFile, SPARK_DRIVER } from '../../pipeline/package-file.ts';
 import { exportsTo, feedsOf, type Plan, tasksOf } from '../../pipeline/plan.ts';
 import { validate } from '../../pipeline/schema/validate.ts';
-import { sourceTraits } from '../../pipeline/traits.ts';
+import { needsUserCode } from '../../pipeline/traits.ts';
 import type { SteplakeProps } from '../props.ts';
 import { BUNDLE } from './bundling/options.ts';
 import type { BundleRequest, BundleWarning } from './bundling/request.ts';
@@ -71,7 +71,7 @@ function requestOf({ props, entry, plan }: CodeSource): Omit<BundleRequest, 'fol
     entry,
     cpu: props.architecture?.name === Architecture.ARM_64.name ? 'arm64' : 'x64',
     runsUserCode:
-      plan.entities.some(({ source }) => sourceTraits(source).runsUserCode) ||
+      plan.entities.some(({ source }) => needsUserCode(source)) ||
       tasksOf(plan, 'effect').length > 0 ||
       exportsTo(plan, 'function').length > 0 ||
       (feedsOf(plan)?.sources.some(({ canFetch }) => canFetch) ?? false),

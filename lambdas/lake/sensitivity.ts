@@ -3,9 +3,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { fingerprint } from '../../pipeline/fingerprint.ts';
 import type { EntityKey } from '../../pipeline/names.ts';
-import { type EntityPlan, entityOf, type Plan, viewsReachedFrom } from '../../pipeline/plan.ts';
+import { entityOf, type Plan, viewsReachedFrom } from '../../pipeline/plan.ts';
 import { reach } from '../../pipeline/reach.ts';
 import { hasSensitive, isSensitive, markedAs } from '../../pipeline/sensitive.ts';
+import { readsOf } from '../../pipeline/traits.ts';
 import type { Table } from './table.ts';
 import type { Sensitivity, TableState } from './table-state.ts';
 
@@ -21,17 +22,12 @@ export function hasMarks(plan: Plan): boolean {
   return found;
 }
 
-/** The tables that an entity's values are made from. */
-export function valueInputs({ source }: EntityPlan): readonly EntityKey[] {
-  return 'reads' in source ? source.reads : [];
-}
-
 /** What the plan says of an entity and all that it is built from. `marks` is absent if none is true. */
 export function declaredBasis(
   plan: Plan,
   key: EntityKey,
 ): Pick<Sensitivity, 'marks' | 'definitions'> {
-  const keys = reach([key], (one) => valueInputs(entityOf(plan, one)));
+  const keys = reach([key], (one) => readsOf(entityOf(plan, one)));
   const entities = [...keys].map((one) => entityOf(plan, one));
   const views = viewsReachedFrom(
     plan,
@@ -45,7 +41,7 @@ export function declaredBasis(
   };
 }
 
-/** A hash of the sensitive columns that an entity's `valueInputs` have stored, if they have any. */
+/** A hash of the sensitive columns that an entity's `readsOf` have stored, if they have any. */
 export function inputsBasis(inputs: readonly (Marked | undefined)[]): string | undefined {
   const stored = inputs.map((state) => state?.sensitive);
   if (!stored.some(hasSensitive)) return undefined;

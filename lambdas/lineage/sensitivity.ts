@@ -18,7 +18,7 @@ import {
   NONE_SENSITIVE,
   type SensitiveColumns,
 } from '../../pipeline/sensitive.ts';
-import { isKeyed, writeTraits } from '../../pipeline/traits.ts';
+import { isKeyed, readsOf, writeTraits } from '../../pipeline/traits.ts';
 import type { Column } from '../lake/delta-actions.ts';
 import {
   declaredBasis,
@@ -27,7 +27,6 @@ import {
   inputsBasis,
   keeping,
   unlessEmpty,
-  valueInputs,
 } from '../lake/sensitivity.ts';
 import type { Table } from '../lake/table.ts';
 import type { Sensitivity } from '../lake/table-state.ts';
@@ -83,7 +82,7 @@ export class Sensitivities {
   async traced(table: Table, key: EntityKey): Promise<Sensitivity | undefined> {
     const { plan } = this.tables;
     const entity = entityOf(plan, key);
-    const reads = valueInputs(entity);
+    const reads = readsOf(entity);
     const inputs = inputsBasis(
       await Promise.all(reads.map(async (input) => (await this.tables.table(input)).state)),
     );
@@ -125,7 +124,7 @@ export class Sensitivities {
 
   private async ofDefinition(entity: EntityPlan): Promise<SensitiveColumns> {
     const { plan } = this.tables;
-    const upstream = valueInputs(entity);
+    const upstream = readsOf(entity);
     const views = viewsBehind(plan, entity);
     const named = { upstream, views: views.map(({ key }) => key) };
     if (!(await this.reachReader(named))) return { columns: markedAs(true, entity) };

@@ -10,7 +10,8 @@ import {
   NONE_SENSITIVE,
   type SensitiveColumns,
 } from '../../pipeline/sensitive.ts';
-import { hasMarks, valueInputs } from '../lake/sensitivity.ts';
+import { readsOf } from '../../pipeline/traits.ts';
+import { hasMarks } from '../lake/sensitivity.ts';
 import type { Table } from '../lake/table.ts';
 import type { Workspace } from '../sql/workspace.ts';
 import { type PipelineTables, Sensitivities } from './sensitivity.ts';
@@ -30,7 +31,7 @@ export async function withholdInWrite(
   const sensitivities = new Sensitivities(workspace, inputs);
   const sensitive = await sensitivities.traced(table, entity.key);
   // The tables that only rules read are otherwise not opened until there are rows.
-  const upstream = hasMarks(plan) ? entity.upstream : valueInputs(entity);
+  const upstream = hasMarks(plan) ? entity.upstream : readsOf(entity);
   // A masked column's values are still clear while they are read.
   const masks = maskedColumnsOf(entity).length > 0;
   if (

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import type { EntityPlan, Plan } from '../../pipeline/plan.ts';
 import { selectEntities, selectTables } from '../../pipeline/selection.ts';
-import { accumulatesResults } from '../../pipeline/traits.ts';
+import { accumulatesResults, readsOf } from '../../pipeline/traits.ts';
 import { openCurrent } from '../lake/rename.ts';
 import { holdsHistory } from '../sources/history.ts';
 import type { ObjectStore } from '../store/object-store.ts';
@@ -33,6 +33,6 @@ async function cannotRebuild(lake: ObjectStore, entity: EntityPlan): Promise<boo
   const { content } = await openCurrent(lake, entity);
   if (!content) return false;
   // By the next run the clock will have moved, and another input may have been overwritten.
-  const hasOtherInputs = 'reads' in entity.source && entity.source.reads.length > 1;
+  const hasOtherInputs = readsOf(entity).length > 1;
   return hasOtherInputs || holdsHistory(content.layout, content.progress, { clockMoved: true });
 }

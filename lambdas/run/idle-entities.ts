@@ -9,10 +9,10 @@ import type { EntityKey } from '../../pipeline/names.ts';
 import { type Bindings, withParams } from '../../pipeline/params.ts';
 import { clockValueOf, type EntityPlan, type PlanNode } from '../../pipeline/plan.ts';
 import { isBackfill } from '../../pipeline/run-options.ts';
-import { incrementalOf, sourceTraits } from '../../pipeline/traits.ts';
+import { incrementalOf, readsOf, sourceTraits } from '../../pipeline/traits.ts';
 import { basisOfDescriptions, describingInputs, isDescribedBy } from '../lake/descriptions.ts';
 import { loadReport, receiptOf } from '../lake/receipts.ts';
-import { followsMarks, inputsBasis, valueInputs } from '../lake/sensitivity.ts';
+import { followsMarks, inputsBasis } from '../lake/sensitivity.ts';
 import { readTableHead, type TableHead } from '../lake/table-head.ts';
 import {
   type Described,
@@ -133,7 +133,7 @@ export class IdleEntities {
   }
 
   private async hasItsSensitivity(entity: EntityPlan, { state }: TableHead): Promise<boolean> {
-    const inputs = await Promise.all(valueInputs(entity).map((key) => this.headOfInput(key)));
+    const inputs = await Promise.all(readsOf(entity).map((key) => this.headOfInput(key)));
     return (
       followsMarks(this.services.plan, entity.key, state) &&
       state.sensitive?.inputs === inputsBasis(inputs)

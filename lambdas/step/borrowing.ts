@@ -3,6 +3,7 @@
 // them starts from nothing. So no shortcut ever compares a position in one lake with one in another.
 
 import { isDeepStrictEqual } from 'node:util';
+import { readsOf } from '../../pipeline/traits.ts';
 import type { Borrowed, Progress } from '../lake/table-state.ts';
 import type { SourceContext } from '../sources/source.ts';
 
@@ -14,7 +15,7 @@ export async function borrowedBy({
   inputs,
   run,
 }: SourceContext): Promise<Borrowed | undefined> {
-  const keys = [...('reads' in source ? source.reads : []), ...rowRuleReads];
+  const keys = [...readsOf({ source }), ...rowRuleReads];
   const { deferred } = inputs;
   const direct = deferred?.keys.filter((key) => keys.includes(key)) ?? [];
   if (deferred && direct.length > 0) {

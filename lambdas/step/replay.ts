@@ -5,7 +5,7 @@ import type { Bindings } from '../../pipeline/params.ts';
 import { type EntityPlan, type Plan, sparkOf } from '../../pipeline/plan.ts';
 import type { RowCounts } from '../../pipeline/summary.ts';
 import { NO_ROWS } from '../../pipeline/summary.ts';
-import { ordersByArrival } from '../../pipeline/traits.ts';
+import { incrementalOf, ordersByArrival } from '../../pipeline/traits.ts';
 import { currentTables, openCurrent } from '../lake/rename.ts';
 import type { Table } from '../lake/table.ts';
 import type { Content } from '../lake/table-state.ts';
@@ -108,13 +108,13 @@ async function replay(
 }
 
 function replayable(entity: EntityPlan, { content }: Table): Content {
-  const { key, source, write } = entity;
+  const { key, write } = entity;
   if (!content)
     throw new PermanentError(`${tableName(key)} has not been built yet, so it holds no rows back.`);
   const error = layoutError(entity, content);
   if (error) throw error;
   requireSameMasks(entity, content);
-  if (sparkOf(entity) && ordersByArrival(write) && 'incremental' in source && source.incremental) {
+  if (sparkOf(entity) && ordersByArrival(write) && incrementalOf(entity)) {
     throw new UnsafeWriteError(
       `${tableName(key)} has no orderBy, and Spark does not record which held rows a later one has replaced.`,
       { suggestion: `Rebuild it instead: ${refreshCommand(entity)}` },

@@ -7,8 +7,8 @@ import { PipelineConfigurationError } from '../../pipeline/errors.ts';
 import { validate } from '../../pipeline/schema/validate.ts';
 import { listSome } from '../../pipeline/text.ts';
 import { findEntities } from '../init/find-entities.ts';
+import { copyIn, dataFiles, optionsSchema, withFlags } from '../init/given-files.ts';
 import { globOf } from '../init/globs.ts';
-import { copyIn, dataFiles, optionsSchema, withFlags } from '../init/init-project.ts';
 import type { StarterEntity } from '../init/starter-files.ts';
 import type { AddRequest, NewEntity } from './new-entity.ts';
 

@@ -110,6 +110,13 @@ test('a bundle that does not load is refused, with the cause and the remedy', ()
   );
 });
 
+test('so is one whose only function is a parse', () => {
+  const pipeline = pipelineOf(READS_AS_IT_LOADS, "files: '*', *parse() { yield [{ id: use() }]; }");
+  expect(() => synthesize({ 'app/pipeline.ts': pipeline, 'app/lookup.json': '{}' })).toThrow(
+    'does not load once it is bundled',
+  );
+});
+
 test('a pipeline with no functions needs none of the files that it reads as it loads', () => {
   const pipeline = pipelineOf(READS_AS_IT_LOADS, "files: '*'");
   expect(synthesize({ 'app/pipeline.ts': pipeline, 'app/lookup.json': '{}' }).warnings).toEqual([]);

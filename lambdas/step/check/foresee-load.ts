@@ -5,6 +5,7 @@ import { isPermanent } from '../../../pipeline/errors.ts';
 import type { EntityKey } from '../../../pipeline/names.ts';
 import { withParams } from '../../../pipeline/params.ts';
 import type { EntityPlan } from '../../../pipeline/plan.ts';
+import { incrementalOf } from '../../../pipeline/traits.ts';
 import { followRenames } from '../../lake/rename.ts';
 import { Table } from '../../lake/table.ts';
 import type { RunRecord } from '../../ledger/records.ts';
@@ -42,7 +43,7 @@ export async function foreseeLoad(
   if (now.kind === 'refuse') throw now.error;
 
   const { source, upstream } = declared;
-  const incremental = 'incremental' in source ? source.incremental : undefined;
+  const incremental = incrementalOf(declared);
   const inputWillLoad = (incremental ? [incremental] : upstream).some(
     (key) => 'reads' in source && earlier.get(key)?.waits === false,
   );

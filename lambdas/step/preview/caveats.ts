@@ -9,8 +9,10 @@ import { count, listSome } from '../../../pipeline/text.ts';
 import {
   accumulatesResults,
   dropsMissingKeys,
+  incrementalOf,
   isDated,
   ordersByArrival,
+  readsOf,
   sourceTraits,
   writeTraits,
 } from '../../../pipeline/traits.ts';
@@ -91,8 +93,8 @@ function ofDefinition(plan: Plan, entity: EntityPlan, { layout, progress }: Cont
   const { source, write, clock, rowRuleReads = [] } = entity;
   const { replacesTable, keepsRepeats, keepsVersions } = writeTraits(write);
   if (replacesTable) return [];
-  const reads = 'reads' in source ? source.reads : [];
-  const incremental = 'incremental' in source ? source.incremental : undefined;
+  const reads = readsOf(entity);
+  const incremental = incrementalOf(entity);
   const joined = [...new Set([...(incremental ? reads : []), ...rowRuleReads])].filter(
     (key) => key !== incremental,
   );
