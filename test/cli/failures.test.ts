@@ -106,7 +106,7 @@ test('a long message is printed once where both streams meet, and in each where 
   const { stdout, stderr } = await project.cli('run');
   const [merged, quiet] = [await together(''), await together('--quiet')];
   for (const output of [stdout, stderr, merged.stdout, quiet.stdout]) {
-    expect(output.match(/Ways out/g)).toHaveLength(1);
+    expect(output.match(/To go on, fix the file/g)).toHaveLength(1);
     expect(output).toContain('(2,490 of 3,690)');
     expect(output).toContain('a.csv: 1,200 of 3,690 rows failed');
     expect(framesIn(output)).toEqual([]);
