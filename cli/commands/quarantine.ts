@@ -63,7 +63,7 @@ export function quarantineCommand(program: Command): void {
           options,
           result,
           () =>
-            `${result.entity} released ${count(result.released, 'row')}, and still holds ${formatCount(result.stillHeld)}.${next}`,
+            `${result.entity} released ${count(result.released, 'row')}, and its quarantine still has ${formatCount(result.stillHeld)}.${next}`,
         );
       }),
     );
