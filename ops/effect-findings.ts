@@ -1,4 +1,4 @@
-import { openCurrent } from '../lambdas/lake/rename.ts';
+import { currentTables } from '../lambdas/lake/rename.ts';
 import type { RunRecord } from '../lambdas/ledger/records.ts';
 import { withholdInTask } from '../lambdas/lineage/withhold.ts';
 import { Inputs } from '../lambdas/sources/inputs.ts';
@@ -8,7 +8,7 @@ import { type Keyed, surveyEffect } from '../lambdas/tasks/effects/survey-effect
 import { messageOf } from '../pipeline/error-record.ts';
 import { isPermanent } from '../pipeline/errors.ts';
 import { bindParams } from '../pipeline/params.ts';
-import { type EffectPlan, entityOf, type Plan } from '../pipeline/plan.ts';
+import type { EffectPlan, Plan } from '../pipeline/plan.ts';
 import type { Deployment } from './deployment.ts';
 
 /** What a run would find: the query's rows by effect id, or the reason why it refuses the effect. */
@@ -41,13 +41,7 @@ export class EffectFindings {
     try {
       const settings = { folder, asOf: run?.asOf, bindings: bindParams(plan, run?.params) };
       const { records, keys } = await Workspace.use(settings, async (workspace) => {
-        const inputs = new Inputs(
-          workspace,
-          plan,
-          effect,
-          (key) => openCurrent(lake, entityOf(plan, key)),
-          () => {},
-        );
+        const inputs = new Inputs(workspace, plan, effect, currentTables(lake, plan), () => {});
         await withholdInTask({ workspace, inputs }, effect);
         return surveyEffect({ workspace, inputs, ledger, plan }, effect);
       });

@@ -1,12 +1,11 @@
-import { openCurrent } from '../lambdas/lake/rename.ts';
-import type { Table } from '../lambdas/lake/table.ts';
+import { currentTables, openCurrent } from '../lambdas/lake/rename.ts';
 import { Sensitivities } from '../lambdas/lineage/sensitivity.ts';
 import { Workspace } from '../lambdas/sql/workspace.ts';
 import { isAboutTheRow, quarantineOf } from '../lambdas/write/quarantine.ts';
 import type { Row } from '../pipeline/definition.ts';
 import type { EntityKey } from '../pipeline/names.ts';
 import { bindParams } from '../pipeline/params.ts';
-import { type EntityPlan, entityOf, type Plan } from '../pipeline/plan.ts';
+import type { EntityPlan, Plan } from '../pipeline/plan.ts';
 import { shownRow } from '../pipeline/sensitive.ts';
 import type { Deployment } from './deployment.ts';
 
@@ -34,7 +33,7 @@ export async function quarantineReport(
 ): Promise<HeldRows[]> {
   const { lake, temporaryFolder: folder } = deployment;
   const plan = compiled ?? (await deployment.plan());
-  const table = (key: EntityKey): Promise<Table> => openCurrent(lake, entityOf(plan, key));
+  const table = currentTables(lake, plan);
   return Workspace.use({ folder, bindings: bindParams(plan) }, async (workspace) => {
     const sensitivities = new Sensitivities(workspace, { plan, table });
     const report: HeldRows[] = [];

@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import type { MaintainOptions } from '../../ops/maintain.ts';
 import { DEFAULT_RETENTION_HOURS } from '../../pipeline/run-options.ts';
 import { NOTHING_CHANGED } from '../../pipeline/selection.ts';
+import { formatCount } from '../../pipeline/text.ts';
 import { type CommonOptions, subcommand, toList, toNumber, withDeployment } from '../command.ts';
-import { formatCount } from '../display/format.ts';
 import { printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
 

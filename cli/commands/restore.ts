@@ -1,9 +1,8 @@
 import type { Command } from 'commander';
 import type { RestoreReport } from '../../ops/restore.ts';
-import { count } from '../../pipeline/text.ts';
+import { count, formatCount } from '../../pipeline/text.ts';
 import { type CommonOptions, subcommand, targetFlags, toList, withDeployment } from '../command.ts';
 import { confirm } from '../confirm.ts';
-import { formatCount } from '../display/format.ts';
 import { printError, printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
 

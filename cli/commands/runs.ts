@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import type { DurationStats } from '../../ops/duration-stats.ts';
 import { type ListedRun, listedRuns } from '../../ops/run-history.ts';
+import { formatCount } from '../../pipeline/text.ts';
 import { type CommonOptions, subcommand, toWholeNumber, withDeployment } from '../command.ts';
-import { formatCount, formatSeconds, formatTime } from '../display/format.ts';
+import { formatSeconds, formatTime } from '../display/format.ts';
 import { printResult } from '../display/output.ts';
 import { formatTable } from '../display/table.ts';
 

@@ -2,8 +2,8 @@
 // user or the data goes in code blocks, where it can be no link, mention or HTML.
 
 import type { DiffReport, EntityDiff } from '../../pipeline/preview-report.ts';
+import { formatCount } from '../../pipeline/text.ts';
 import { conclusionOf, detailsOf } from './diff.ts';
-import { formatCount } from './format.ts';
 import { aimed } from './output.ts';
 import { printable } from './printable.ts';
 

@@ -7,8 +7,7 @@ import type {
   EntityDiff,
   TypedColumn,
 } from '../../pipeline/preview-report.ts';
-import { count, percent } from '../../pipeline/text.ts';
-import { formatCount } from './format.ts';
+import { count, formatCount, percent } from '../../pipeline/text.ts';
 import { formatRefusal } from './preview.ts';
 import { printable } from './printable.ts';
 import { indented } from './rows.ts';

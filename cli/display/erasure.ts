@@ -4,8 +4,8 @@ import type {
   ErasureReport,
   PurgedTable,
 } from '../../pipeline/erasure-report.ts';
-import { count, listSome } from '../../pipeline/text.ts';
-import { formatCount, formatTime } from './format.ts';
+import { count, formatCount, listSome } from '../../pipeline/text.ts';
+import { formatTime } from './format.ts';
 import { printable } from './printable.ts';
 import { formatTable } from './table.ts';
 

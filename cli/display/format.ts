@@ -1,7 +1,5 @@
 // Figures as text, for the terminal and the page.
 
-export { formatCount } from '../../pipeline/text.ts';
-
 export function formatSeconds(seconds: number): string {
   if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
   const whole = Math.round(seconds);

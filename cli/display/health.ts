@@ -9,7 +9,8 @@ import {
   LIGHT_NAMES,
   type SourceHealth,
 } from '../../pipeline/health.ts';
-import { formatCount, formatReading } from './format.ts';
+import { formatCount } from '../../pipeline/text.ts';
+import { formatReading } from './format.ts';
 import { paint } from './output.ts';
 import { printable } from './printable.ts';
 import { formatTable } from './table.ts';

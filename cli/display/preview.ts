@@ -1,7 +1,6 @@
 import type { Row } from '../../pipeline/definition.ts';
 import type { Preview } from '../../pipeline/preview-report.ts';
-import { count } from '../../pipeline/text.ts';
-import { formatCount } from './format.ts';
+import { count, formatCount } from '../../pipeline/text.ts';
 import { printable } from './printable.ts';
 import { formatRows, indented } from './rows.ts';
 

@@ -1,7 +1,8 @@
 import { createLogUpdate } from 'log-update';
 import type { Log, LogEntry } from '../../pipeline/log.ts';
 import type { EntitySummary, RunSummary } from '../../pipeline/summary.ts';
-import { formatCount, formatSeconds } from './format.ts';
+import { formatCount } from '../../pipeline/text.ts';
+import { formatSeconds } from './format.ts';
 import { aimed, formatProgress, paint } from './output.ts';
 import { printable } from './printable.ts';
 import { noteShown } from './shown-errors.ts';

@@ -7,8 +7,8 @@ import {
   isComplete,
   type RunSummary,
 } from '../../pipeline/summary.ts';
-import { count, listSome } from '../../pipeline/text.ts';
-import { formatBytes, formatCount, formatSeconds } from './format.ts';
+import { count, formatCount, listSome } from '../../pipeline/text.ts';
+import { formatBytes, formatSeconds } from './format.ts';
 import { paint } from './output.ts';
 import { printable } from './printable.ts';
 import { isShownAbove } from './shown-errors.ts';

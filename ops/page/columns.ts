@@ -1,5 +1,5 @@
 import type { Column } from '../../lambdas/lake/delta-actions.ts';
-import { openCurrent } from '../../lambdas/lake/rename.ts';
+import { currentTables } from '../../lambdas/lake/rename.ts';
 import { Sensitivities } from '../../lambdas/lineage/sensitivity.ts';
 import { declaredTypeOf, findColumn, toSqlType } from '../../lambdas/sql/types.ts';
 import { Workspace } from '../../lambdas/sql/workspace.ts';
@@ -36,7 +36,7 @@ async function describerOf(
   plan: Plan,
   key: EntityKey,
 ): Promise<(name: string) => Pick<ColumnView, 'type' | 'sensitive'>> {
-  const table = (one: EntityKey) => openCurrent(lake, entityOf(plan, one));
+  const table = currentTables(lake, plan);
   const stored = (await table(key)).content?.columns ?? [];
   const { source } = entityOf(plan, key);
   const declared = 'reading' in source ? source.reading.columns : [];

@@ -3,7 +3,7 @@
 import { tableName } from '../../pipeline/names.ts';
 import type { EntityPlan, PlanNode, SourcePlan, ViewPlan } from '../../pipeline/plan.ts';
 import { count } from '../../pipeline/text.ts';
-import { isKeyed } from '../../pipeline/traits.ts';
+import { incrementalOf, isKeyed } from '../../pipeline/traits.ts';
 import type { NodeView, RuleView } from './model.ts';
 
 type Declaration = Pick<NodeView, 'facts' | 'sql' | 'rules'>;
@@ -49,10 +49,10 @@ function factsOf(node: PlanNode): Facts {
 
 function factsOfEntity({ source, write, threshold, freshness, placement }: EntityPlan): Facts {
   const { warnAfterMinutes: warn, errorAfterMinutes: fail } = freshness ?? {};
+  const incremental = incrementalOf({ source });
   return {
     Source: sourceOf(source),
-    Incremental:
-      'incremental' in source && source.incremental && `over ${tableName(source.incremental)}`,
+    Incremental: incremental && `over ${tableName(incremental)}`,
     Write: isKeyed(write) ? `${write.mode} by ${write.key.join(', ')}` : write.mode,
     Partitions: write.partitionBy.join(', '),
     Threshold: `${threshold}% of rows must pass`,

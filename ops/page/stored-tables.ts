@@ -12,7 +12,7 @@ import { isPermanent } from '../../pipeline/errors.ts';
 import type { EntityKey, NodeKey } from '../../pipeline/names.ts';
 import { bindParams } from '../../pipeline/params.ts';
 import { type EntityPlan, type Plan, planNodes } from '../../pipeline/plan.ts';
-import { sourceTraits, writeTraits } from '../../pipeline/traits.ts';
+import { incrementalOf, sourceTraits, writeTraits } from '../../pipeline/traits.ts';
 import type { Deployment } from '../deployment.ts';
 import { finishOf, standingFrom, type Turn, type Turns } from './standing.ts';
 
@@ -128,7 +128,8 @@ function describe(
   if (!content) return { isBuilt: false, movedInputs: [] };
   const { positions = {}, borrowed } = content.progress;
   const { derived } = sourceTraits(source);
-  const followed = 'incremental' in source && source.incremental ? [source.incremental] : upstream;
+  const incremental = incrementalOf(entity);
+  const followed = incremental ? [incremental] : upstream;
   return {
     isBuilt: true,
     rows: rowsIn(content.files),

@@ -1,5 +1,5 @@
 import type { RowCounts } from '../../../../pipeline/summary.ts';
-import { formatCount } from '../../../display/format.ts';
+import { formatCount } from '../../../../pipeline/text.ts';
 import type { DataColumn } from './data-table.tsx';
 
 const COUNTS = {

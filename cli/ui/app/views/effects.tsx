@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { EffectView } from '../../../../ops/effect-views.ts';
 import type { EffectsView, PageState, Status } from '../../../../ops/page/model.ts';
-import { formatCount } from '../../../display/format.ts';
+import { formatCount } from '../../../../pipeline/text.ts';
 import { useResource } from '../data.ts';
 import { AttentionList } from '../parts/attention.tsx';
 import { Badge } from '../parts/badge.tsx';

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { AttemptLine, PageState, PassView, WorkLine } from '../../../../ops/page/model.ts';
-import { count } from '../../../../pipeline/text.ts';
-import { formatCount, formatSeconds } from '../../../display/format.ts';
+import { count, formatCount } from '../../../../pipeline/text.ts';
+import { formatSeconds } from '../../../display/format.ts';
 import { useResource } from '../data.ts';
 import { AttentionList } from '../parts/attention.tsx';
 import { Badge } from '../parts/badge.tsx';

@@ -1,8 +1,8 @@
 import { dot, ruleX, ruleY } from '@observablehq/plot';
 import type { VNode } from 'preact';
 import type { HistoryPoint } from '../../../../ops/page/model.ts';
-import { count } from '../../../../pipeline/text.ts';
-import { formatBytes, formatCount, formatSeconds } from '../../../display/format.ts';
+import { count, formatCount } from '../../../../pipeline/text.ts';
+import { formatBytes, formatSeconds } from '../../../display/format.ts';
 import { Badge } from '../parts/badge.tsx';
 import { TimeChart } from '../parts/chart.tsx';
 import { countColumns } from '../parts/counts.ts';
